@@ -1,0 +1,1 @@
+"""What a model is: types, operators, graphs and their text form."""

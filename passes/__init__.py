@@ -1,0 +1,1 @@
+"""Graph in, plan out. Knows no file format and no concrete kernel."""

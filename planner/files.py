@@ -1,0 +1,64 @@
+"""Reading and writing users' files: clear errors, and never a half-written result."""
+
+import mmap
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from ir.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def map_file(path: PathLike) -> memoryview:
+    """The file's bytes, mapped read-only, so that only the pages touched are ever loaded."""
+    path = Path(path)
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a file. Give the path of a file.")
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size == 0:
+                raise InputError(f"{path} is empty. Save or download it again.")
+            data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from error
+    if data[:23] == b"version https://git-lfs":
+        raise InputError(
+            f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull` to fetch it."
+        )
+    return data
+
+
+@contextmanager
+def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once the block has ended without an error."""
+    path = Path(path)
+    try:
+        if path.exists() and not path.is_file() and not path.is_dir():
+            # Renaming over a device or a pipe would destroy it.
+            with path.open("wb") as stream:
+                yield stream
+            return
+        destination = path.resolve()
+        draft = destination.parent / f".planner-{secrets.token_hex(8)}.part"
+        try:
+            with draft.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(destination)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot write {path}: {error.strerror}. "
+            "Check that its folder exists, is writable and has room."
+        ) from error
+
+
+def write_atomically(path: PathLike, content: bytes | str) -> None:
+    with atomic_writer(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
