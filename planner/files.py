@@ -25,7 +25,7 @@ def map_file(path: PathLike) -> memoryview:
             data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from error
-    if data[:23] == b"version https://git-lfs":
+    if bytes(data[:23]) == b"version https://git-lfs":
         raise InputError(
             f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull` to fetch it."
         )

@@ -1,0 +1,277 @@
+"""Dimensions: an int, or an integer polynomial over named dimensions that have bounds.
+
+Arithmetic gives a plain int whenever the result is constant, so code written for ints works on
+both. `==` is structural: it is true only of dimensions that are equal for every value. `<` and
+its kin are decided from the bounds, and refuse when the answer depends on the value.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Literal, TypeAlias
+
+from ir.errors import GraphError, InputError, UnsupportedError
+from ir.limits import MAX_EXPRESSION_TERMS, check_limit
+
+Dim: TypeAlias = "int | Expr"
+Shape: TypeAlias = "tuple[Dim, ...]"
+Bounds = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A named dimension that takes any value from `low` to `high`, both included."""
+
+    name: str
+    low: int
+    high: int
+
+    @property
+    def bounds(self) -> Bounds:
+        return self.low, self.high
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class Call:
+    """A factor that is not a polynomial."""
+
+    function: Literal["floordiv", "min", "max"]
+    left: Dim
+    right: Dim
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        apply = FUNCTIONS[self.function]
+        corners = [fixed(apply(a, b)) for a in bounds(self.left) for b in bounds(self.right)]
+        return min(corners), max(corners)
+
+    def __str__(self) -> str:
+        return f"{self.function}({self.left}, {self.right})"
+
+
+Monomial = tuple[Symbol | Call, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Expr:
+    """A sum of `coefficient * factors`, in a canonical order. Build one with `symbol`."""
+
+    terms: tuple[tuple[Monomial, int], ...]
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        low = high = 0
+        for factors, coefficient in self.terms:
+            corners = [coefficient]
+            for factor in factors:
+                corners = [a * b for a in (min(corners), max(corners)) for b in factor.bounds]
+            low, high = low + min(corners), high + max(corners)
+        return low, high
+
+    def __add__(self, other: Dim) -> Dim:
+        return _sum([*self.terms, *_terms(other)])
+
+    def __mul__(self, other: Dim) -> Dim:
+        return _sum(
+            (tuple(sorted(f + g, key=str)), a * b) for f, a in self.terms for g, b in _terms(other)
+        )
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Dim:
+        return self * -1
+
+    def __sub__(self, other: Dim) -> Dim:
+        return self + -other
+
+    def __rsub__(self, other: Dim) -> Dim:
+        return -self + other
+
+    def __floordiv__(self, other: Dim) -> Dim:
+        return floordiv(self, other)
+
+    def __rfloordiv__(self, other: Dim) -> Dim:
+        return floordiv(other, self)
+
+    def __mod__(self, other: Dim) -> Dim:
+        return self - self // other * other
+
+    def __rmod__(self, other: Dim) -> Dim:
+        return other - other // self * self
+
+    def __lt__(self, other: Dim) -> bool:
+        return _is_less(self, other)
+
+    def __gt__(self, other: Dim) -> bool:
+        return _is_less(other, self)
+
+    def __le__(self, other: Dim) -> bool:
+        return not _is_less(other, self)
+
+    def __ge__(self, other: Dim) -> bool:
+        return not _is_less(self, other)
+
+    def __repr__(self) -> str:
+        parts = []
+        for factors, coefficient in self.terms:
+            scale = [] if factors and abs(coefficient) == 1 else [abs(coefficient)]
+            parts.append(("-" if coefficient < 0 else "+") + "*".join(map(str, [*scale, *factors])))
+        return "".join(parts).removeprefix("+")
+
+
+def symbol(name: str, low: int, high: int) -> Dim:
+    """A named dimension with inclusive bounds; an int if they leave it one value."""
+    if not 0 <= low <= high:
+        raise InputError(f"dimension {name} has bounds {low}..{high}. Give 0 <= LO <= HI.")
+    return low if low == high else _factor(Symbol(name, low, high))
+
+
+def bounds(dim: Dim) -> Bounds:
+    """Inclusive bounds that always hold, though they may not be reached."""
+    return dim.bounds if isinstance(dim, Expr) else (dim, dim)
+
+
+def lower(dim: Dim) -> int:
+    return dim.bounds[0] if isinstance(dim, Expr) else dim
+
+
+def upper(dim: Dim) -> int:
+    return dim.bounds[1] if isinstance(dim, Expr) else dim
+
+
+def product(dims: Iterable[Dim]) -> Dim:
+    return reduce(operator.mul, dims, 1)
+
+
+def minimum(left: Dim, right: Dim) -> Dim:
+    low, high = bounds(left - right)
+    return left if high <= 0 else right if low >= 0 else _factor(Call("min", left, right))
+
+
+def maximum(left: Dim, right: Dim) -> Dim:
+    low, high = bounds(left - right)
+    return right if high <= 0 else left if low >= 0 else _factor(Call("max", left, right))
+
+
+def floordiv(dividend: Dim, divisor: Dim) -> Dim:
+    if divisor == 0:
+        raise GraphError(f"the dimension {dividend} is divided by zero. Check the model's shapes.")
+    if not isinstance(dividend, Expr) and not isinstance(divisor, Expr):
+        return dividend // divisor
+    if dividend == 0 or dividend == divisor:
+        return int(dividend == divisor)
+    whole: Dim = 0
+    if len(_terms(divisor)) == 1:
+        whole = _sum(_exact_quotients(dividend, *_terms(divisor)[0]))
+    rest = dividend - whole * divisor
+    if rest == 0:
+        return whole
+    if lower(divisor) <= 0 <= upper(divisor):
+        raise UnsupportedError(
+            f"the divisor {divisor} can be zero. Raise its lower bound with --dim NAME=1..HI."
+        )
+    return whole + _factor(Call("floordiv", rest, divisor))
+
+
+FUNCTIONS: dict[str, Callable[[Dim, Dim], Dim]] = {
+    "floordiv": floordiv,
+    "min": minimum,
+    "max": maximum,
+}
+
+
+def ceildiv(dividend: Dim, divisor: int) -> Dim:
+    return (dividend + (divisor - 1)) // divisor
+
+
+def symbols(dim: Dim) -> set[Symbol]:
+    found: set[Symbol] = set()
+    for factors, _ in _terms(dim):
+        for factor in factors:
+            if isinstance(factor, Symbol):
+                found.add(factor)
+            else:
+                found |= symbols(factor.left) | symbols(factor.right)
+    return found
+
+
+def substitute(dim: Dim, values: Mapping[str, Dim]) -> Dim:
+    """`dim` with the named dimensions in `values` replaced. Others stay as they are."""
+    if not isinstance(dim, Expr):
+        return dim
+    total: Dim = 0
+    for factors, coefficient in dim.terms:
+        total += coefficient * product(_substitute_factor(factor, values) for factor in factors)
+    return total
+
+
+def fixed(dim: Dim) -> int:
+    """`dim` as an int, for the places where a bounded dimension can't be used."""
+    if isinstance(dim, Expr):
+        raise UnsupportedError(f"the size {dim} must be fixed here. {_how_to_fix(dim)}")
+    return dim
+
+
+def fixed_shape(shape: Iterable[Dim]) -> tuple[int, ...]:
+    return tuple(map(fixed, shape))
+
+
+def _substitute_factor(factor: Symbol | Call, values: Mapping[str, Dim]) -> Dim:
+    if isinstance(factor, Symbol):
+        return values[factor.name] if factor.name in values else _factor(factor)
+    apply = FUNCTIONS[factor.function]
+    return apply(substitute(factor.left, values), substitute(factor.right, values))
+
+
+def _exact_quotients(
+    dividend: Dim, divisors: Monomial, scale: int
+) -> Iterable[tuple[Monomial, int]]:
+    for factors, coefficient in _terms(dividend):
+        if coefficient % scale == 0 and all(
+            factors.count(factor) >= divisors.count(factor) for factor in divisors
+        ):
+            left = list(factors)
+            for factor in divisors:
+                left.remove(factor)
+            yield tuple(left), coefficient // scale
+
+
+def _is_less(left: Dim, right: Dim) -> bool:
+    low, high = bounds(left - right)
+    if low < 0 <= high:
+        raise UnsupportedError(
+            f"whether {left} < {right} depends on a bounded dimension. {_how_to_fix(left - right)}"
+        )
+    return high < 0
+
+
+def _how_to_fix(dim: Dim) -> str:
+    flags = " ".join(sorted(f"--dim {found.name}=N" for found in symbols(dim)))
+    return f"Fix it with {flags}."
+
+
+def _terms(dim: Dim) -> tuple[tuple[Monomial, int], ...]:
+    return dim.terms if isinstance(dim, Expr) else (((), operator.index(dim)),)
+
+
+def _factor(factor: Symbol | Call) -> Dim:
+    low, high = factor.bounds
+    return low if low == high else Expr((((factor,), 1),))
+
+
+def _sum(terms: Iterable[tuple[Monomial, int]]) -> Dim:
+    totals: dict[Monomial, int] = {}
+    for factors, coefficient in terms:
+        totals[factors] = totals.get(factors, 0) + coefficient
+    kept = [term for term in totals.items() if term[1]]
+    if not any(factors for factors, _ in kept):
+        return totals.get((), 0)
+    check_limit("a dimension's length", sum(len(f) for f, _ in kept), MAX_EXPRESSION_TERMS)
+    return Expr(tuple(sorted(kept, key=lambda term: (-len(term[0]), list(map(str, term[0]))))))

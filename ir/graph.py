@@ -1,0 +1,142 @@
+"""The graph: immutable, in SSA form. The order of its nodes is the schedule."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields, replace
+from functools import cache, cached_property
+
+from ir.dtypes import Array
+from ir.op import Op, Types
+from ir.types import TensorType
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Tensor:
+    """One value. Its name is unique in its graph, and it equals only itself."""
+
+    name: str
+    type: TensorType
+    value: Array | None = field(default=None, repr=False)
+    """A constant's data, read-only, with any strides, in the type's storage dtype and shape."""
+    origin: int | None = None
+    """Its index in the source file, if the format numbers its tensors."""
+
+    @property
+    def is_constant(self) -> bool:
+        return self.value is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Tile:
+    """Marks a node as computing one piece of a tiled region."""
+
+    region: int
+    piece: int
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Node:
+    op: Op
+    operands: tuple[Tensor, ...]
+    results: tuple[Tensor, ...]
+    name: str = ""
+    origin: int | None = None
+    """The index in the source file of the operator that it came from."""
+    tile: Tile | None = None
+
+    @property
+    def operand_types(self) -> Types:
+        return tuple(tensor.type for tensor in self.operands)
+
+    @property
+    def result_types(self) -> Types:
+        return tuple(tensor.type for tensor in self.results)
+
+    @property
+    def label(self) -> str:
+        """How messages name the node."""
+        name = self.name or (self.results[0].name if self.results else "")
+        return f"{self.op.kind} {name}".rstrip()
+
+    @property
+    def bodies(self) -> tuple[Graph, ...]:
+        """The operator's sub-graphs, in the order of its fields."""
+        return tuple(getattr(self.op, name) for name in _body_fields(type(self.op)))
+
+    def map_bodies(self, change: Callable[[Graph], Graph]) -> Node:
+        names = _body_fields(type(self.op))
+        if not names:
+            return self
+        bodies = {name: change(getattr(self.op, name)) for name in names}
+        return replace(self, op=replace(self.op, **bodies))
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class State:
+    """A value that survives between runs: this run's `next` is the next run's `current`."""
+
+    current: Tensor
+    next: Tensor
+    initial: Tensor
+    """A constant: what `current` is at first, and after a reset."""
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """A sub-graph is closed: it reads only its own inputs and constants, and has no state."""
+
+    inputs: tuple[Tensor, ...]
+    nodes: tuple[Node, ...] = field(repr=False)
+    outputs: tuple[Tensor, ...]
+    states: tuple[State, ...] = ()
+    kept: tuple[Tensor, ...] = ()
+    """Inputs and intermediates that can be read after a run."""
+    name: str = "main"
+
+    @cached_property
+    def observed(self) -> frozenset[Tensor]:
+        """The tensors that are read after the last node, which no pass may remove."""
+        return frozenset((*self.outputs, *self.kept, *(state.next for state in self.states)))
+
+    @cached_property
+    def producers(self) -> dict[Tensor, int]:
+        """The step that computes each tensor. Inputs, states and constants have none."""
+        return {result: step for step, node in enumerate(self.nodes) for result in node.results}
+
+    @cached_property
+    def readers(self) -> dict[Tensor, list[int]]:
+        """For every tensor, the steps that read it, in order and without repeats."""
+        readers: dict[Tensor, list[int]] = {tensor: [] for tensor in self.tensors.values()}
+        for step, node in enumerate(self.nodes):
+            for operand in dict.fromkeys(node.operands):
+                readers[operand].append(step)
+        return readers
+
+    @cached_property
+    def tensors(self) -> dict[str, Tensor]:
+        """Every tensor, constants too, by name and in order of first mention."""
+        return {tensor.name: tensor for tensor in self.mentions()}
+
+    def mentions(self) -> Iterator[Tensor]:
+        yield from self.inputs
+        for state in self.states:
+            yield from (state.current, state.initial)
+        for node in self.nodes:
+            yield from node.operands
+            yield from node.results
+        yield from self.outputs
+        yield from self.kept
+        yield from (state.next for state in self.states)
+
+    def walk(self) -> Iterator[Graph]:
+        """This graph and every graph nested in it."""
+        yield self
+        for node in self.nodes:
+            for body in node.bodies:
+                yield from body.walk()
+
+
+@cache
+def _body_fields(op: type) -> tuple[str, ...]:
+    return tuple(each.name for each in fields(op) if each.type in (Graph, "Graph"))

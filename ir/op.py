@@ -1,0 +1,114 @@
+"""What every operator is: frozen, typed data that holds only what is true on every target."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from ir.dims import Shape, Symbol, upper
+from ir.errors import GraphError
+from ir.layout import Layout
+from ir.types import TensorType
+
+Types = tuple[TensorType, ...]
+
+OPS: dict[str, type["Op"]] = {}
+"""Every operator class, by the name that the text form gives it."""
+
+
+@dataclass(frozen=True)
+class Op:
+    """Subclass this as a frozen dataclass.
+
+    Fields are typed with ints, floats, bools, strings, literals, `Dim`, `DType`, `TensorType`,
+    `Graph`, other frozen dataclasses, and tuples and unions of those; the text form reads and
+    writes them from their annotations. Axes are never negative. No operand is ever absent: an
+    operator with optional operands has fields that say which it was given.
+    """
+
+    has_effects: ClassVar[bool] = False
+    """The node matters even when nothing reads its results: it is never removed or folded."""
+
+    def __init_subclass__(cls, abstract: bool = False, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if not abstract:
+            OPS[cls.__name__] = cls
+
+    @property
+    def kind(self) -> str:
+        """The operator's name, for people."""
+        return type(self).__name__
+
+    def infer(self, operands: Types) -> Types:
+        """The results' types, or a `GraphError` if the operands or the fields are invalid.
+
+        Kernels rely on it for every size that they assume. A node's results may have another
+        quantisation than this gives, but no other dtype or shape.
+        """
+        raise NotImplementedError
+
+    def measured_dims(self) -> tuple[Symbol, ...]:
+        """The bounded dimensions whose values this operator finds from its operands' data."""
+        return ()
+
+    def multiply_accumulates(self, operands: Types, results: Types) -> int:
+        return 0
+
+
+@dataclass(frozen=True)
+class ViewOp(Op, abstract=True):
+    """Each result is its only operand's elements, picked through an affine index map."""
+
+    def result_layouts(self, operand: TensorType, layout: Layout) -> tuple[Layout, ...] | None:
+        """Where the results' elements are if the operand's are at `layout`, in bytes.
+
+        None if no strides describe that, which is never so for a dense operand.
+        """
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class JoinOp(Op, abstract=True):
+    """The result is made of its operands, each of which fills one part of it."""
+
+    def operand_layouts(self, operands: Types, layout: Layout) -> tuple[Layout, ...]:
+        """Where each operand's part is if the result is at `layout`, in bytes."""
+        raise NotImplementedError
+
+
+def require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise GraphError(problem)
+
+
+def require_count(operands: Types, count: int) -> None:
+    if len(operands) != count:
+        raise GraphError(f"it takes {count} operand(s), but was given {len(operands)}")
+
+
+def require_axes(axes: Sequence[int], rank: int) -> None:
+    if len(set(axes)) != len(axes) or not all(0 <= axis < rank for axis in axes):
+        raise GraphError(f"axes {list(axes)} must be distinct, and from 0 to {rank - 1}")
+
+
+def require_same_dtype(operands: Types) -> None:
+    if any(operand.dtype is not operands[0].dtype for operand in operands):
+        raise GraphError("its operands must have one dtype; cast them first")
+
+
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    """numpy's broadcasting. Bounded dimensions match only if they are always equal."""
+    if all(shape == shapes[0] for shape in shapes):
+        return shapes[0]
+    rank = max(map(len, shapes))
+    result = []
+    for dims in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True):
+        sizes = set(dims) - {1}
+        if len(sizes) > 1:
+            listed = " and ".join(str(list(shape)) for shape in shapes)
+            raise GraphError(f"the shapes {listed} don't broadcast")
+        result.append(sizes.pop() if sizes else 1)
+    return tuple(result)
+
+
+def element_count(tensor: TensorType) -> int:
+    return upper(tensor.size)

@@ -1,0 +1,53 @@
+"""Operators that copy elements to other positions, in ways that strides can't express."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ir.dims import Dim, upper
+from ir.op import Op, Types, require, require_axes, require_count
+
+
+@dataclass(frozen=True)
+class Pad(Op):
+    """Adds `before` and `after` elements on each axis. A quantised `value` is a real number."""
+
+    before: tuple[Dim, ...]
+    after: tuple[Dim, ...]
+    mode: Literal["constant", "reflect", "symmetric", "edge", "wrap"] = "constant"
+    value: float = 0
+
+    def infer(self, operands: Types) -> Types:
+        require_count(operands, 1)
+        (x,) = operands
+        require(len(self.before) == len(self.after) == x.rank, "it needs two amounts for each axis")
+        require(all(upper(n) >= 0 for n in self.before + self.after), "slice to remove elements")
+        axes = list(zip(self.before, x.shape, self.after, strict=True))
+        require(
+            self.mode == "constant" or all(dim != 0 or a == b == 0 for a, dim, b in axes),
+            "an empty axis can only be padded with a constant",
+        )
+        return (x.with_shape(a + dim + b for a, dim, b in axes),)
+
+
+@dataclass(frozen=True)
+class Gather(Op):
+    """Operands: data and indices, as in `numpy.take`. A negative index counts from the end.
+
+    The first `batch_rank` axes are common to both, and each batch has its own indices.
+    """
+
+    axis: int = 0
+    batch_rank: int = 0
+
+    def infer(self, operands: Types) -> Types:
+        require_count(operands, 2)
+        data, indices = operands
+        require_axes([self.axis], data.rank)
+        require(indices.dtype.is_integer, "its indices must be integers")
+        batch = self.batch_rank
+        require(
+            0 <= batch <= self.axis and data.shape[:batch] == indices.shape[:batch],
+            "its operands must have the same batch axes, before the gathered one",
+        )
+        shape = (*data.shape[: self.axis], *indices.shape[batch:], *data.shape[self.axis + 1 :])
+        return (data.with_shape(shape),)

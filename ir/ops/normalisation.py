@@ -1,0 +1,64 @@
+"""Operators that rescale a tensor by statistics of its own elements, or by stored ones."""
+
+from dataclasses import dataclass
+
+from ir.op import Op, Types, require, require_axes, require_count, require_same_dtype
+
+
+@dataclass(frozen=True)
+class Softmax(Op):
+    """The softmax of `beta * x` along one axis, or its logarithm."""
+
+    axis: int
+    beta: float = 1.0
+    log: bool = False
+    zero_nans: bool = False
+    """Give 0 in place of NaN, which is what a fully masked row yields."""
+
+    def infer(self, operands: Types) -> Types:
+        require_count(operands, 1)
+        require_axes([self.axis], operands[0].rank)
+        return operands
+
+
+@dataclass(frozen=True)
+class LayerNorm(Op):
+    """Normalises over the axes from `axis` on. Operands: x, then the flagged scale and bias,
+    which have the shape of those axes.
+    """
+
+    axis: int
+    epsilon: float = 1e-5
+    scale: bool = True
+    bias: bool = True
+    centred: bool = True
+    """Subtract the mean first. Without that, this is RMS normalisation."""
+
+    def infer(self, operands: Types) -> Types:
+        require_count(operands, 1 + self.scale + self.bias)
+        require_same_dtype(operands)
+        require_axes([self.axis], operands[0].rank)
+        normalised = operands[0].shape[self.axis :]
+        require(
+            all(each.shape == normalised for each in operands[1:]),
+            f"its scale and bias must have the shape {list(normalised)}",
+        )
+        return operands[:1]
+
+
+@dataclass(frozen=True)
+class ChannelAffine(Op):
+    """`x * scale + bias`, with one value of each per index of `axis`: batch norm at inference."""
+
+    axis: int = 1
+
+    def infer(self, operands: Types) -> Types:
+        require_count(operands, 3)
+        require_same_dtype(operands)
+        require_axes([self.axis], operands[0].rank)
+        channels = operands[0].shape[self.axis]
+        require(
+            operands[1].shape == operands[2].shape == (channels,),
+            f"its scale and bias must have the shape [{channels}]",
+        )
+        return operands[:1]

@@ -1,0 +1,119 @@
+"""Making a changed copy of a graph."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+from ir.dims import Dim, Expr, Symbol, substitute, symbols
+from ir.graph import Graph, Node, State, Tensor
+from ir.types import Quantisation, TensorType
+
+
+class Names:
+    """Hands out tensor names that are not yet taken."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = set(taken)
+        self._suffixes: dict[str, int] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._taken
+
+    def fresh(self, stem: str) -> str:
+        name = stem
+        while name in self._taken:
+            self._suffixes[stem] = self._suffixes.get(stem, 0) + 1
+            name = f"{stem}_{self._suffixes[stem]}"
+        self._taken.add(name)
+        return name
+
+
+def replace_tensors(graph: Graph, replacements: Mapping[Tensor, Tensor]) -> Graph:
+    """Swap tensors wherever they are mentioned, as results too."""
+    if not replacements:
+        return graph
+
+    def swap(tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        return tuple(replacements.get(tensor, tensor) for tensor in tensors)
+
+    return Graph(
+        swap(graph.inputs),
+        tuple(replace(n, operands=swap(n.operands), results=swap(n.results)) for n in graph.nodes),
+        swap(graph.outputs),
+        tuple(State(*swap((state.current, state.next, state.initial))) for state in graph.states),
+        swap(graph.kept),
+        graph.name,
+    )
+
+
+def bottom_up(graph: Graph, change: Callable[[Graph], Graph]) -> Graph:
+    """Apply `change` to every sub-graph, innermost first, and then to the graph itself."""
+    if any(node.bodies for node in graph.nodes):
+        nodes = (node.map_bodies(lambda body: bottom_up(body, change)) for node in graph.nodes)
+        graph = replace(graph, nodes=tuple(nodes))
+    return change(graph)
+
+
+def symbols_in(value: object) -> list[Symbol]:
+    """The bounded dimensions that a graph, a node or an operator mentions, by name."""
+    found = {each for dim in _expressions(value) for each in symbols(dim)}
+    return sorted(found, key=lambda each: (each.name, each.low, each.high))
+
+
+def specialise(graph: Graph, values: Mapping[str, Dim]) -> Graph:
+    """The graph with bounded dimensions replaced. Names and steps stay as they are."""
+    graph = replace(graph, nodes=tuple(_with_op_specialised(node, values) for node in graph.nodes))
+    varying = (tensor for tensor in graph.tensors.values() if not tensor.type.is_static)
+    return replace_tensors(
+        graph, {tensor: _specialise_tensor(tensor, values) for tensor in varying}
+    )
+
+
+def specialise_node(node: Node, values: Mapping[str, Dim]) -> Node:
+    swapped = {t: _specialise_tensor(t, values) for t in (*node.operands, *node.results)}
+    return replace(
+        _with_op_specialised(node, values),
+        operands=tuple(swapped[tensor] for tensor in node.operands),
+        results=tuple(swapped[tensor] for tensor in node.results),
+    )
+
+
+def _specialise_tensor(tensor: Tensor, values: Mapping[str, Dim]) -> Tensor:
+    return tensor if tensor.type.is_static else replace(tensor, type=tensor.type.substitute(values))
+
+
+def _with_op_specialised(node: Node, values: Mapping[str, Dim]) -> Node:
+    return replace(node, op=_specialise_field(node.op, values))
+
+
+def _specialise_field(value: Any, values: Mapping[str, Dim]) -> Any:
+    if isinstance(value, Expr):
+        return substitute(value, values)
+    if isinstance(value, Graph):
+        return specialise(value, values)
+    if isinstance(value, TensorType):
+        return value.substitute(values)
+    if isinstance(value, tuple):
+        return tuple(_specialise_field(item, values) for item in value)
+    if is_dataclass(value) and not isinstance(value, type | Quantisation):
+        names = [each.name for each in fields(value) if each.init]
+        return replace(value, **{n: _specialise_field(getattr(value, n), values) for n in names})
+    return value
+
+
+def _expressions(value: object) -> Iterator[Expr]:
+    if isinstance(value, Expr):
+        yield value
+    elif isinstance(value, Tensor):
+        if not value.type.is_static:
+            yield from _expressions(value.type.shape)
+    elif isinstance(value, Node):
+        yield from _expressions((value.op, *value.operands, *value.results))
+    elif isinstance(value, Graph):
+        yield from _expressions((*value.tensors.values(), *(node.op for node in value.nodes)))
+    elif isinstance(value, tuple):
+        for item in value:
+            if not isinstance(item, int | float | str):
+                yield from _expressions(item)
+    elif is_dataclass(value) and not isinstance(value, Quantisation):
+        yield from _expressions(tuple(getattr(value, each.name) for each in fields(value)))

@@ -1,0 +1,148 @@
+"""What the passes produce: where every tensor is, at every step.
+
+Runtimes, exporters and reports read addresses from here, and never derive one themselves.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from itertools import accumulate
+
+from ir.dims import Dim, Symbol, substitute
+from ir.graph import Graph, Tensor
+from ir.layout import Layout
+from ir.rewrite import specialise, symbols_in
+from passes.placement.problem import Gap
+from passes.settings import Technique
+from passes.target import Boundary
+
+
+class Space(StrEnum):
+    """The memory that a buffer is in."""
+
+    ARENA = "arena"
+    STATE = "state"
+    INPUT = "input"
+    """One of the caller's inputs, which is only read."""
+    OUTPUT = "output"
+    """One of the caller's outputs, which may hold intermediates first."""
+    HEAP = "heap"
+    """Strings, objects, and results that their kernel allocates. Freed when the buffer ends."""
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A tensor's elements within a buffer. The strides are those of its `storage_shape`."""
+
+    buffer: int
+    byte_offset: Dim
+    byte_strides: tuple[Dim, ...]
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.byte_offset, self.byte_strides)
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedBuffer:
+    name: str
+    """The tensor that fills it whole, or the node whose scratch it is."""
+    space: Space
+    nbytes: int
+    offset: int
+    """In the arena or the state region, the first byte. For an input or an output, its index."""
+    lower: int
+    upper: int
+    """It is live during the steps `[lower, upper)`."""
+    gaps: tuple[Gap, ...] = ()
+    """The steps during which only some of its bytes are live, or none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """How one node runs."""
+
+    skipped: bool = False
+    """Its results are views, or its operands are already in place: there is nothing to do."""
+    scratch: int | None = None
+    body_arena: int | None = None
+    """The buffer that each of `bodies` uses as its arena."""
+    bodies: tuple[MemoryPlan, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """At `step`, `tensor` was given the bytes of `other`, or was refused them."""
+
+    technique: Technique
+    step: int
+    tensor: str
+    other: str
+    refusal: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class MemoryPlan:
+    graph: Graph
+    """As it runs: simplified, fused, tiled and in order. It ends by copying each `State.next`
+    into its state's buffer, unless the value is there already."""
+    boundary: Boundary
+    buffers: tuple[PlannedBuffer, ...]
+    views: Mapping[str, View]
+    """By tensor name. Constants have none: kernels read their values."""
+    steps: tuple[Step, ...]
+    arena_bytes: int
+    state_bytes: int
+    lower_bound_bytes: int
+    optimal: bool
+    decisions: tuple[Decision, ...]
+
+    def buffer_of(self, tensor: Tensor) -> PlannedBuffer:
+        return self.buffers[self.views[tensor.name].buffer]
+
+    def address(self, tensor: Tensor) -> Dim:
+        """The offset of the tensor's first element within its space."""
+        buffer = self.buffer_of(tensor)
+        base = buffer.offset if buffer.space in (Space.ARENA, Space.STATE) else 0
+        return base + self.views[tensor.name].byte_offset
+
+    @cached_property
+    def dims(self) -> tuple[Symbol, ...]:
+        """The bounded dimensions."""
+        return tuple(symbols_in(self.graph))
+
+    @cached_property
+    def live_bytes(self) -> list[int]:
+        """For each step, the arena bytes of its live buffers. Overlapped bytes count twice."""
+        changes = [0] * (max(len(self.steps), 1) + 1)
+        for buffer in self.buffers:
+            if buffer.space is Space.ARENA:
+                changes[buffer.lower] += buffer.nbytes
+                changes[buffer.upper] -= buffer.nbytes
+                for gap in buffer.gaps:
+                    start, stop = gap.window or (0, 0)
+                    changes[gap.lower] -= buffer.nbytes - (stop - start)
+                    changes[gap.upper] += buffer.nbytes - (stop - start)
+        return list(accumulate(changes[:-1]))
+
+    def specialise(self, values: Mapping[str, int]) -> MemoryPlan:
+        """The plan for these values of its bounded dimensions. No buffer moves."""
+        return self._specialised(specialise(self.graph, values), values)
+
+    def _specialised(self, graph: Graph, values: Mapping[str, int]) -> MemoryPlan:
+        views = {
+            name: View(
+                view.buffer,
+                substitute(view.byte_offset, values),
+                tuple(substitute(stride, values) for stride in view.byte_strides),
+            )
+            for name, view in self.views.items()
+        }
+        steps = []
+        for step, node in zip(self.steps, graph.nodes, strict=True):
+            pairs = zip(step.bodies, node.bodies, strict=True)
+            steps.append(replace(step, bodies=tuple(p._specialised(g, values) for p, g in pairs)))
+        return replace(self, graph=graph, views=views, steps=tuple(steps))

@@ -1,0 +1,50 @@
+"""What the user asks of the passes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal
+
+from passes.target import Boundary
+
+
+class Technique(StrEnum):
+    """Each can be turned off."""
+
+    DEAD_CODE = "dead-code"
+    FUSION = "fusion"
+    REORDER = "reorder"
+    VIEWS = "views"
+    IN_PLACE = "in-place"
+    CONCAT = "concat"
+    OVERLAP = "overlap"
+    LIVENESS = "liveness"
+    SCRATCH = "scratch"
+    SEARCH = "search"
+    TILING = "tiling"
+    REUSE = "reuse"
+
+
+_KINDS_OF_REUSE = frozenset(Technique) - {Technique.DEAD_CODE, Technique.FUSION}
+
+Progress = Callable[[str], None]
+"""Told, in a few words, what long work is now doing."""
+
+
+def _silent(message: str) -> None:
+    """The default `Progress`."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    boundary: Boundary = field(default_factory=Boundary)
+    without: frozenset[Technique] = frozenset()
+    budget: int | Literal["min"] | None = None
+    max_recompute: float = 0.25
+    """The extra multiply-accumulates that tiling may add, as a share of the model's."""
+    progress: Progress = field(default=_silent, compare=False)
+
+    def uses(self, technique: Technique) -> bool:
+        if Technique.REUSE in self.without and technique in _KINDS_OF_REUSE:
+            return False
+        return technique not in self.without

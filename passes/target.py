@@ -1,0 +1,146 @@
+"""What the passes may know of a target: one contract for each node's kernel.
+
+What may share memory is a property of a kernel, never of an operator. The default contract
+shares nothing.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ir.dims import Shape, Symbol
+from ir.errors import UnsupportedError
+from ir.graph import Graph, Node
+from ir.layout import is_dense
+from ir.rewrite import specialise_node, symbols_in
+
+Accepts = Callable[[Shape, Shape], bool]
+"""Whether a kernel can use a tensor of this shape with these strides, counted in elements.
+
+Dense strides are accepted without asking. Strides may be zero or negative for an operand. Both
+arguments may hold bounded dimensions; an answer that depends on their values counts as no.
+"""
+
+
+def dense(shape: Shape, strides: Shape) -> bool:
+    return is_dense(shape, strides)
+
+
+def any_strides(shape: Shape, strides: Shape) -> bool:
+    return True
+
+
+def dense_inner(count: int) -> Accepts:
+    """The last `count` axes are dense, and the others have any strides."""
+
+    def accepts(shape: Shape, strides: Shape) -> bool:
+        first = max(len(shape) - count, 0)
+        return is_dense(shape[first:], strides[first:])
+
+    return accepts
+
+
+@dataclass(frozen=True, slots=True)
+class Boundary:
+    """Whether a graph's inputs and outputs stay in its caller's memory, or are in its arena.
+
+    The caller's tensors are dense, and its inputs are never written. Whoever binds them must
+    check that they are aligned for the kernels that touch them.
+    """
+
+    caller_inputs: bool = False
+    caller_outputs: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Contract:
+    """What one node's kernel needs, and what it tolerates. Constants are the kernel's concern."""
+
+    reads: Accepts | tuple[Accepts, ...] = dense
+    """The strides that it accepts: for all operands, or for each."""
+    writes: Accepts = dense
+    alignment: int = 1
+    """Of the first byte of every operand and result. Elements are always aligned to their size."""
+    in_place: tuple[int, ...] = ()
+    """The operands that the first result may replace, element for element."""
+    leads: Mapping[int, int] = field(default_factory=dict)
+    """By operand: the first result may overlap it, if both are dense and the result starts at
+    least this many bytes below it."""
+    skippable: bool = False
+    """For a view or a join: what is already where the index map puts it is left untouched."""
+    scratch_bytes: int = 0
+    """The least scratch that it works with, for any strides that it accepts."""
+    wanted_scratch_bytes: int = 0
+    """More makes it faster, up to this. It gets what is free without growing the arena."""
+    allocates: bool = False
+    """It returns results in memory of its own, outside the arena."""
+    body_boundary: Boundary = Boundary()
+    """How it passes values to its sub-graphs, which take turns in one part of the arena."""
+
+    def reads_operand(self, index: int) -> Accepts:
+        return self.reads[index] if isinstance(self.reads, tuple) else self.reads
+
+
+class Target(ABC):
+    """A set of kernels, and the runtime that calls them."""
+
+    name: str
+    alignment: int
+    """Of the arena and of every buffer in it."""
+
+    @abstractmethod
+    def contract(self, node: Node) -> Contract:
+        """For a node with fixed shapes. Raises `UnsupportedError` if it has no kernel."""
+
+    def accepts_boundary(self, shape: Shape, strides: Shape) -> bool:
+        """Whether an input, an output or a kept tensor in the arena may have these strides."""
+        return dense(shape, strides)
+
+    def lower(self, graph: Graph) -> Graph:
+        """Rewrite one simplified graph, but not its sub-graphs, into nodes that have kernels."""
+        return graph
+
+    def supports(self, node: Node) -> bool:
+        """Whether a pass may put this node, which it has made, into the graph."""
+        try:
+            contract_of(node, self)
+        except UnsupportedError:
+            return False
+        return True
+
+    def overhead_bytes(self, graph: Graph) -> int:
+        """What the runtime keeps beside the planned buffers, which counts against a budget."""
+        return 0
+
+
+def sample_dims(dims: Sequence[Symbol]) -> list[dict[str, int]]:
+    """Values of bounded dimensions that stand for all: the largest, smallest and one between."""
+    return [
+        {each.name: each.high for each in dims},
+        {each.name: each.low for each in dims},
+        {each.name: (each.low + each.high + 1) // 2 for each in dims},
+    ]
+
+
+def contract_of(node: Node, target: Target) -> Contract:
+    """The node's contract. With bounded dimensions, the strictest of those for sample values."""
+    is_static = all(tensor.type.is_static for tensor in (*node.operands, *node.results))
+    dims = symbols_in(node.op if is_static else node)
+    if not dims:
+        return target.contract(node)
+    each = [target.contract(specialise_node(node, values)) for values in sample_dims(dims)]
+    return Contract(
+        reads=tuple(_all_of([c.reads_operand(i) for c in each]) for i in range(len(node.operands))),
+        writes=_all_of([c.writes for c in each]),
+        alignment=max(c.alignment for c in each),
+        in_place=tuple(i for i in each[0].in_place if all(i in c.in_place for c in each)),
+        skippable=all(c.skippable for c in each),
+        scratch_bytes=max(c.scratch_bytes for c in each),
+        wanted_scratch_bytes=max(c.wanted_scratch_bytes for c in each),
+        allocates=each[0].allocates,
+        body_boundary=each[0].body_boundary,
+    )
+
+
+def _all_of(tests: Sequence[Accepts]) -> Accepts:
+    return lambda shape, strides: all(test(shape, strides) for test in tests)

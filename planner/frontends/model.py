@@ -1,0 +1,15 @@
+"""What every importer returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ir.dtypes import Array
+from ir.graph import Graph
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    graph: Graph
+    attachments: Mapping[str, Array] = field(default_factory=dict)
+    """Flat uint8 arrays that an exporter must preserve, such as the source file. Constants that
+    are views of one are not stored again in a plan file."""

@@ -1,0 +1,1 @@
+"""The default target: numpy kernels that write only into the arena."""

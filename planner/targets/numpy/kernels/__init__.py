@@ -1,0 +1,1 @@
+"""The numpy kernels, one module a family. Every module here is imported, and registers itself."""

@@ -1,0 +1,19 @@
+"""The numpy kernels, as the passes see them."""
+
+from ir.dims import Shape
+from ir.graph import Node
+from ir.ops.opaque import Opaque
+from passes.target import Contract, Target
+from planner.targets.numpy.kernel import kernel_for
+
+
+class NumpyTarget(Target):
+    name = "numpy"
+    alignment = 64
+
+    def contract(self, node: Node) -> Contract:
+        return Contract() if isinstance(node.op, Opaque) else kernel_for(node).contract
+
+    def accepts_boundary(self, shape: Shape, strides: Shape) -> bool:
+        # The runtime copies feeds in and outputs out, which works with any strides.
+        return True
