@@ -16,8 +16,6 @@ from typing import Literal, TypeAlias
 from ir.errors import GraphError, InputError, UnsupportedError
 from ir.limits import MAX_EXPRESSION_TERMS, check_limit
 
-Dim: TypeAlias = "int | Expr"
-Shape: TypeAlias = "tuple[Dim, ...]"
 Bounds = tuple[int, int]
 
 
@@ -124,6 +122,10 @@ class Expr:
             scale = [] if factors and abs(coefficient) == 1 else [abs(coefficient)]
             parts.append(("-" if coefficient < 0 else "+") + "*".join(map(str, [*scale, *factors])))
         return "".join(parts).removeprefix("+")
+
+
+Dim: TypeAlias = int | Expr
+Shape: TypeAlias = tuple[Dim, ...]
 
 
 def symbol(name: str, low: int, high: int) -> Dim:
