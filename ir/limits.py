@@ -9,6 +9,9 @@ MAX_TENSOR_BYTES = 1 << 48
 MAX_FILE_BYTES = 1 << 40
 MAX_TEXT_BYTES = 1 << 30
 MAX_FOLDED_BYTES = 1 << 30
+MAX_FOLDED_GROWTH = 1 << 18
+"""How many more elements a folded result may have than its operands store."""
+MAX_FOLDED_PRODUCTS = 1 << 28
 MAX_EXPRESSION_TERMS = 256
 
 

@@ -1,0 +1,68 @@
+"""Resampling along some axes, whatever the layout of the image."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ir.dims import Dim
+from ir.op import Op, Types, require, require_axes, require_count
+
+Interpolation = Literal["nearest", "linear", "cubic"]
+Coordinates = Literal[
+    "half_pixel",
+    "half_pixel_symmetric",
+    "pytorch_half_pixel",
+    "align_corners",
+    "asymmetric",
+    "tf_half_pixel_for_nn",
+    "tf_crop_and_resize",
+]
+Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
+
+
+@dataclass(frozen=True)
+class Resize(Op):
+    """Gives each of `axes` its new size. The modes are those of ONNX's Resize.
+
+    Position `i` of the result reads the operand at `(i + 0.5) / scale - 0.5` for `half_pixel`,
+    `i / scale` for `asymmetric`, `(i + 0.5) / scale` for `tf_half_pixel_for_nn`, and
+    `i * (old - 1) / (new - 1)` for `align_corners`. Reads past an edge take the edge's value.
+    """
+
+    axes: tuple[int, ...]
+    sizes: tuple[Dim, ...]
+    mode: Interpolation = "nearest"
+    coordinates: Coordinates = "half_pixel"
+    rounding: Rounding = "round_prefer_floor"
+    """How `nearest` picks an element."""
+    scales: tuple[float, ...] = ()
+    """For each axis. Without them, a scale is the new size over the old."""
+    cubic_coefficient: float = -0.75
+    exclude_outside: bool = False
+    """Give no weight to reads past an edge."""
+    antialias: bool = False
+    """When shrinking, widen the filter by the same factor."""
+    region: tuple[tuple[float, float], ...] = ()
+    """For `tf_crop_and_resize`: each axis's start and end, as shares of its length."""
+    extrapolation: float = 0.0
+    """For `tf_crop_and_resize`: the value outside the operand."""
+
+    def infer(self, operands: Types) -> Types:
+        require_count(operands, 1)
+        (x,) = operands
+        count = len(self.axes)
+        require_axes(self.axes, x.rank)
+        require(len(self.sizes) == count, "it needs a size for each axis")
+        require(
+            len(self.scales) in (0, count) and all(0 < each < 2**48 for each in self.scales),
+            "it needs a positive scale for each axis, or none",
+        )
+        require(
+            len(self.region) == count * (self.coordinates == "tf_crop_and_resize"),
+            "it needs a region for each axis if it crops, and otherwise none",
+        )
+        sizes = dict(zip(self.axes, self.sizes, strict=True))
+        require(
+            all(x.shape[axis] != 0 or size == 0 for axis, size in sizes.items()),
+            "an empty axis can't be resized",
+        )
+        return (x.with_shape(sizes.get(axis, dim) for axis, dim in enumerate(x.shape)),)
