@@ -31,3 +31,27 @@ class VerificationError(PlannerError):
 
 class BudgetError(PlannerError):
     """No plan was found within the requested size."""
+
+
+class StorageError(InputError):
+    """Memory is too small, misaligned or read-only, or its kind doesn't allow what was asked."""
+
+
+class BindingError(InputError):
+    """A tensor or an operator is unbound, locked, or can't be bound as was asked."""
+
+
+class OperandCountError(BindingError):
+    """An operator was given more, fewer or other tensors than it declares."""
+
+
+class OperandTypeError(BindingError):
+    """An operator was given a tensor of another dtype, shape or size than it declares."""
+
+
+class BusyError(PlannerError):
+    """An arena or a runtime is in use by another run."""
+
+
+class StateError(PlannerError):
+    """A failed run left the state half updated."""
