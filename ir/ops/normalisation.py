@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ir.dtypes import DType
 from ir.op import Op, Types, require, require_axes, require_count, require_same_dtype
 
 
@@ -14,11 +15,14 @@ class Softmax(Op):
     log: bool = False
     zero_nans: bool = False
     """Give 0 in place of NaN, which is what a fully masked row yields."""
+    dtype: DType | None = None
+    """The result's, if a quantised one is wider than the operand."""
 
     def infer(self, operands: Types) -> Types:
         require_count(operands, 1)
         require_axes([self.axis], operands[0].rank)
-        return operands
+        require(not self.dtype or self.dtype.is_integer, "only a quantised result can be widened")
+        return (operands[0].with_dtype(self.dtype),) if self.dtype else operands
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,138 @@
+"""A TFLite file as a graph: its subgraphs, with variables threaded through them as values."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ir.errors import GraphError
+from ir.graph import Graph, Node, State, Tensor
+from ir.limits import MAX_NESTING, MAX_NODES, check_limit
+from ir.ops.views import Identity
+from ir.types import TensorType
+from planner.frontends.tflite.file import TfliteFile
+from planner.frontends.tflite.operators import convert, convert_to_opaque
+from planner.frontends.tflite.scope import Call, Scope
+from planner.frontends.tflite.variables import (
+    ACCESSES,
+    Key,
+    find_variables,
+    initial_values,
+    resource_key,
+)
+
+
+class Importer:
+    def __init__(self, file: TfliteFile) -> None:
+        self.file = file
+        self.variables = find_variables(file)
+        # A subgraph is imported once for each call of it, which can multiply.
+        self.operators_left = min(MAX_NODES, 16 * len(file.data))
+
+    def graph(self) -> Graph:
+        frame = Frame(self, 0, depth=0)
+        before = dict(frame.values)
+        outputs = frame.run()
+        scope, states = frame.scope, []
+        for key, current in before.items():
+            name = scope.names.fresh(f"{current.name}_initial")
+            initial = Tensor(name, current.type, self.variables[key].initial)
+            states.append(State(current, frame.values[key], initial))
+        returned = (frame.copy(each) if each in before.values() else each for each in outputs)
+        outputs = tuple(returned)
+        return Graph(frame.inputs, tuple(frame.nodes), outputs, tuple(states), name=scope.name)
+
+    def body(self, number: int, caller: "Frame", arguments: Sequence[int]) -> Graph:
+        """A subgraph that takes the variables after its inputs, and returns them likewise."""
+        frame = Frame(self, number, caller.depth + 1)
+        if len(arguments) != len(frame.inputs):
+            raise GraphError(f"subgraph {number} is called with the wrong number of operands")
+        for index, argument in zip(frame.scope.subgraph.inputs, arguments, strict=True):
+            if argument in caller.handles:
+                frame.handles[index] = caller.handles[argument]
+        inputs = (*frame.inputs, *frame.values.values())
+        outputs = (*frame.run(), *frame.values.values())
+        return Graph(inputs, tuple(frame.nodes), outputs, name=frame.scope.name)
+
+
+class Frame:
+    """One subgraph while it is imported."""
+
+    def __init__(self, importer: Importer, number: int, depth: int) -> None:
+        check_limit("the nesting of subgraphs", depth, MAX_NESTING)
+        self.importer = importer
+        self.depth = depth
+        self.scope = scope = Scope(importer.file, number)
+        self.inputs = tuple(map(scope.define, scope.subgraph.inputs))
+        self.nodes: list[Node] = []
+        self.handles: dict[int, Key] = {}
+        self.has_accessed = False
+        self.values: dict[Key, Tensor] = {}
+        """What each variable now holds."""
+        for key, variable in importer.variables.items():
+            is_own = key[0] == number and variable.origin is not None
+            name = scope.labels[int(key[1])] if is_own else scope.names.fresh(variable.name)
+            self.assign(
+                key, Tensor(name, variable.type, origin=variable.origin if is_own else None)
+            )
+
+    def assign(self, key: Key, value: Tensor) -> None:
+        self.values[key] = value
+        if key[0] == self.scope.number:
+            self.scope.bound[int(key[1])] = value
+
+    def copy(self, tensor: Tensor) -> Tensor:
+        result = self.scope.temporary(tensor.name, tensor.type)
+        self.nodes.append(Node(Identity(), (tensor,), (result,)))
+        return result
+
+    def run(self) -> tuple[Tensor, ...]:
+        """Import the operators, and give the subgraph's outputs."""
+        subgraph = self.scope.subgraph
+        self.importer.operators_left -= len(subgraph.operators) + len(subgraph.tensors)
+        if self.importer.operators_left < 0:
+            raise GraphError("its subgraphs call each other too many times")
+        for index in range(len(subgraph.operators)):
+            call = Call(self.scope, index)
+            if not self._convert_stateful(call) and not convert(call):
+                convert_to_opaque(call)
+            self.nodes += call.nodes
+            for variable, value in call.updates.items():
+                self.assign((self.scope.number, variable), value)
+        return tuple(map(self.scope.read, subgraph.outputs))
+
+    def _convert_stateful(self, call: Call) -> bool:
+        if call.builtin == "VAR_HANDLE":
+            for index in call.operator.outputs:
+                self.handles[index] = resource_key(call.operator)
+                handle = self.scope.define(index)
+                empty = TensorType(handle.type.dtype, (0,))
+                value = np.zeros(0, empty.dtype.storage)
+                self.scope.bound[index] = replace(handle, type=empty, value=value)
+            return True
+        if call.builtin in ACCESSES:
+            return self._access(call)
+        if call.builtin == "CALL_ONCE":
+            return self._initialise(call)
+        return False
+
+    def _access(self, call: Call) -> bool:
+        call.operand(0)
+        key = self.handles.get(call.operator.inputs[0])
+        if key is None or key not in self.values:
+            return False
+        self.has_accessed = True
+        if call.builtin == "READ_VARIABLE":
+            call.finish([call.apply(Identity(), self.values[key])])
+        else:
+            self.assign(key, call.relabelled(call.operand(1), self.values[key].type))
+        return True
+
+    def _initialise(self, call: Call) -> bool:
+        (number,) = self.importer.file.called_subgraphs(call.operator)
+        values = initial_values(self.importer.file, number)
+        if values is None or self.depth or self.has_accessed:
+            return False
+        for key, value in values.items():
+            self.importer.variables[key].initial = value
+        return True

@@ -1,0 +1,140 @@
+"""The real TensorFlow Lite Micro interpreter, as the oracle for .tflite files."""
+
+from pathlib import Path
+
+import numpy as np
+
+from planner.frontends.tflite import read_tflite
+from planner.frontends.tflite.file import TfliteFile, tensor_type, type_name
+from planner.frontends.tflite.flatbuffer import Table, encode
+from tests.support.needs import need_data, need_module
+from tests.support.tflm_builder import operator_code
+
+TWELVE = (
+    "kws",
+    "vww",
+    "resnet",
+    "sww",
+    "resnet_f32",
+    "person_detect",
+    "micro_speech",
+    "mbv2_torch224",
+    "mcunet_vww",
+    "mcunet_det",
+    "mcunetv2_large",
+    "magic_wand_f32",
+)
+SMALL_OR_STATEFUL = (
+    "ad",
+    "hello_world",
+    "dtln",
+    "mnist_lstm",
+    "svdf_kw",
+    "mww_okay_nabu",
+    "rnnoise",
+)
+MODELS = TWELVE + SMALL_OR_STATEFUL
+
+_PLAN = "OfflineMemoryAllocation"
+
+
+def model_path(name):
+    return need_data(f"tflite/{name}.tflite")
+
+
+def model_bytes(source):
+    """`source` is the bytes of a model, a path, or one of `MODELS`."""
+    if isinstance(source, str):
+        source = model_path(source)
+    return source.read_bytes() if isinstance(source, Path) else bytes(source)
+
+
+def open_file(source):
+    return TfliteFile(memoryview(model_bytes(source)))
+
+
+def import_model(source):
+    return read_tflite(memoryview(model_bytes(source)), "model.tflite")
+
+
+def random_inputs(source, runs=1, seed=0):
+    """For each run, a list of arrays: integers of their whole range, and normal floats."""
+    subgraph, random = open_file(source).subgraphs[0], np.random.default_rng(seed)
+    types = [tensor_type(subgraph.tensors[index]) for index in subgraph.inputs]
+    return [[_random(random, each.dtype.numpy, each.shape) for each in types] for _ in range(runs)]
+
+
+def _random(random, dtype, shape):
+    if dtype.kind in "iu":
+        return random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, True)
+    values = random.standard_normal(shape)
+    return np.asarray(values > 0 if dtype.kind == "b" else values, dtype)
+
+
+def run_tflm(source, runs, arena_bytes=None):
+    """The outputs of consecutive runs of one interpreter. `runs` is as from `random_inputs`."""
+    runtime = need_module("tflite_micro.python.tflite_micro.runtime")
+    data = model_bytes(source)
+    file = open_file(data)
+    arena_bytes = arena_bytes or (1 << 20) + 4 * _all_tensor_bytes(file)
+    interpreter = runtime.Interpreter.from_bytes(data, arena_size=arena_bytes)
+    results = []
+    for inputs in runs:
+        for position, value in enumerate(inputs):
+            interpreter.set_input(value, position)
+        interpreter.invoke()
+        outputs = range(len(file.subgraphs[0].outputs))
+        results.append([np.asarray(interpreter.get_output(position)) for position in outputs])
+    return results
+
+
+def trace_tflm(source, runs):
+    """For each run, every result of the main subgraph's operators, by its index in the file.
+
+    That index is the `origin` of our tensor. An offline plan in the file stays in force.
+    """
+    file = open_file(source)
+    data, tapped = _with_taps(file)
+    first = len(file.subgraphs[0].outputs)
+    return [dict(zip(tapped, each[first:], strict=True)) for each in run_tflm(data, runs)]
+
+
+def _all_tensor_bytes(file):
+    return sum(tensor_type(each).nbytes + 16 for sub in file.subgraphs for each in sub.tensors)
+
+
+def _with_taps(file):
+    """After each operator, a RESHAPE copies each result to a new output above the plan."""
+    model, main = file.model, file.subgraphs[0]
+    tensors, operators, tapped = list(main.tensors), [], []
+    for operator in main.operators:
+        operators.append(operator)
+        for index in operator.outputs:
+            if type_name(tensors[index]) != "RESOURCE" and tensor_type(tensors[index]).nbytes:
+                ends = {"inputs": (index,), "outputs": (len(tensors),)}
+                operators.append(Table("Operator", opcode_index=len(model.operator_codes), **ends))
+                tensors.append(tensors[index].changed(name=b"tap", buffer=len(model.buffers)))
+                tapped.append(index)
+    outputs = (*main.outputs, *range(len(main.tensors), len(tensors)))
+    changed = main.changed(tensors=tensors, operators=operators, outputs=outputs)
+    buffers = [*model.buffers, Table("Buffer")]
+    for entry in model.metadata:
+        if entry.name.decode() == _PLAN:
+            buffers[entry.buffer] = _plan_with_taps(file, tensors[len(main.tensors) :])
+    model = model.changed(
+        subgraphs=(changed, *file.subgraphs[1:]),
+        operator_codes=(*model.operator_codes, operator_code("RESHAPE")),
+        buffers=buffers,
+    )
+    return encode(model), tapped
+
+
+def _plan_with_taps(file, taps):
+    version, subgraphs, count, *offsets = np.frombuffer(file.metadata[_PLAN], "<i4").tolist()
+    top, added = _all_tensor_bytes(file) // 16 * 16 + max(*offsets, 0), []
+    for tap in taps:
+        added.append(top)
+        top += -(-tensor_type(tap).nbytes // 16) * 16
+    main = len(file.subgraphs[0].tensors)
+    words = [version, subgraphs, count + len(taps), *offsets[:main], *added, *offsets[main:]]
+    return Table("Buffer", data=np.array(words, "<i4").view(np.uint8))
