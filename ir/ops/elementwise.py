@@ -163,6 +163,10 @@ class Sigmoid(Unary):
     """`1 / (1 + exp(-x))`."""
 
 
+class Silu(Unary):
+    """`x * sigmoid(x)`."""
+
+
 class Sqrt(Unary):
     """The square root."""
 

@@ -6,7 +6,7 @@ allocates nothing in proportion to a tensor. It holds no array data of its own b
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
@@ -31,8 +31,8 @@ a constant may have any strides. Only constants hold their values yet. The scrat
 class Kernel:
     contract: Contract
     bind: Bind
-    measure: Callable[[Sequence[Array]], Mapping[str, int]] | None = None
-    """From the operands' values, the size of each of the operator's `measured_dims`, by name."""
+    measure: Callable[[Sequence[Array]], Sequence[int]] | None = None
+    """From the operands' values, the size of each of the operator's `measured_dims`, in order."""
 
 
 Factory = Callable[[Node], Kernel]

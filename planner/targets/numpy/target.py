@@ -1,10 +1,11 @@
 """The numpy kernels, as the passes see them."""
 
 from ir.dims import Shape
-from ir.graph import Node
+from ir.graph import Graph, Node
 from ir.ops.opaque import Opaque
 from passes.target import Contract, Target
 from planner.targets.numpy.kernel import kernel_for
+from planner.targets.numpy.lowering import settle_constants
 
 
 class NumpyTarget(Target):
@@ -13,6 +14,9 @@ class NumpyTarget(Target):
 
     def contract(self, node: Node) -> Contract:
         return Contract() if isinstance(node.op, Opaque) else kernel_for(node).contract
+
+    def lower(self, graph: Graph) -> Graph:
+        return settle_constants(graph, self)
 
     def accepts_boundary(self, shape: Shape, strides: Shape) -> bool:
         # The runtime copies feeds in and outputs out, which works with any strides.

@@ -1,0 +1,1 @@
+"""Side-by-side runs against other tools. Run each as `python -m benchmarks.NAME`."""

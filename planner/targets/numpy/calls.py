@@ -1,0 +1,41 @@
+"""Turning a kernel's description of its work, a stream of numpy calls, into one bound call."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+
+from ir.dtypes import Array
+from planner.targets.numpy.kernel import Bind, Call
+
+Calls = Iterator[Call]
+
+# A prepared call holds a few views. Past this many, they are made again on each run, so that
+# what a step keeps never grows with its tensors.
+_MOST_PREPARED = 512
+
+
+def binder(work: Callable[[Sequence[Array], Sequence[Array], Array], Calls]) -> Bind:
+    """The `bind` of a kernel whose work is fixed by its arrays' places, and not their values."""
+
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+        if not any(result.size for result in results):
+            return _nothing
+        return prepared(partial(work, operands, results, scratch))
+
+    return bind
+
+
+def prepared(work: Callable[[], Calls]) -> Call:
+    calls = tuple(islice(work(), _MOST_PREPARED + 1))
+    if len(calls) > _MOST_PREPARED:
+        return lambda: _run(work())
+    return calls[0] if len(calls) == 1 else partial(_run, calls)
+
+
+def _run(calls: Calls | tuple[Call, ...]) -> None:
+    for call in calls:
+        call()
+
+
+def _nothing() -> None:
+    """The work of a node whose results are empty."""

@@ -1,0 +1,73 @@
+"""Index arithmetic for the kernels that slide a window over NCHW or NHWC images."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import product
+
+from ir.dims import Shape, fixed_shape
+from ir.dtypes import Array
+from ir.layout import reshaped_strides
+from ir.ops.spatial import Window
+from planner.targets.numpy.products import is_matrix
+from planner.targets.numpy.scratch import Block, NumpyType, Scratch
+
+
+def channels_first(image: Array, channels_last: bool) -> Array:
+    return image.transpose(0, -1, *range(1, image.ndim - 1)) if channels_last else image
+
+
+def grouped(image: Array, groups: int, channels_last: bool) -> Array:
+    """A view with the axes batch, group, channel, and then the spatial ones."""
+    batch, channels, *spatial = (image := channels_first(image, channels_last)).shape
+    return image.reshape((batch, groups, channels // groups, *spatial), copy=False)
+
+
+def take_grouped(room: Scratch, shape: Sequence[int], dtype: NumpyType, interleave: bool) -> Array:
+    """Scratch with the axes of `grouped`. It stores the channel last if told to `interleave`."""
+    if not interleave:
+        return room.take(shape, dtype)
+    stored = room.take((*shape[:2], *shape[3:], shape[2]), dtype)
+    return stored.transpose(0, 1, -1, *range(2, stored.ndim - 1))
+
+
+def filters_are_matrix(shape: Shape, strides: Shape) -> bool:
+    """Whether a convolution's weights are a matrix once all axes but the first are merged."""
+    merged = (shape[0], math.prod(shape[1:]))
+    merged_strides = reshaped_strides(shape, strides, merged, 1)
+    return merged_strides is not None and is_matrix(merged, merged_strides)
+
+
+def filter_matrices(weights: Array, groups: int) -> Array:
+    """One matrix a group. Lowering has made this a view."""
+    return weights.reshape(groups, len(weights) // groups, math.prod(weights.shape[1:]))
+
+
+def tap_ranges(
+    window: Window, positions: Block, inside: Block
+) -> Iterator[tuple[tuple[int, ...], Block, Block]]:
+    """For each tap of the window: its index, and where it falls `inside` part of the image.
+
+    That is given as slices of the window's `positions` and of the image part, each counted from
+    its own start. Taps that only ever meet padding are left out.
+    """
+    axes = [
+        list(_axis_taps(window, axis, *each))
+        for axis, each in enumerate(zip(positions, inside, strict=True))
+    ]
+    for taps in product(*axes):
+        index, at, image = zip(*taps, strict=True)
+        yield index, at, image
+
+
+def _axis_taps(
+    window: Window, axis: int, positions: slice, inside: slice
+) -> Iterator[tuple[int, slice, slice]]:
+    stride = window.strides[axis]
+    origin = positions.start * stride - fixed_shape(window.before)[axis] - inside.start
+    for tap in range(window.size[axis]):
+        at = origin + tap * window.dilations[axis]
+        first = max(-(at // stride), 0)
+        stop = min(-((at - inside.stop + inside.start) // stride), positions.stop - positions.start)
+        if first < stop:
+            image = slice(at + first * stride, at + (stop - 1) * stride + 1, stride)
+            yield tap, slice(first, stop), image

@@ -1,0 +1,66 @@
+"""Reductions over any axes, with any strides."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from ir.dtypes import Array
+from ir.errors import UnsupportedError
+from ir.graph import Node
+from ir.op import element_count
+from ir.ops.reduction import Reduce
+from passes.target import Contract, any_strides
+from planner.targets.numpy.calls import Calls, binder
+from planner.targets.numpy.formulas import FLOAT64, value_range, working_type
+from planner.targets.numpy.kernel import Kernel, kernel
+from planner.targets.numpy.scratch import (
+    Scratch,
+    blocks,
+    scratch_count,
+    scratch_range,
+    scratch_size,
+)
+from planner.targets.numpy.strided import TEMPORARY_BYTES, copy_calls
+
+_UFUNCS: dict[str, np.ufunc] = {
+    "sum": np.add,
+    "mean": np.add,
+    "prod": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+}
+
+
+@kernel(Reduce)
+def reduce_kernel(node: Node) -> Kernel:
+    op, result = node.op, node.results[0].type
+    assert isinstance(op, Reduce)
+    wide = working_type(result.dtype)
+    if wide.kind not in "fiub":
+        raise UnsupportedError(f"no kernel reduces {result.dtype}")
+    if op.reduction == "mean" and wide.kind != "f":
+        wide = FLOAT64
+    lowest, highest = value_range(wide)
+    initial = {"max": lowest, "min": highest, "prod": 1}.get(op.reduction, 0)
+    reduce = partial(_UFUNCS[op.reduction].reduce, dtype=wide, keepdims=True, initial=initial)
+    is_staged = wide != result.dtype.numpy
+    most = scratch_size(min(element_count(result), 1 << 14), wide) * is_staged
+    least, wanted = scratch_range(node, scratch_size(is_staged, wide), most)
+
+    def work(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:
+        # The added axis makes a view of an array of rank 0.
+        x, axes = operands[0][..., None], op.axes
+        out = (results[0] if op.keep_dims else np.expand_dims(results[0], axes))[..., None]
+        limit = TEMPORARY_BYTES // out.itemsize if np.may_share_memory(x, out) else out.size
+        for block in blocks(out.shape, scratch_count(scratch.size, wide) if is_staged else limit):
+            part = x[*(slice(None) if axis in axes else at for axis, at in enumerate(block))]
+            totals = Scratch(scratch).take(out[block].shape, wide) if is_staged else out[block]
+            yield partial(reduce, part, axes, out=totals)
+            if op.reduction == "mean":
+                yield partial(np.divide, totals, math.prod(x.shape[a] for a in axes), totals)
+            yield from copy_calls(totals, out[block])
+
+    contract = Contract(any_strides, any_strides, scratch_bytes=least, wanted_scratch_bytes=wanted)
+    return Kernel(contract, binder(work))

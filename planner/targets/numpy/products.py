@@ -1,0 +1,208 @@
+"""What matrix products and convolutions share: calling BLAS, and finishing its results."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ir.dims import Dim, Shape, lower
+from ir.dtypes import Array, DType
+from ir.errors import UnsupportedError
+from ir.graph import Node
+from ir.ops.epilogue import Product
+from planner.targets.numpy.calls import Calls
+from planner.targets.numpy.formulas import formula_for, working_type
+from planner.targets.numpy.scratch import (
+    ALIGNMENT,
+    Block,
+    NumpyType,
+    Scratch,
+    block_shape,
+    blocks,
+    scratch_size,
+    tiles,
+)
+from planner.targets.numpy.strided import (
+    TEMPORARY_BYTES,
+    Formula,
+    copy_calls,
+    is_same_view,
+    map_calls,
+)
+
+_ADD, _MULTIPLY = Formula(np.add), Formula(np.multiply)
+
+
+def is_matrix(shape: Shape, strides: Shape) -> bool:
+    """Whether BLAS reads the last two axes as they are. numpy copies any other matrix."""
+    (rows, columns), (down, across) = shape[-2:], strides[-2:]
+    return _is_row_major(rows, columns, down, across) or _is_row_major(columns, rows, across, down)
+
+
+def _is_row_major(rows: Dim, columns: Dim, down: Dim, across: Dim) -> bool:
+    return (columns == 1 or across == 1) and (rows == 1 or lower(down - columns) >= 0)
+
+
+def holds_matrices(array: Array) -> bool:
+    return is_matrix(array.shape, tuple(stride // array.itemsize for stride in array.strides))
+
+
+def part_of(array: Array, block: Block) -> Array:
+    """The part of a broadcast operand that a block of the result needs. Both have one rank."""
+    return array[*(s if n != 1 else slice(None) for s, n in zip(block, array.shape, strict=True))]
+
+
+@dataclass(frozen=True)
+class Finish:
+    """A product's epilogue. Every array has the rank of `out`, and broadcasts to it."""
+
+    out: Array
+    scale: Array | None = None
+    bias: Array | None = None
+    addend: Array | None = None
+    activation: Formula | None = None
+
+    @property
+    def keeps_out(self) -> bool:
+        """Whether `out` holds the addend, so that the sums must go elsewhere first."""
+        return self.addend is not None and is_same_view(self.addend, self.out)
+
+    def calls(self, sums: Array, block: Block, scratch: Array) -> Calls:
+        """Turn `sums` into `out[block]`. They may be there already, or have surplus at the end
+        of any axis, which is cheaper to compute than to step over.
+        """
+        out = self.out[block]
+        steps: list[tuple[Formula, tuple[Array, ...]]] = [
+            (formula, (part_of(array, block),))
+            for formula, array in ((_MULTIPLY, self.scale), (_ADD, self.bias), (_ADD, self.addend))
+            if array is not None
+        ]
+        if self.activation:
+            steps.append((self.activation, ()))
+        # A narrow result is rounded once, at the end.
+        is_direct = sums.dtype == out.dtype and sums.shape == out.shape
+        for index, (formula, others) in enumerate(steps, 1):
+            if index == len(steps) - bool(self.activation) and self.addend is not None:
+                sums = sums[*map(slice, out.shape)]
+                is_direct = sums.dtype == out.dtype
+            result = out if is_direct and index == len(steps) else sums
+            yield from map_calls(formula, (sums, *others), result, scratch)
+            sums = result
+        yield from copy_calls(sums[*map(slice, out.shape)], out)
+
+
+@dataclass(frozen=True)
+class ProductNode:
+    """What a product's kernel needs to know of its node's epilogue."""
+
+    op: Product
+    wide: NumpyType
+    """The dtype of the sums."""
+    is_narrow: bool
+    activation: Formula | None
+
+    @staticmethod
+    def of(node: Node) -> "ProductNode":
+        op, dtype = node.op, node.results[0].type.dtype
+        assert isinstance(op, Product)
+        wide = working_type(dtype)
+        if wide.kind not in "fiuc":
+            raise UnsupportedError(f"no kernel multiplies matrices of {dtype}")
+        activation = formula_for(op.activation, DType.of(wide)) if op.activation else None
+        return ProductNode(op, wide, wide != dtype.numpy, activation)
+
+    def in_place(self, node: Node) -> tuple[int, ...]:
+        index = self.op.addend_index
+        if index is None or node.operands[index] in node.operands[:index]:
+            return ()
+        return (index,)
+
+    def spare_bytes(self, count: int) -> int:
+        """What the activation can use on `count` sums."""
+        return self.activation.scratch_bytes(count) if self.activation else 0
+
+    def widening_bytes(self, depth: int, lines: int) -> int:
+        """What `matmul_calls` needs to take this many rows and columns at a time."""
+        return 2 * scratch_size(depth * lines, self.wide) if self.is_narrow else 0
+
+    def finish(self, operands: Sequence[Array], out: Array, channels: Sequence[int]) -> Finish:
+        """The epilogue, with scale and bias in the shape `channels`."""
+        scale, bias = (
+            None if index is None else operands[index].reshape(channels, copy=False)
+            for index in (self.op.scale_index, self.op.bias_index)
+        )
+        return Finish(out, scale, bias, operands[-1] if self.op.addend else None, self.activation)
+
+
+def matmul_calls(a: Array, b: Array, sums: Array, scratch: Array) -> Calls:
+    """`sums = a @ b`. Operands of another dtype are widened in strips, in the scratch."""
+    if a.dtype == b.dtype == sums.dtype:
+        yield partial(np.matmul, a, b, sums)
+        return
+    depth = max(a.shape[-1], 1)
+    lines = scratch.size // 2 // ALIGNMENT * ALIGNMENT // (depth * sums.itemsize)
+    rows, columns = (min(dim, lines) for dim in sums.shape[-2:])
+    for batch in blocks(sums.shape[:-2], lines // max(rows, columns, 1)):
+        for tile in tiles(sums.shape[-2:], (rows, columns)):
+            room = Scratch(scratch)
+            pair = []
+            for narrow in _factors(a, b, (*batch, *tile)):
+                is_wide = narrow.dtype == sums.dtype
+                pair.append(narrow if is_wide else room.take(narrow.shape, sums.dtype))
+                yield from copy_calls(narrow, pair[-1])
+            yield partial(np.matmul, *pair, sums[*batch, *tile])
+
+
+def _factors(a: Array, b: Array, block: Block) -> tuple[Array, Array]:
+    """The rows of `a` and the columns of `b` that make one block of their product."""
+    *batch, rows, columns = block
+    a, b = (each[(None,) * (len(block) - each.ndim)] for each in (a, b))
+    return part_of(a, (*batch, rows, slice(None))), part_of(b, (*batch, slice(None), columns))
+
+
+def product_calls(a: Array, b: Array, finish: Finish, wide: NumpyType, scratch: Array) -> Calls:
+    """`a @ b`, finished. The scratch is as `product_bytes` says."""
+    out = finish.out
+    is_narrow = wide != out.dtype
+    if is_narrow or finish.keeps_out:
+        # Half of the scratch is left for whatever else needs any.
+        share = 2 if is_narrow or (finish.activation and finish.activation.spare) else 1
+        limit = scratch.size // share // ALIGNMENT * ALIGNMENT // wide.itemsize
+        for block in _square_blocks(out.shape, limit):
+            room = Scratch(scratch)
+            sums = _take_like(room, out[block], wide)
+            yield from matmul_calls(*_factors(a, b, block), sums, room.rest)
+            yield from finish.calls(sums, block, room.rest)
+        return
+    is_entangled = np.may_share_memory(a, out) or np.may_share_memory(b, out)
+    limit = TEMPORARY_BYTES // out.itemsize if is_entangled else out.size
+    for block in _square_blocks(out.shape, limit):
+        yield partial(np.matmul, *_factors(a, b, block), out[block])
+        yield from finish.calls(out[block], block, scratch)
+
+
+def product_bytes(product: ProductNode, depth: int, count: int, lines: int) -> int:
+    """The scratch with which `product_calls` finishes `count` sums at a time."""
+    other = max(product.spare_bytes(count), product.widening_bytes(depth, lines))
+    if not (product.is_narrow or product.op.addend):
+        return other
+    sums = scratch_size(count, product.wide)
+    return 2 * max(sums, other) if other or product.is_narrow else sums
+
+
+def _take_like(room: Scratch, like: Array, dtype: NumpyType) -> Array:
+    """Matrices that are stored in the order of those in `like`, so that copying them is quick."""
+    if abs(like.strides[-1]) <= abs(like.strides[-2]):
+        return room.take(like.shape, dtype)
+    return room.take(like.mT.shape, dtype).mT
+
+
+def _square_blocks(shape: tuple[int, ...], limit: int) -> Iterator[Block]:
+    """BLAS repacks both factors for every block, which costs least if blocks are square."""
+    *batch, rows, columns = shape
+    height = min(rows, max(math.isqrt(limit), limit // columns, 1))
+    height = -(-rows // max(round(rows / height), -(-rows // limit)))
+    (width,) = block_shape((columns,), limit // height)
+    return tiles(shape, (*block_shape(batch, limit // (rows * columns)), height, width))
