@@ -1,0 +1,249 @@
+"""The graph under construction. Each operator is typed, and folded if it can be, as it is added."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ir.builder import constant_tensor
+from ir.dims import Dim, Shape, product, symbol, upper
+from ir.dtypes import Array, DType
+from ir.graph import Graph, Node, Tensor
+from ir.limits import MAX_NODES, check_limit
+from ir.op import Op
+from ir.ops.elementwise import Cast
+from ir.ops.generators import DimValues
+from ir.ops.views import Broadcast, Concat, Identity, Reshape, Slice, Transpose
+from ir.rewrite import Names
+from ir.types import TensorType
+from ir.validate import infer
+from planner.frontends.onnx.folding import Folder
+from planner.frontends.onnx.registry import Value
+from planner.frontends.onnx.symbolic import follow, is_symbolic
+
+Operand = Tensor | float
+"""A Python number becomes a constant, with the dtype of the last operand that is a tensor."""
+
+
+@dataclass
+class _Shared:
+    """What a graph's builder shares with those of its sub-graphs."""
+
+    names: Names
+    unclaimed: set[str]
+    folder: Folder = field(default_factory=Folder)
+    symbolic: dict[Tensor, Array] = field(default_factory=dict)
+    """Tensors that follow from bounded dimensions. A node computes one only where it is read."""
+
+
+class Builder:
+    def __init__(self, reserved: Iterable[str] | _Shared) -> None:
+        """Generated names avoid those in `reserved`, which `claim` then gives out."""
+        if not isinstance(reserved, _Shared):
+            names = set(reserved)
+            reserved = _Shared(Names(names), names)
+        self._shared = reserved
+        self._nodes: list[Node] = []
+        self._stem = ""
+        self.captures: dict[Tensor, Tensor] = {}
+        """For each tensor of the enclosing graph that is read here, the input that brings it."""
+
+    def nested(self) -> Builder:
+        return Builder(self._shared)
+
+    def claim(self, name: str) -> str:
+        """A source name, with a suffix if another scope has already used it."""
+        if name not in self._shared.unclaimed:
+            return self._shared.names.fresh(name)
+        self._shared.unclaimed.remove(name)
+        return name
+
+    def fresh(self, role: str) -> str:
+        return self._shared.names.fresh(f"{self._stem}/{role}")
+
+    def capture(self, outer: Tensor) -> Tensor:
+        if self.known(outer) is not None:
+            return outer
+        return self.captures.setdefault(outer, Tensor(outer.name, outer.type))
+
+    def known(self, tensor: Tensor) -> Array | None:
+        """A constant's stored value, or the dimensions that a symbolic tensor holds."""
+        return self._shared.symbolic.get(tensor) if tensor.value is None else tensor.value
+
+    def measured(self, role: str, high: Dim) -> Dim:
+        """A new dimension, which an operator finds from its data at run time."""
+        stem = "".join(each if each.isalnum() else "_" for each in self._stem).strip("_0123456789")
+        return symbol(self._shared.names.fresh(f"{stem or 'found'}_{role}"), 0, upper(high))
+
+    # Adding tensors
+
+    def constant(self, value: ArrayLike, dtype: DType | None = None) -> Tensor:
+        with np.errstate(all="ignore"):
+            return constant_tensor(self.fresh("constant"), value, dtype)
+
+    def full(self, shape: Shape, value: float, dtype: DType) -> Tensor:
+        return self.broadcast(self.constant(value, dtype), shape)
+
+    def dim_values(self, dims: Dim | Sequence[Dim], dtype: DType = DType.INT64) -> Tensor:
+        """A scalar or a vector of dimensions: a constant, unless some are bounded."""
+        value = np.array(dims, object)
+        return self._with_value(Tensor(self.fresh("dims"), TensorType(dtype, value.shape)), value)
+
+    def apply(self, op: Op, *operands: Operand) -> Tensor:
+        return self.apply_many(op, *operands)[0]
+
+    def apply_many(self, op: Op, *operands: Operand) -> tuple[Tensor, ...]:
+        node = self._node(op, operands)
+        values = [value for each in node.operands if (value := self.known(each)) is not None]
+        results = None
+        if len(values) == len(operands):
+            is_constant = all(each.is_constant for each in node.operands)
+            results = self._shared.folder.fold(node) if is_constant else follow(node, values)
+        if results is None:
+            return self._append(node)
+        return tuple(map(self._with_value, node.results, results))
+
+    def emit(self, op: Op, *operands: Tensor) -> tuple[Tensor, ...]:
+        """Add an operator that must run even if its operands are constants."""
+        return self._append(self._node(op, operands))
+
+    # Shorthands, which add nothing where they would change nothing
+
+    def cast(self, x: Tensor, dtype: DType) -> Tensor:
+        return x if x.type.dtype is dtype else self.apply(Cast(dtype), x)
+
+    def reshape(self, x: Tensor, shape: Iterable[Dim]) -> Tensor:
+        shape = tuple(shape)
+        return x if shape == x.type.shape else self.apply(Reshape(shape), x)
+
+    def flatten(self, x: Tensor, axis: int) -> Tensor:
+        return self.reshape(x, (product(x.type.shape[:axis]), product(x.type.shape[axis:])))
+
+    def unsqueeze(self, x: Tensor, axis: int) -> Tensor:
+        return self.reshape(x, (*x.type.shape[:axis], 1, *x.type.shape[axis:]))
+
+    def along(self, vector: Tensor, axis: int, rank: int) -> Tensor:
+        """A vector shaped to broadcast along one axis of a tensor of this rank."""
+        return self.reshape(vector, (vector.type.size, *(1,) * (rank - axis - 1)))
+
+    def transpose(self, x: Tensor, permutation: Iterable[int]) -> Tensor:
+        order = tuple(permutation)
+        return x if order == tuple(range(x.type.rank)) else self.apply(Transpose(order), x)
+
+    def move_axis(self, x: Tensor, source: int, destination: int) -> Tensor:
+        order = list(range(x.type.rank))
+        order.insert(destination % len(order), order.pop(source))
+        return self.transpose(x, order)
+
+    def broadcast(self, x: Tensor, shape: Iterable[Dim]) -> Tensor:
+        shape = tuple(shape)
+        return x if shape == x.type.shape else self.apply(Broadcast(shape), x)
+
+    def slice(self, x: Tensor, axis: int, start: Dim, stop: Dim) -> Tensor:
+        if start == 0 and stop == x.type.shape[axis]:
+            return x
+        return self.apply(Slice.along(x.type.shape, axis, start, stop), x)
+
+    def pick(self, x: Tensor, axis: int, index: Dim) -> Tensor:
+        """One index of an axis, without that axis."""
+        shape = (*x.type.shape[:axis], *x.type.shape[axis + 1 :])
+        return self.reshape(self.slice(x, axis, index, index + 1), shape)
+
+    def concat(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        return parts[0] if len(parts) == 1 else self.apply(Concat(axis), *parts)
+
+    # One source node at a time
+
+    def begin(self, stem: str) -> int:
+        self._stem = stem
+        check_limit("the number of nodes", len(self._nodes), MAX_NODES)
+        return len(self._nodes)
+
+    def finish(
+        self, start: int, results: Mapping[str, Value], prefix: str, name: str, origin: int
+    ) -> dict[str, Value]:
+        """Give the nodes since `begin` their source's names, and drop the needless ones."""
+        made = {result for node in self._nodes[start:] for result in node.results}
+        renamed: dict[Tensor, Tensor] = {}
+        named: dict[str, Value] = {}
+        needed: set[Tensor] = set()
+        for source_name, value in results.items():
+            if not isinstance(value, Tensor):
+                named[source_name] = value
+                needed.update(value)
+                continue
+            tensor = Tensor(self.claim(prefix + source_name), value.type, value.value)
+            named[source_name] = tensor
+            if value in self._shared.symbolic:
+                self._shared.symbolic[tensor] = self._shared.symbolic[value]
+            elif not value.is_constant:
+                if value not in made or value in renamed:
+                    (value,) = self.emit(Identity(), value)
+                renamed[value] = tensor
+        self._nodes[start:] = [
+            Node(
+                node.op,
+                tuple(renamed.get(each, each) for each in node.operands),
+                tuple(renamed.get(each, each) for each in node.results),
+                node.name or name,
+                origin,
+            )
+            for node in _needed_nodes(self._nodes[start:], needed.union(renamed))
+        ]
+        return named
+
+    def build(self, name: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Graph:
+        for each in dict.fromkeys(outputs):
+            if each in self._shared.symbolic:
+                self._compute(each, each)
+        return Graph(tuple(inputs), tuple(self._nodes), tuple(outputs), name=name)
+
+    def _node(self, op: Op, given: Sequence[Operand]) -> Node:
+        tensors = [each for each in given if isinstance(each, Tensor)]
+        operands = tuple(
+            each if isinstance(each, Tensor) else self.constant(each, tensors[-1].type.dtype)
+            for each in given
+        )
+        types = infer(op, tuple(each.type for each in operands), op.kind)
+        return Node(op, operands, tuple(Tensor(self.fresh(op.kind), each) for each in types))
+
+    def _append(self, node: Node) -> tuple[Tensor, ...]:
+        symbolic = self._shared.symbolic
+        if symbolic and any(each in symbolic for each in node.operands):
+            operands = [
+                self._compute(each, replace(each, name=self.fresh("dims")))
+                if each in symbolic
+                else each
+                for each in node.operands
+            ]
+            node = replace(node, operands=tuple(operands))
+        self._nodes.append(node)
+        return node.results
+
+    def _compute(self, symbolic: Tensor, result: Tensor) -> Tensor:
+        op = DimValues(tuple(self._shared.symbolic[symbolic].flat), symbolic.type)
+        self._nodes.append(Node(op, (), (result,)))
+        return result
+
+    def _with_value(self, tensor: Tensor, value: Array) -> Tensor:
+        dtype = tensor.type.dtype
+        if value.dtype == object and not dtype.is_object:
+            if is_symbolic(value):
+                self._shared.symbolic[tensor] = value
+                return tensor
+            value = value.astype(dtype.numpy)
+        frozen = value.view()
+        frozen.flags.writeable = False
+        return Tensor(tensor.name, tensor.type, frozen)
+
+
+def _needed_nodes(nodes: Sequence[Node], needed: set[Tensor]) -> list[Node]:
+    kept = []
+    for node in reversed(nodes):
+        if node.op.has_effects or not needed.isdisjoint(node.results):
+            needed.update(node.operands)
+            kept.append(node)
+    return kept[::-1]

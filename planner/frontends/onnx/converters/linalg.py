@@ -1,0 +1,49 @@
+"""Matrix products."""
+
+from ir.dtypes import DType
+from ir.graph import Tensor
+from ir.op import Op, require
+from ir.ops.elementwise import Add, Mul
+from ir.ops.linalg import MatMul
+from planner.frontends.onnx.builder import Builder
+from planner.frontends.onnx.context import Context
+from planner.frontends.onnx.registry import converts
+
+
+def matrix_product(g: Builder, op: Op, a: Tensor, b: Tensor, *rest: Tensor) -> Tensor:
+    """As in numpy, a vector stands for a matrix whose added axis is then dropped."""
+    require(a.type.rank > 0 and b.type.rank > 0, "its operands can't be scalars")
+    is_row, is_column = a.type.rank == 1, b.type.rank == 1
+    y = g.apply(
+        op, g.unsqueeze(a, 0) if is_row else a, g.unsqueeze(b, 1) if is_column else b, *rest
+    )
+    *batch, rows, columns = y.type.shape
+    return g.reshape(y, (*batch, *[rows][is_row:], *[columns][is_column:]))
+
+
+@converts("MatMul")
+def matmul(node: Context, g: Builder) -> Tensor:
+    return matrix_product(g, MatMul(), *node.operands())
+
+
+@converts("Gemm")
+def gemm(node: Context, g: Builder) -> Tensor:
+    a, b, c = node.operand(0), node.operand(1), node.optional(2)
+    alpha, beta = node.number("alpha"), node.number("beta")
+    require(a.type.rank == b.type.rank == 2, "its first two inputs must be matrices")
+    a = g.transpose(a, (1, 0)) if node.flag("transA") else a
+    b = g.transpose(b, (1, 0)) if node.flag("transB") else b
+    columns = b.type.shape[1]
+    if c and alpha == beta == 1 and c.type.shape in ((columns,), (1, columns)):
+        return g.apply(MatMul(bias=True), a, b, g.reshape(c, (columns,)))
+    y = g.apply(MatMul(), a, b)
+    is_fractional = a.type.dtype.is_integer and not (alpha.is_integer() and beta.is_integer())
+    dtype = DType.FLOAT64 if is_fractional else a.type.dtype
+    y = _scaled(g, g.cast(y, dtype), alpha)
+    if c and beta:
+        y = g.apply(Add(), y, g.broadcast(_scaled(g, g.cast(c, dtype), beta), y.type.shape))
+    return g.cast(y, a.type.dtype)
+
+
+def _scaled(g: Builder, x: Tensor, factor: float) -> Tensor:
+    return x if factor == 1 else g.apply(Mul(), x, factor)

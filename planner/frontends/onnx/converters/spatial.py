@@ -1,0 +1,137 @@
+"""Convolution and pooling."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ir.dims import Dim, Shape, ceildiv, fixed, fixed_shape, maximum, minimum, product
+from ir.graph import Tensor
+from ir.op import require
+from ir.ops.elementwise import Abs, Mul, Pow
+from ir.ops.reduction import Reduce
+from ir.ops.spatial import Conv, ConvTranspose, Pool, Window
+from planner.frontends.onnx.builder import Builder
+from planner.frontends.onnx.context import Context
+from planner.frontends.onnx.registry import converts
+
+_AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
+
+
+def explicit_window(node: Context, size: Sequence[int], spatial: Shape) -> Window:
+    """The window as its attributes give it, before `auto_pad` and `ceil_mode`."""
+    rank = len(size)
+    pads = node.integers("pads", ()) or (0,) * 2 * rank
+    strides, dilations = (
+        node.integers(name, ()) or (1,) * rank for name in ("strides", "dilations")
+    )
+    window = Window(tuple(size), strides, dilations, pads[:rank], pads[rank:])
+    window.check(spatial)
+    return window
+
+
+def padded_window(node: Context, size: Sequence[int], spatial: Shape) -> Window:
+    window = explicit_window(node, size, spatial)
+    auto_pad = _auto_pad(node)
+    if auto_pad == "NOTSET":
+        return window
+    totals = [
+        maximum(_padding_for(window, axis, dim, ceildiv(dim, window.strides[axis])), 0)
+        for axis, dim in enumerate(spatial)
+    ]
+    return _share_padding(window, [0] * len(totals) if auto_pad == "VALID" else totals, auto_pad)
+
+
+def _auto_pad(node: Context) -> str:
+    return node.choice("auto_pad", _AUTO_PADS) if node.string("auto_pad", "") else "NOTSET"
+
+
+def _padding_for(window: Window, axis: int, dim: Dim, positions: Dim) -> Dim:
+    """The total padding with which the window just fits this many times."""
+    return (positions - 1) * window.strides[axis] + window.reach(axis) - dim
+
+
+def _share_padding(window: Window, totals: Sequence[Dim], auto_pad: str) -> Window:
+    less = tuple(total // 2 for total in totals)
+    more = tuple(total - total // 2 for total in totals)
+    before, after = (less, more) if auto_pad == "SAME_UPPER" else (more, less)
+    return replace(window, before=before, after=after)
+
+
+def conv_window(node: Context, x: Tensor, weights: Tensor) -> Window:
+    size = node.integers("kernel_shape", fixed_shape(weights.type.shape[2:]))
+    return padded_window(node, size, x.type.shape[2:])
+
+
+@converts("Conv")
+def conv(node: Context, g: Builder) -> Tensor:
+    operands = [each for index in range(3) if (each := node.optional(index))]
+    window = conv_window(node, node.operand(0), node.operand(1))
+    return g.apply(Conv(window, node.integer("group"), bias=node.has(2)), *operands)
+
+
+@converts("ConvTranspose")
+def conv_transpose(node: Context, g: Builder) -> Tensor:
+    operands = [each for index in range(3) if (each := node.optional(index))]
+    spatial = node.operand(0).type.shape[2:]
+    size = node.integers("kernel_shape", fixed_shape(node.operand(1).type.shape[2:]))
+    window, auto_pad = explicit_window(node, size, spatial), _auto_pad(node)
+    extra = node.integers("output_padding", ()) or (0,) * len(spatial)
+    wanted: Shape = node.integers("output_shape", ())[-len(spatial) :]
+    if not wanted and auto_pad.startswith("SAME"):
+        wanted = tuple(dim * stride for dim, stride in zip(spatial, window.strides, strict=True))
+    if wanted:
+        totals = [
+            fixed(_padding_for(window, axis, wanted[axis], dim) + extra[axis])
+            for axis, dim in enumerate(spatial)
+        ]
+        extra = tuple(each - min(total, 0) for each, total in zip(extra, totals, strict=True))
+        window = _share_padding(window, [max(total, 0) for total in totals], auto_pad)
+    return g.apply(ConvTranspose(window, extra, node.integer("group"), bias=node.has(2)), *operands)
+
+
+def pool_windows(node: Context) -> tuple[Window, Window]:
+    """The window with its stated padding, and with what `ceil_mode` makes of that."""
+    spatial = node.operand(0).type.shape[2:]
+    window = padded_window(node, node.integers("kernel_shape"), spatial)
+    if not node.flag("ceil_mode", False) or _auto_pad(node) != "NOTSET":
+        return window, window
+    after = []
+    for axis, dim in enumerate(spatial):
+        front, stride = dim + window.before[axis], window.strides[axis]
+        count = ceildiv(front + window.after[axis] - window.reach(axis), stride) + 1
+        # A window may not start in the padding at the end.
+        count = minimum(count, ceildiv(front, stride))
+        after.append(maximum(_padding_for(window, axis, front, count), 0))
+    return window, replace(window, after=tuple(after))
+
+
+@converts("MaxPool")
+def max_pool(node: Context, g: Builder) -> Sequence[Tensor]:
+    return [g.apply(Pool("max", pool_windows(node)[1]), node.operand(0))]
+
+
+@converts("AveragePool")
+def average_pool(node: Context, g: Builder) -> Tensor:
+    stated, window = pool_windows(node)
+    op = Pool("average", window)
+    if node.flag("count_include_pad", False):
+        op = replace(op, counted_before=stated.before, counted_after=stated.after)
+    return g.apply(op, node.operand(0))
+
+
+@converts("LpPool")
+def lp_pool(node: Context, g: Builder) -> Tensor:
+    p, window = node.integer("p"), pool_windows(node)[1]
+    powers = g.apply(Pow(), g.apply(Abs(), node.operand(0)), p)
+    means = g.apply(Pool("average", window, False, window.before, window.after), powers)
+    return g.apply(Pow(), g.apply(Mul(), means, fixed(product(window.size))), 1 / p)
+
+
+@converts("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")
+def global_pool(node: Context, g: Builder) -> Tensor:
+    x = node.operand(0)
+    require(x.type.rank >= 2, "it needs a batch axis and a channel axis")
+    axes = tuple(range(2, x.type.rank))
+    if node.op_type != "GlobalLpPool":
+        return g.apply(Reduce("max" if node.op_type == "GlobalMaxPool" else "mean", axes), x)
+    p = node.integer("p")
+    return g.apply(Pow(), g.apply(Reduce("sum", axes), g.apply(Pow(), g.apply(Abs(), x), p)), 1 / p)

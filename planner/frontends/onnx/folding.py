@@ -1,0 +1,107 @@
+"""Computing at import what depends only on constants, as far as that is cheap."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ir.dims import fixed, fixed_shape
+from ir.dtypes import Array
+from ir.errors import UnsupportedError
+from ir.graph import Node, Tensor
+from ir.limits import MAX_FOLDED_BYTES, MAX_FOLDED_GROWTH, MAX_FOLDED_PRODUCTS
+from ir.op import Op, ViewOp
+from ir.ops.elementwise import Elementwise
+from ir.ops.views import Broadcast, Identity, Reshape, Slice, Split, Transpose
+from ir.rewrite import symbols_in
+from planner.targets.numpy.evaluate import evaluate
+
+
+class Folder:
+    """Folds one model's nodes. The work is in proportion to its weights, never its activations."""
+
+    def __init__(self) -> None:
+        self._room_bytes = MAX_FOLDED_BYTES
+
+    def fold(self, node: Node) -> Sequence[Array] | None:
+        """The stored values of the results, or None if the node is to be computed at run time."""
+        values = [each.value for each in node.operands if each.value is not None]
+        if len(values) < len(node.operands) or node.op.has_effects or node.bodies:
+            return None
+        if node.op.measured_dims() or symbols_in(node):
+            return None
+        is_packed = any(each.type.dtype.is_packed for each in (*node.operands, *node.results))
+        if isinstance(node.op, ViewOp) and not is_packed:
+            views = view_of(node.op, values[0])
+            if views is not None:
+                return views
+        if isinstance(node.op, Identity | Reshape) and is_packed:
+            return values
+        if isinstance(node.op, Elementwise) and not is_packed:
+            return self._fold_distinct(node, values)
+        return self._evaluate(node, values)
+
+    def _fold_distinct(self, node: Node, values: Sequence[Array]) -> Sequence[Array] | None:
+        """Compute once along the axes that every operand only repeats."""
+        values = [distinct(value) for value in values]
+        operands = tuple(
+            Tensor(each.name, each.type.with_shape(value.shape), value)
+            for each, value in zip(node.operands, values, strict=True)
+        )
+        (whole,) = node.results
+        (reduced,) = node.op.infer(tuple(each.type for each in operands))
+        small = replace(node, operands=operands, results=(replace(whole, type=reduced),))
+        results = self._evaluate(small, values)
+        return results and [np.broadcast_to(results[0], whole.type.static_shape)]
+
+    def _evaluate(self, node: Node, values: Sequence[Array]) -> Sequence[Array] | None:
+        stored = sum(
+            distinct(value).size * 8 // min(each.type.dtype.bits, 8)
+            for each, value in zip(node.operands, values, strict=True)
+        )
+        largest = max(fixed(each.type.size) for each in (*node.operands, *node.results))
+        nbytes = sum(each.type.nbytes for each in node.results)
+        products = node.op.multiply_accumulates(node.operand_types, node.result_types)
+        if (
+            largest > stored + MAX_FOLDED_GROWTH
+            or nbytes > self._room_bytes
+            or products > MAX_FOLDED_PRODUCTS
+        ):
+            return None
+        try:
+            with np.errstate(all="ignore"):
+                results = evaluate(node, values)
+        except UnsupportedError:
+            return None
+        self._room_bytes -= nbytes
+        return results
+
+
+def distinct(value: Array) -> Array:
+    """The array with each axis that only repeats an element cut to that one."""
+    if 0 not in value.strides or not math.prod(value.shape):
+        return value
+    return value[tuple(slice(None if stride else 1) for stride in value.strides)]
+
+
+def view_of(op: Op, value: Array) -> list[Array] | None:
+    """The results of a view operator with fixed sizes, if numpy can give them without a copy."""
+    match op:
+        case Identity():
+            return [value]
+        case Transpose(permutation):
+            return [value.transpose(permutation)]
+        case Broadcast(shape):
+            return [np.broadcast_to(value, fixed_shape(shape))]
+        case Split(axis, sizes):
+            return list(np.split(value, np.cumsum(fixed_shape(sizes))[:-1], axis))
+        case Slice(starts, sizes):
+            stepped = map(slice, fixed_shape(starts), [None] * len(starts), op.all_steps)
+            return [value[(*stepped, ...)][(*map(slice, fixed_shape(sizes)), ...)]]
+        case Reshape(shape):
+            try:
+                return [np.reshape(value, fixed_shape(shape), copy=False)]
+            except ValueError:
+                return None
+    return None

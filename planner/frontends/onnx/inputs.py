@@ -1,0 +1,135 @@
+"""The types of a model's inputs, with each open dimension given its value or its bounds."""
+
+import ast
+import operator
+import re
+import shlex
+from collections.abc import Callable, Mapping
+
+import onnx
+
+from ir.dims import Dim
+from ir.errors import GraphError, InputError, UnsupportedError
+from ir.types import TensorType
+from planner.frontends.onnx.structure import initializers, text
+from planner.frontends.onnx.tensors import dtype_of
+from planner.options import did_you_mean
+
+_ARITHMETIC: dict[type[ast.operator], Callable[[Dim, Dim], Dim]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.FloorDiv: operator.floordiv,
+}
+_FORMULA = re.compile(r"[\w\s()]+((\+|-|\*|//)[\w\s()]+){1,16}", re.ASCII)
+
+
+def input_types(graph: onnx.GraphProto, dims: Mapping[str, Dim]) -> dict[str, TensorType]:
+    """An input that has an initializer is a constant, as it is in models before IR version 4."""
+    constants = initializers(graph)
+    inputs = [each for each in graph.input if each.name not in constants]
+    shapes = {text(each.name): _declared_shape(each) for each in inputs}
+    if len(shapes) < len(inputs) or "" in shapes:
+        raise GraphError("the model's inputs don't have distinct names. Rename them.")
+    _check_dims(shapes, dims)
+    return {
+        name: TensorType(
+            dtype_of(each.type.tensor_type.elem_type),
+            tuple(dim for size in shape if (dim := _resolve(size, dims)) is not None),
+        )
+        for each, (name, shape) in zip(inputs, shapes.items(), strict=True)
+    }
+
+
+def declared_type(value: onnx.ValueInfoProto, dims: Mapping[str, Dim]) -> TensorType | None:
+    """What the file says of a tensor, if that is a whole type."""
+    tensor = value.type.tensor_type
+    if not tensor.elem_type or not tensor.HasField("shape"):
+        return None
+    shape = [dim for size in _declared_shape(value) if (dim := _resolve(size, dims)) is not None]
+    is_whole = len(shape) == len(tensor.shape.dim)
+    return TensorType(dtype_of(tensor.elem_type), tuple(shape)) if is_whole else None
+
+
+def _declared_shape(value: onnx.ValueInfoProto) -> list[int | str]:
+    """A dimension with neither a size nor a name is named for its tensor and its axis."""
+    kind = value.type.WhichOneof("value")
+    if kind != "tensor_type":
+        described = f"has the type {kind.removesuffix('_type')}" if kind else "has no type"
+        raise UnsupportedError(f"input {value.name} {described}. Export it as a tensor.")
+    if not value.type.tensor_type.HasField("shape"):
+        raise UnsupportedError(f"input {value.name} has no shape. Export the model with one.")
+    shape: list[int | str] = []
+    for axis, dim in enumerate(value.type.tensor_type.shape.dim):
+        if dim.HasField("dim_value") and dim.dim_value >= 0:
+            shape.append(dim.dim_value)
+        elif text(dim.dim_param) in ("", "?", "*", "-1", "None"):
+            shape.append(re.sub(r"\W", "_", text(value.name)) + f"_dim{axis}")
+        else:
+            shape.append(dim.dim_param)
+    return shape
+
+
+def _check_dims(shapes: Mapping[str, list[int | str]], dims: Mapping[str, Dim]) -> None:
+    places: dict[str, str] = {}
+    known: dict[str, None] = {}
+    for name, shape in shapes.items():
+        for axis, size in enumerate(shape):
+            if isinstance(size, str):
+                known |= dict.fromkeys([size, *_variables(size)])
+                for variable in () if size in dims else _variables(size):
+                    places.setdefault(variable, f"axis {axis} of {name}")
+    for name in dims:
+        if name not in known:
+            real = f"It has: {', '.join(known)}." if known else "All its dimensions are fixed."
+            raise InputError(
+                f"the model has no dimension named {name}.{did_you_mean(name, known)} {real}"
+            )
+    missing = [name for name in places if name not in dims]
+    if missing:
+        listed = ", ".join(f"{name} ({places[name]})" for name in missing)
+        flags = " ".join(f"--dim {shlex.quote(f'{name}=N')}" for name in missing)
+        raise InputError(
+            f"the model has dimensions that are not fixed: {listed}. "
+            f"Give {flags}, where N is a size or a range LO..HI (in Python, dims=)."
+        )
+
+
+def _formula(size: str) -> ast.expr | None:
+    """Exporters name a derived dimension by its formula, such as `past_length + 1`."""
+    # A hyphen alone is far more often part of a name than a subtraction.
+    if len(size) > 200 or not _FORMULA.fullmatch(size) or re.fullmatch(r"[\w-]+[a-zA-Z]", size):
+        return None
+    try:
+        tree = ast.parse(size.strip(), mode="eval").body
+    except SyntaxError:
+        return None
+    allowed = (ast.BinOp, ast.Name, ast.Load, *_ARITHMETIC)
+    for each in ast.walk(tree):
+        is_integer = isinstance(each, ast.Constant) and isinstance(each.value, int)
+        if not is_integer and not isinstance(each, allowed):
+            return None
+    return tree
+
+
+def _variables(size: str) -> list[str]:
+    tree = _formula(size)
+    return [each.id for each in ast.walk(tree) if isinstance(each, ast.Name)] if tree else [size]
+
+
+def _resolve(size: int | str, dims: Mapping[str, Dim]) -> Dim | None:
+    if isinstance(size, int):
+        return size
+    if size in dims:
+        return dims[size]
+    tree = _formula(size)
+    return _compute(tree, dims) if tree and all(v in dims for v in _variables(size)) else None
+
+
+def _compute(tree: ast.expr, dims: Mapping[str, Dim]) -> Dim:
+    if isinstance(tree, ast.BinOp):
+        left, right = _compute(tree.left, dims), _compute(tree.right, dims)
+        if isinstance(tree.op, ast.FloorDiv) and right == 0:
+            raise GraphError(f"the dimension {ast.unparse(tree)} divides by zero. Check --dim.")
+        return _ARITHMETIC[type(tree.op)](left, right)
+    return dims[tree.id] if isinstance(tree, ast.Name) else int(ast.literal_eval(tree))

@@ -1,0 +1,50 @@
+"""From an ONNX file or message to a validated graph."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import onnx
+
+from ir.dims import Dim
+from ir.errors import GraphError, InputError
+from ir.graph import Tensor
+from ir.validate import validate
+from planner.files import map_file
+from planner.frontends.model import Model
+from planner.frontends.onnx.builder import Builder
+from planner.frontends.onnx.inputs import input_types
+from planner.frontends.onnx.library import Library, opsets_of
+from planner.frontends.onnx.scope import Scope, Source
+from planner.frontends.onnx.structure import defined_names, text
+from planner.frontends.onnx.tensors import TensorReader
+from planner.frontends.onnx.wire import Payloads, parse_model
+
+
+def read_onnx(source: Path | onnx.ModelProto, dims: Mapping[str, Dim]) -> Model:
+    """`dims` gives each named dimension of the inputs its value or its bounds."""
+    if isinstance(source, onnx.ModelProto):
+        model, tensors = source, TensorReader(None, Payloads())
+    else:
+        model, payloads = parse_model(map_file(source), str(source))
+        tensors = TensorReader(Path(source).parent, payloads)
+    if not model.HasField("graph") or not model.opset_import:
+        name = "the ModelProto" if model is source else source
+        raise InputError(
+            f"{name} is not a whole ONNX model: it lacks a graph or an opset. "
+            "If it was cut short, export or download it again."
+        )
+    if not model.graph.output:
+        raise GraphError("the model has no outputs. Export it with at least one.")
+
+    library, opsets = Library(model.functions), opsets_of(model.opset_import)
+    library.require_supported(model.graph.node, opsets)
+    builder = Builder(defined_names(model.graph))
+    scope = Scope(Source(library, tensors, dims), builder, opsets)
+    inputs = {
+        name: Tensor(builder.claim(name), each)
+        for name, each in input_types(model.graph, dims).items()
+    }
+    outputs = scope.convert_graph(model.graph, inputs)
+    graph = builder.build(text(model.graph.name) or "main", tuple(inputs.values()), outputs)
+    validate(graph)
+    return Model(graph)
