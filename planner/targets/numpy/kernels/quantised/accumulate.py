@@ -1,0 +1,179 @@
+"""Exact sums of products, block by block: the core of every quantised product.
+
+numpy's integer `matmul` is very slow. So blocks are widened to a float type, each is kept shallow
+enough for its sums to be exact in that type, and the blocks' sums are added up in int64.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ir.dtypes import Array, DType
+from planner.targets.fixed_point.products import ProductParameters
+from planner.targets.numpy.kernels.quantised.patches import Axis, Patches
+from planner.targets.numpy.kernels.quantised.rescale import TERMS, Rescaler
+from planner.targets.numpy.kernels.quantised.workspace import WORD, shaped
+from planner.targets.numpy.scratch import CACHE_BYTES, Block, blocks, extents
+
+# What a block costs in numpy calls, as the number of elements that could be copied in that time.
+_BLOCK_COST = 30_000
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Of a whole product or of a block: `depth` terms for each position and channel."""
+
+    positions: int
+    channels: int
+    depth: int
+    dtype: DType
+    """Of the input."""
+    depthwise: bool = False
+    """Each channel has patches of its own."""
+
+    @property
+    def carrier(self) -> np.dtype[np.floating]:
+        return np.dtype(np.float32 if self.dtype is DType.INT8 else np.float64)
+
+    @property
+    def patch_size(self) -> int:
+        return self.depth * (self.channels if self.depthwise else 1)
+
+    def lane_lengths(self) -> tuple[int, ...]:
+        """Sums, their spare and the multipliers, in int64; then patches, weights and products."""
+        outputs = self.positions * self.channels
+        floats = (self.positions * self.patch_size, self.channels * self.depth, outputs)
+        return (outputs, outputs, TERMS * self.channels, *floats)
+
+    @property
+    def nbytes(self) -> int:
+        lengths = self.lane_lengths()
+        return WORD * sum(lengths[:3]) + self.carrier.itemsize * sum(lengths[3:])
+
+    def whole(self) -> "Sizes":
+        """The largest useful block, which is never empty."""
+        largest_term = ((1 << self.dtype.bits) - 1) ** 2
+        exact_depth = (2 << np.finfo(self.carrier).nmant) // largest_term
+        return replace(
+            self,
+            positions=max(self.positions, 1),
+            channels=max(self.channels, 1),
+            depth=min(max(self.depth, 1), exact_depth),
+        )
+
+    def block_within(self, nbytes: int) -> "Sizes":
+        """The block that fits and promises the least work."""
+        whole = self.whole()
+        fitting = []
+        for channels in _halvings(whole.channels):
+            for depth in _halvings(whole.depth):
+                block = Sizes(0, channels, depth, self.dtype, self.depthwise)
+                fixed = block.nbytes
+                positions = (nbytes - fixed) // (replace(block, positions=1).nbytes - fixed)
+                if positions > 0:
+                    fitting.append(replace(block, positions=min(positions, whole.positions)))
+        return min(fitting, key=self._cost)
+
+    def _cost(self, block: "Sizes") -> int:
+        outer = -(-self.positions // block.positions) * -(-self.channels // block.channels)
+        inner = -(-self.depth // block.depth)
+        copied = block.positions * block.patch_size + 2 * block.positions * block.channels
+        if inner > 1:
+            copied += block.channels * block.depth
+        return outer * (_BLOCK_COST + inner * (_BLOCK_COST + copied))
+
+
+def _halvings(count: int) -> Iterator[int]:
+    yield count
+    while count > 1:
+        count = (count + 1) // 2
+        yield count
+
+
+class Accumulator:
+    """Computes products of up to the given sizes in its scratch, which holds nothing in between."""
+
+    def __init__(self, sizes: Sizes, parameters: ProductParameters, scratch: Array) -> None:
+        self._block = sizes.block_within(min(scratch.size, CACHE_BYTES))
+        self._input_zero = parameters.input_zero_point
+        self._weight_zero = parameters.weight_zero_point
+        self._rescale = Rescaler(parameters.rescale)
+        lanes = []
+        for index, length in enumerate(self._block.lane_lengths()):
+            dtype = np.dtype(np.int64) if index < 3 else self._block.carrier
+            lanes.append(scratch[: length * dtype.itemsize].view(dtype))
+            scratch = scratch[length * dtype.itemsize :]
+        self._sums, self._spare, self._terms, self._patches, self._weights, self._products = lanes
+
+    def multiply(self, x: Array, weights: Array, bias: Array | None, out: Array) -> None:
+        """`x[rows, depth]` by `weights[channels, depth]`, into `out[rows, channels]`."""
+        self.correlate(x[None], [Axis(len(x), 1)], weights[:, None], bias, out[None])
+
+    def correlate(
+        self,
+        image: Array,
+        axes: list[Axis],
+        weights: Array,
+        bias: Array | None,
+        out: Array,
+        selected: slice = slice(None),
+    ) -> None:
+        """Slide `weights[channels, *taps, inputs]` over the image. Channels come last in both.
+
+        Only the `selected` channels of `out` are computed, and `weights` has just those.
+        """
+        patches = Patches(image, axes, self._input_zero)
+        numbers = range(out.shape[-1])[selected]
+        for (part,) in blocks(weights.shape[:1], self._block.channels):
+            chosen = numbers[part]
+            channels = slice(chosen.start, chosen.stop, chosen.step)
+            self._rescale.select(channels, shaped(self._terms, (TERMS, len(chosen))))
+            for box, sums, spare in self._block_sums(patches, weights, part, out.shape[:-1]):
+                if bias is not None:
+                    np.copyto(spare, bias[channels])
+                    sums += spare
+                self._rescale(sums, spare)
+                target = out[*box, channels]
+                np.copyto(target, sums.reshape(target.shape), casting="unsafe")
+
+    def _block_sums(
+        self, patches: Patches, weights: Array, part: slice, positions: tuple[int, ...]
+    ) -> Iterator[tuple[Block, Array, Array]]:
+        """For each box of positions, its sums `[positions, channels]` and a spare like them."""
+        loaded: Block | None = None
+        for box in blocks(positions, self._block.positions):
+            shape = (math.prod(extents(box)), part.stop - part.start)
+            sums, spare = shaped(self._sums, shape), shaped(self._spare, shape)
+            products = shaped(self._products, shape)
+            sums.fill(0)
+            for terms in blocks(weights.shape[1:], self._block.depth):
+                if terms != loaded:
+                    loaded, matrix = terms, self._widened(weights[part, *terms])
+                if self._block.depthwise:
+                    seen = self._centred(patches.by_tap(self._patches, box, terms[:-1], part))
+                    seen *= matrix[:, None]
+                    np.add.reduce(seen, axis=0, out=products)
+                else:
+                    seen = patches.by_position(self._patches, box, terms[:-1], terms[-1])
+                    np.matmul(self._centred(seen), matrix, out=products)
+                np.copyto(spare, products, casting="unsafe")
+                sums += spare
+            yield box, sums, spare
+
+    def _centred(self, seen: Array) -> Array:
+        if self._input_zero:
+            seen -= self._input_zero
+        return seen
+
+    def _widened(self, weights: Array) -> Array:
+        """As a matrix `[depth, channels]`, laid out as suits its use."""
+        count = len(weights)
+        if self._block.depthwise:
+            weights = weights.transpose(*range(1, weights.ndim), 0)
+        wide = shaped(self._weights, weights.shape)
+        np.copyto(wide, weights)
+        if self._weight_zero:
+            wide -= self._weight_zero
+        return wide.reshape(-1, count) if self._block.depthwise else wide.reshape(count, -1).T

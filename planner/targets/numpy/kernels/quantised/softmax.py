@@ -1,0 +1,154 @@
+"""The quantised softmax: a pass for each row's maximum, one for its sum, one for its results."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+
+import numpy as np
+
+from ir.dtypes import Array, DType
+from ir.graph import Node
+from ir.ops.normalisation import Softmax
+from planner.targets.fixed_point.functions import exp_table
+from planner.targets.fixed_point.scaling import Multiplier
+from planner.targets.fixed_point.softmax import (
+    SUM_BITS,
+    SoftmaxParameters,
+    exponentials,
+    int8_reciprocal,
+    int16_reciprocal,
+    softmax_parameters,
+)
+from planner.targets.numpy.kernel import Call, Kernel, kernel
+from planner.targets.numpy.kernels.quantised.rescale import Rescaler, saturate
+from planner.targets.numpy.kernels.quantised.workspace import (
+    WORD,
+    blockwise_contract,
+    lanes,
+    replaceable,
+    shaped,
+)
+from planner.targets.numpy.scratch import blocks
+
+_BLOCKS = 3
+_COLUMNS = 4
+
+_Exponential = Callable[[Array, Array, Array], None]
+"""Turns a block of `x - maximum` into its exponentials, with two spares."""
+
+
+@kernel(Softmax, numbers="quantised")
+def softmax(node: Node) -> Kernel:
+    op = node.op
+    assert isinstance(op, Softmax)
+    parameters = softmax_parameters(node)
+    shape = node.operands[0].type.static_shape
+    length = max(shape[op.axis], 1)
+
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+        x, y = (np.moveaxis(each, op.axis, -1) for each in (operands[0], results[0]))
+        rows = _Rows(node, parameters, length, scratch)
+
+        def run() -> None:
+            for box in blocks(x.shape[:-1], rows.most) if x.size else ():
+                rows.normalise(x[box], y[box])
+
+        return run
+
+    whole_bytes = WORD * (_BLOCKS * length + _COLUMNS) * max(math.prod(shape) // length, 1)
+    return Kernel(blockwise_contract(node, whole_bytes, replaceable(node)), bind)
+
+
+class _Rows:
+    """Works on up to `most` rows at once, and on a long row piece by piece."""
+
+    def __init__(
+        self, node: Node, parameters: SoftmaxParameters, length: int, scratch: Array
+    ) -> None:
+        (words,) = lanes(scratch, 1)
+        self._width = min(length, (words.size - _COLUMNS) // _BLOCKS)
+        self.most = words.size // (_BLOCKS * self._width + _COLUMNS)
+        self._columns = shaped(words, (_COLUMNS, self.most))
+        self._blocks = shaped(words[self._columns.size :], (_BLOCKS, self.most * self._width))
+        self._parameters = parameters
+        self._is_int8 = node.operands[0].type.dtype is DType.INT8
+        self._reciprocal: Callable[[int], tuple[int, int]]
+        if self._is_int8:
+            self._exponential = _int8_exponential(parameters.multiplier)
+            self._reciprocal = partial(int8_reciprocal, result_bits=node.results[0].type.dtype.bits)
+        else:
+            self._exponential = _int16_exponential(parameters.multiplier)
+            self._reciprocal = int16_reciprocal
+
+    def normalise(self, x: Array, y: Array) -> None:
+        columns = self._columns[:, : math.prod(x.shape[:-1])]
+        peak, factor, shift, spare = (each.reshape(*x.shape[:-1], 1) for each in columns)
+        peak.fill(np.iinfo(x.dtype).min)
+        for _, block, *_ in self._pieces(x):
+            np.maximum(peak, np.maximum.reduce(block, -1, out=spare, keepdims=True), out=peak)
+        factor.fill(0)
+        for _, block in self._exponentials(x, peak):
+            if self._is_int8:
+                block += 1 << (SUM_BITS - 1)
+                block >>= SUM_BITS
+            factor += np.add.reduce(block, -1, out=spare, keepdims=True)
+        for row in range(factor.size):
+            factor.flat[row], shift.flat[row] = self._reciprocal(int(factor.flat[row]))
+        np.left_shift(1, shift, out=spare)
+        spare >>= 1
+        for part, block in self._exponentials(x, peak):
+            block *= factor
+            if self._is_int8:
+                block += 1 << 30
+                block >>= 31
+            block += spare
+            block >>= shift
+            block += self._parameters.low
+            saturate(block, self._parameters.low, self._parameters.high)
+            np.copyto(y[..., part], block, casting="unsafe")
+
+    def _pieces(self, x: Array) -> Iterator[tuple[slice, Array, Array, Array]]:
+        for (part,) in blocks(x.shape[-1:], self._width):
+            piece = x[..., part]
+            block, first, second = (shaped(each, piece.shape) for each in self._blocks)
+            np.copyto(block, piece)
+            yield part, block, first, second
+
+    def _exponentials(self, x: Array, peak: Array) -> Iterator[tuple[slice, Array]]:
+        for part, block, first, second in self._pieces(x):
+            block -= peak
+            self._exponential(block, first, second)
+            yield part, block
+
+
+def _int8_exponential(multiplier: Multiplier) -> _Exponential:
+    table = np.array(exponentials(multiplier), np.int64)
+
+    def exponential(x: Array, distance: Array, _: Array) -> None:
+        table.take(np.negative(x, out=distance), out=x, mode="clip")
+
+    return exponential
+
+
+@cache
+def _exp_segments() -> tuple[Array, Array]:
+    points = np.array(exp_table(), np.int64)
+    return points, np.diff(points)
+
+
+def _int16_exponential(multiplier: Multiplier) -> _Exponential:
+    rescaler = Rescaler.of(multiplier)
+    starts, slopes = _exp_segments()
+
+    def exponential(x: Array, index: Array, found: Array) -> None:
+        rescaler.multiply(x, index)
+        x += 65535
+        saturate(x, 0, 65535)
+        np.right_shift(x, 7, out=index)
+        x &= 127
+        x *= slopes.take(index, out=found, mode="clip")
+        x += 64
+        x >>= 7
+        x += starts.take(index, out=found, mode="clip")
+
+    return exponential

@@ -1,0 +1,51 @@
+"""Quantised views and joins. Where the quantisation changes they copy, and then requantise."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+import numpy as np
+
+from ir.dtypes import Array
+from ir.graph import Node, Tensor
+from ir.ops.views import Broadcast, Concat, Identity, Reshape, Slice, Split, Transpose
+from planner.targets.fixed_point.unary import requantisation
+from planner.targets.numpy.kernel import Call, Kernel, kernel
+from planner.targets.numpy.kernels.quantised.conversion import REQUANTISE_WIDENING, requantise
+from planner.targets.numpy.kernels.quantised.stored import on_stored_values
+from planner.targets.numpy.kernels.quantised.workspace import blockwise_contract
+
+
+@kernel(Broadcast, Concat, Identity, Reshape, Slice, Split, Transpose, numbers="quantised")
+def move(node: Node) -> Kernel:
+    op, copy = node.op, on_stored_values(node)
+    pairs = [(source, result) for source in node.operands for result in node.results]
+    changes = {i: requantisation(*pair) for i, pair in enumerate(pairs) if _differ(*pair)}
+    if not changes:
+        return copy
+
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+        parts = results
+        if isinstance(op, Concat):
+            ends = list(accumulate(each.shape[op.axis] for each in operands))
+            parts = np.split(results[0], ends[:-1], op.axis)
+        calls = [copy.bind(operands, results, scratch)] + [
+            REQUANTISE_WIDENING.bind(requantise(change), [parts[i]], parts[i], scratch)
+            for i, change in changes.items()
+        ]
+
+        def run() -> None:
+            for call in calls:
+                call()
+
+        return run
+
+    whole_bytes = max(REQUANTISE_WIDENING.nbytes(each.static_shape) for each in node.result_types)
+    return Kernel(replace(blockwise_contract(node, whole_bytes), writes=copy.contract.writes), bind)
+
+
+def _differ(source: Tensor, result: Tensor) -> bool:
+    before, after = source.type.quantisation, result.type.quantisation
+    # Moving a tensor's axes moves its per-axis scales with them.
+    is_per_axis = before and after and before.axis is not None and after.axis is not None
+    return before != after and not is_per_axis

@@ -1,0 +1,61 @@
+"""How much scratch an integer kernel asks for, and how it lays its blocks out there."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ir.dtypes import Array
+from ir.graph import Node
+from passes.target import Contract, any_strides
+from planner.targets.numpy.scratch import CACHE_BYTES
+
+WORD = 8
+"""The bytes of the int64 in which all integer arithmetic is done."""
+
+# Quantised models are counted in bytes, so these kernels insist on less than `modest_bytes`.
+_SMALL_BYTES = 512
+_MOST_NEEDED_BYTES = 32 << 10
+
+
+def blockwise_contract(
+    node: Node, whole_bytes: int, in_place: tuple[int, ...] = (), reserved_bytes: int = 0
+) -> Contract:
+    """For a kernel that does all its work at once in `whole_bytes`, but can use much less.
+
+    It asks for a small share of what its tensors take, on top of `reserved_bytes`.
+    """
+    live = sum(t.type.nbytes for t in (*node.operands, *node.results) if not t.is_constant)
+    wanted = min(whole_bytes, CACHE_BYTES)
+    needed = min(wanted, max(_SMALL_BYTES, min(live // 32, _MOST_NEEDED_BYTES)))
+    return Contract(
+        reads=any_strides,
+        writes=any_strides,
+        in_place=in_place,
+        # Every element passes through the scratch, so numpy never sees two tensors at once.
+        interleaves=True,
+        scratch_bytes=reserved_bytes + needed,
+        wanted_scratch_bytes=reserved_bytes + wanted,
+    )
+
+
+def replaceable(node: Node) -> tuple[int, ...]:
+    """The operands whose elements line up with the result's."""
+    result = node.results[0].type
+    return tuple(
+        index
+        for index, operand in enumerate(node.operand_types)
+        if operand.shape == result.shape and operand.itemsize == result.itemsize
+    )
+
+
+def lanes(scratch: Array, count: int, dtype: DTypeLike = np.int64) -> list[Array]:
+    """The scratch as `count` flat arrays of one length."""
+    itemsize = np.dtype(dtype).itemsize
+    length = min(scratch.size, CACHE_BYTES) // (count * itemsize)
+    return list(scratch[: count * length * itemsize].view(dtype).reshape(count, length))
+
+
+def shaped(lane: Array, shape: Sequence[int]) -> Array:
+    return lane[: math.prod(shape)].reshape(shape)
