@@ -20,7 +20,7 @@ Steps merge_into(Occupancy::Extents& extents, Extent extent) {
     *first = extent;
     extents.erase(first + 1, last);
   }
-  return 6 + moved / 8;
+  return 14 + moved / 8;
 }
 
 }  // namespace
@@ -150,7 +150,7 @@ void Fitter::merge_into_occupancy(Index b) {
 void Fitter::put(Index b, Bytes offset) {
   offsets_[b] = offset;
   for (const Overlap& overlap : problem_.overlaps[b]) {
-    const Index partner = overlap.below == b ? overlap.above : overlap.below;
+    const Index partner = overlap.partner_of(b);
     if (--partners_to_come_[partner] == 0 && offsets_[partner] != kUnplaced) {
       awaiting_->erase(partner);
       merge_into_occupancy(partner);
@@ -161,6 +161,16 @@ void Fitter::put(Index b, Bytes offset) {
   } else {
     merge_into_occupancy(b);
   }
+}
+
+bool Fitter::is_free(Index b, Bytes offset) {
+  gather_obstacles(b);
+  effort_.spend(8 * count(cursors_));
+  return std::all_of(cursors_.begin(), cursors_.end(), [&](const Cursor& cursor) {
+    const auto is_under = [&](const Extent& extent) { return extent.high - cursor.low <= offset; };
+    const Extent* next = std::partition_point(cursor.next, cursor.last, is_under);
+    return next == cursor.last || next->low - cursor.high >= offset;
+  });
 }
 
 std::optional<Offsets> Fitter::fit(const std::vector<Index>& order, Hole hole) {
@@ -180,9 +190,8 @@ std::optional<PinConflict> Fitter::find_pin_conflict() {
   for (Index b = 0; b < problem_.size(); ++b) {
     const Buffer& buffer = problem_.buffers[b];
     if (!buffer.pinned()) continue;
-    gather_obstacles(b);
-    const bool is_free = next_vacancy(buffer.pin, 1).offset == buffer.pin;
-    for (Index other = 0; !is_free && other < b; ++other) {
+    const bool clashes = !is_free(b, buffer.pin);
+    for (Index other = 0; clashes && other < b; ++other) {
       if (offsets_[other] == kUnplaced) continue;
       clashes_.clear();
       problem_.clashes(other, b, clashes_);

@@ -65,6 +65,7 @@ class Fitter {
   };
 
   void clear();
+  bool is_free(Index b, Bytes offset);
   void gather_obstacles(Index b);
   Vacancy next_vacancy(Bytes offset, Bytes alignment);
   Bytes choose_offset(Index b, Hole hole);

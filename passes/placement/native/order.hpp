@@ -1,7 +1,7 @@
 // Orders in which to take the buffers. No one of them is best on all problems.
 #pragma once
 
-#include <numeric>
+#include <cmath>
 
 #include "problem.hpp"
 
@@ -21,22 +21,54 @@ std::vector<Index> descending(Index size, Key key) {
   return order;
 }
 
-enum class Priority { kLongest, kLargestThenEarliest, kLargestThenLatest, kLargestThenLongest, kArea, kLatestEnd };
+enum class Priority {
+  kLargestThenEarliest,
+  kLargestThenLatest,
+  kLargestThenLongest,
+  kArea,
+  kLongest,
+  kBusiestThenLongest,
+  kBusiestThenLargest,
+  kLatest,
+};
 
-inline std::vector<Index> order_by(const Problem& problem, Priority priority) {
-  return descending(problem.size(), [&](Index b) -> std::pair<double, double> {
-    const Buffer& buffer = problem.buffers[b];
-    const double size = static_cast<double>(buffer.size), length = buffer.end - buffer.begin;
-    switch (priority) {
-      case Priority::kLongest: return {length, size};
-      case Priority::kLargestThenEarliest: return {size, -buffer.begin};
-      case Priority::kLargestThenLatest: return {size, buffer.end};
-      case Priority::kLargestThenLongest: return {size, length};
-      case Priority::kArea: return {size * length, size};
-      case Priority::kLatestEnd: return {buffer.end, length};
-    }
-    return {};
-  });
+constexpr Priority kPriorities[] = {
+    Priority::kBusiestThenLongest,
+    Priority::kArea,
+    Priority::kLargestThenLatest,
+    Priority::kLatest,
+    Priority::kLongest,
+    Priority::kBusiestThenLargest,
+    Priority::kLargestThenEarliest,
+    Priority::kLargestThenLongest,
+};
+
+inline bool is_by_size(Priority priority) { return priority <= Priority::kLargestThenLongest; }
+
+// `load` is the highest during the buffer's lifetime.
+inline std::pair<double, double> urgency(const Buffer& buffer, Bytes load, Priority priority) {
+  const double size = static_cast<double>(buffer.size), length = buffer.end - buffer.begin;
+  switch (priority) {
+    case Priority::kLargestThenEarliest: return {size, -buffer.begin};
+    case Priority::kLargestThenLatest: return {size, buffer.end};
+    case Priority::kLargestThenLongest: return {size, length};
+    case Priority::kArea: return {size * length, size};
+    case Priority::kLongest: return {length, size};
+    case Priority::kBusiestThenLongest: return {load, length};
+    case Priority::kBusiestThenLargest: return {load, size};
+    case Priority::kLatest: return {buffer.end, length};
+  }
+  return {};
+}
+
+// Single numbers between size and lifetime, which noise and blame can scale.
+constexpr int kBlends = 5;
+
+inline double blend(const Buffer& buffer, int recipe) {
+  const double size = static_cast<double>(buffer.size), length = buffer.end - buffer.begin;
+  const double blends[kBlends] = {length, length * std::sqrt(size), length * size,
+                                  std::sqrt(length) * size, size};
+  return blends[recipe];
 }
 
 }  // namespace placement

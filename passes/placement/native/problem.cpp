@@ -112,21 +112,19 @@ Problem ProblemBuilder::build() && {
   problem.sections = cut_into_sections();
   problem.buffers = std::move(buffers_);
   problem.pieces = Rows<Piece>(problem.size(), pieces_);
-  for (Index b = 0; b < problem.size(); ++b) {
-    Buffer& buffer = problem.buffers[b];
-    const Piece &first = *problem.pieces[b].begin(), &last = *(problem.pieces[b].end() - 1);
-    buffer.begin = first.begin;
-    buffer.end = last.end;
-    if (&first != &last || first.high - first.low != buffer.size) problem.rectangular = false;
-    if (buffer.pinned()) problem.has_pins = true;
-  }
   std::vector<std::pair<Index, Overlap>> by_buffer;
   for (const Overlap& overlap : overlaps_) {
     by_buffer.emplace_back(overlap.below, overlap);
     by_buffer.emplace_back(overlap.above, overlap);
-    problem.rectangular = false;
   }
   problem.overlaps = Rows<Overlap>(problem.size(), by_buffer);
+  for (Index b = 0; b < problem.size(); ++b) {
+    Buffer& buffer = problem.buffers[b];
+    buffer.begin = problem.pieces[b].begin()->begin;
+    buffer.end = (problem.pieces[b].end() - 1)->end;
+    problem.rectangular &= problem.is_plain(b);
+    problem.has_pins |= buffer.pinned();
+  }
   return problem;
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <utility>
 #include <vector>
 
 namespace placement {
@@ -27,6 +28,17 @@ inline Bytes align_up(Bytes value, Bytes alignment) {
   return excess > 0 ? value + (alignment - excess) : value - excess;
 }
 
+// A range of sections.
+struct Span {
+  Index begin, end;
+
+  bool meets(Span other) const { return begin < other.end && other.begin < end; }
+  void include(Span other) {
+    begin = std::min(begin, other.begin);
+    end = std::max(end, other.end);
+  }
+};
+
 // During sections [begin, end) a buffer takes bytes [low, high), counted from its offset.
 struct Piece {
   Index begin, end;
@@ -40,12 +52,15 @@ struct Buffer {
   Index begin = 0, end = 0;  // From the first piece to the last; set by ProblemBuilder.
 
   bool pinned() const { return pin != kUnpinned; }
+  Span span() const { return {begin, end}; }
 };
 
 // The two may share bytes if offset[above] >= offset[below] + lead.
 struct Overlap {
   Index below, above;
   Bytes lead;
+
+  Index partner_of(Index b) const { return b == below ? above : below; }
 };
 
 // The values strictly between `after` and `before`.
@@ -92,10 +107,17 @@ struct Problem {
   Rows<Overlap> overlaps;  // By buffer; each is listed under both of its buffers.
   Index sections = 0;
   bool has_pins = false;
-  bool rectangular = true;  // No buffer has gaps, and none may overlap another.
+  bool rectangular = true;  // Every buffer is plain.
 
   Index size() const { return count(buffers); }
   Bytes height(const Offsets& offsets) const;
+
+  // Whether the buffer takes all its bytes for its whole lifetime, and shares none.
+  bool is_plain(Index b) const {
+    const Piece& first = *pieces[b].begin();
+    return pieces[b].size() == 1 && first.high - first.low == buffers[b].size &&
+           overlaps[b].empty();
+  }
 
   // Appends the values of offset[b] - offset[a] at which the two buffers would clash.
   void clashes(Index a, Index b, std::vector<OpenRange>& ranges) const;
