@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
+from ir.cuts import Cut
 from ir.dims import Shape, Symbol, upper
 from ir.errors import GraphError
 from ir.layout import Layout
@@ -13,6 +14,13 @@ Types = tuple[TensorType, ...]
 
 OPS: dict[str, type["Op"]] = {}
 """Every operator class, by the name that the text form gives it."""
+
+
+class Stage(NamedTuple):
+    """One step of a sum taken in pieces: an operator, and which of the node's operands it reads."""
+
+    op: "Op"
+    operands: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,28 @@ class Op:
 
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
         return 0
+
+    # What follows lets an operator with one result and fixed shapes run in pieces.
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        """What a range of the result's `axis` reads. None if it can't be computed alone."""
+        return None
+
+    def piece(self, operands: Types, result: TensorType, axis: int, start: int, stop: int) -> "Op":
+        """The operator that computes that range from just what `cut` says it reads."""
+        return self
+
+    def sums(self, operands: Types) -> tuple[Cut, ...]:
+        """The axes that it sums over and can take a range at a time."""
+        return ()
+
+    def partial(self, operands: Types, first: bool, last: bool) -> Stage:
+        """Adds one range to the totals, which it takes as a last operand unless it is first."""
+        raise NotImplementedError
+
+    def finish(self, operands: Types, result: TensorType) -> Stage | None:
+        """Makes the result from the totals, its first operand. None if they are the result."""
+        return None
 
 
 @dataclass(frozen=True)

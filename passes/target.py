@@ -66,6 +66,8 @@ class Contract:
     leads: Mapping[int, int] = field(default_factory=dict)
     """By operand: the first result may overlap it, if both are dense and the result starts at
     least this many bytes below it."""
+    interleaves: bool = False
+    """An operand may lie between the elements of a result, as two parts of one join do."""
     skippable: bool = False
     """For a view or a join: what is already where the index map puts it is left untouched."""
     scratch_bytes: int = 0
@@ -134,6 +136,7 @@ def contract_of(node: Node, target: Target) -> Contract:
         writes=_all_of([c.writes for c in each]),
         alignment=max(c.alignment for c in each),
         in_place=tuple(i for i in each[0].in_place if all(i in c.in_place for c in each)),
+        interleaves=all(c.interleaves for c in each),
         skippable=all(c.skippable for c in each),
         scratch_bytes=max(c.scratch_bytes for c in each),
         wanted_scratch_bytes=max(c.wanted_scratch_bytes for c in each),

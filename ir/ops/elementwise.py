@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from ir.cuts import Cut, broadcast_reach
 from ir.dtypes import DType
 from ir.op import Op, Types, broadcast_shapes, require, require_count, require_same_dtype
 from ir.types import TensorType
@@ -11,6 +12,10 @@ from ir.types import TensorType
 @dataclass(frozen=True)
 class Elementwise(Op, abstract=True):
     """Its operands broadcast against each other, as in numpy."""
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        reads = tuple(broadcast_reach(each.shape, result.rank, axis) for each in operands)
+        return Cut(result.static_shape[axis], reads)
 
 
 @dataclass(frozen=True)

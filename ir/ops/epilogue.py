@@ -1,10 +1,13 @@
 """The element-wise work that a convolution or a matrix product can do on its own result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ir.cuts import Cut, Reach
 from ir.dims import Shape
-from ir.op import Op, Types, require, require_count
+from ir.op import Op, Stage, Types, require, require_count
 from ir.ops.elementwise import Unary
+from ir.ops.partial import total_dtype
+from ir.types import TensorType
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,3 +62,26 @@ class Product(Op, abstract=True):
             "its operands must have one dtype; cast them first",
         )
         return (operands[0].with_shape(shape),)
+
+    def result_cut(
+        self, result: TensorType, axis: int, a: Reach | None, b: Reach | None, grain: int = 1
+    ) -> Cut:
+        """A cut of the result that reads so much of `a` and `b`, and the epilogue's share."""
+        channels = Reach(0) if axis == self.channel_axis(result.rank) else None
+        epilogue = (channels,) * (self.scale + self.bias) + (Reach(axis),) * self.addend
+        return Cut(result.static_shape[axis], (a, b, *epilogue), grain)
+
+    def sum_cut(self, operands: Types, a_axis: int, b_axis: int) -> Cut:
+        epilogue = (None,) * (len(operands) - 2)
+        return Cut(operands[0].static_shape[a_axis], (Reach(a_axis), Reach(b_axis), *epilogue))
+
+    def partial(self, operands: Types, first: bool, last: bool) -> Stage:
+        op = replace(self, activation=self.activation if last else None)
+        if first:
+            return Stage(op, tuple(range(len(operands))))
+        return Stage(replace(op, bias=False, addend=True), tuple(range(2 + self.scale)))
+
+
+def has_float_totals(operands: Types) -> bool:
+    """Whether a product of these can be summed in pieces through its own addend."""
+    return all(t.quantisation is None and total_dtype(t) for t in operands)

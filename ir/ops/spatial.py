@@ -1,12 +1,16 @@
 """Operators that slide a window over one or more spatial axes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from ir.dims import Dim, Shape, product, upper
-from ir.op import Op, Types, element_count, require, require_count
+from ir.cuts import Cut, Reach
+from ir.dims import Dim, Shape, fixed, product, upper
+from ir.op import Op, Stage, Types, element_count, require, require_count
 from ir.ops.elementwise import Unary
-from ir.ops.epilogue import Product
+from ir.ops.epilogue import Product, has_float_totals
+from ir.ops.partial import Finish, PartialSum, total_dtype
+from ir.ops.views import resized
+from ir.types import TensorType
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,34 @@ class Window:
         require(min(map(upper, room)) >= 0, "its window is larger than its padded input")
         return tuple(dim // stride + 1 for dim, stride in zip(room, self.strides, strict=True))
 
+    def reads(self, axis: int, channels_last: bool) -> Reach:
+        """What each position along this spatial axis of the image reads."""
+        own = _spatial_index(axis, channels_last)
+        first = -fixed(self.before[own])
+        return Reach(axis, self.strides[own], first, first + self.reach(own) - 1)
+
+    def padded(self, axis: int, channels_last: bool, before: int, after: int) -> "Window":
+        """The same window, with other padding on this spatial axis of the image."""
+        own = _spatial_index(axis, channels_last)
+        return replace(
+            self, before=resized(self.before, own, before), after=resized(self.after, own, after)
+        )
+
+    def piece(
+        self, x: TensorType, axis: int, channels_last: bool, start: int, stop: int
+    ) -> "Window":
+        """The window for positions `start` to `stop`, which keeps only the padding they read."""
+        padding = self.reads(axis, channels_last).padding(start, stop, x.static_shape[axis])
+        return self.padded(axis, channels_last, *padding)
+
+
+def _spatial_index(axis: int, channels_last: bool) -> int:
+    return axis - (1 if channels_last else 2)
+
+
+def _spatial_axes(rank: int, channels_last: bool) -> range:
+    return range(1, rank - 1) if channels_last else range(2, rank)
+
 
 def split_image(shape: Shape, channels_last: bool) -> tuple[Dim, Dim, Shape]:
     """The batch, the channels and the spatial dimensions of an NCHW or NHWC shape."""
@@ -94,6 +126,31 @@ class Conv(Product):
 
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
         return element_count(results[0]) * upper(product(operands[1].shape[1:]))
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        if axis == 0:
+            return self.result_cut(result, axis, Reach(0), None)
+        if axis != self.channel_axis(result.rank):
+            return self.result_cut(result, axis, self.window.reads(axis, self.channels_last), None)
+        if self.groups == 1:
+            return self.result_cut(result, axis, None, Reach(0))
+        filters = result.static_shape[axis] // self.groups
+        channels = Reach.scaled(axis, operands[1].static_shape[axis], filters)
+        return self.result_cut(result, axis, channels, Reach(0), grain=filters)
+
+    def piece(self, operands: Types, result: TensorType, axis: int, start: int, stop: int) -> Op:
+        if axis in _spatial_axes(result.rank, self.channels_last):
+            window = self.window.piece(operands[0], axis, self.channels_last, start, stop)
+            return replace(self, window=window)
+        if axis == 0 or self.groups == 1:
+            return self
+        return replace(self, groups=(stop - start) * self.groups // result.static_shape[axis])
+
+    def sums(self, operands: Types) -> tuple[Cut, ...]:
+        if self.groups != 1 or not has_float_totals(operands):
+            return ()
+        axis = self.channel_axis(operands[0].rank)
+        return (self.sum_cut(operands, axis, axis),)
 
 
 @dataclass(frozen=True)
@@ -137,6 +194,36 @@ class ConvTranspose(Product):
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
         return element_count(operands[0]) * upper(product(operands[1].shape[1:]))
 
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        if axis == 0:
+            return self.result_cut(result, axis, Reach(0), None)
+        if axis == self.channel_axis(result.rank):
+            return self.result_cut(result, axis, None, Reach(axis)) if self.groups == 1 else None
+        own = _spatial_index(axis, self.channels_last)
+        stride = self.window.strides[own]
+        if self.window.reach(own) < stride:
+            return None  # Some positions read nothing.
+        return self.result_cut(result, axis, self._reads(axis), None, grain=stride)
+
+    def piece(self, operands: Types, result: TensorType, axis: int, start: int, stop: int) -> Op:
+        if axis not in _spatial_axes(result.rank, self.channels_last):
+            return self
+        own = _spatial_index(axis, self.channels_last)
+        stride = self.window.strides[own]
+        low, high = self._reads(axis).within(start, stop, operands[0].static_shape[axis])
+        before = start + fixed(self.window.before[own]) - low * stride
+        after = (high - low - 1) * stride + self.window.reach(own) - before - (stop - start)
+        return replace(
+            self,
+            window=self.window.padded(axis, self.channels_last, before, max(after, 0)),
+            extra=(*self.extra[:own], max(-after, 0), *self.extra[own + 1 :]),
+        )
+
+    def _reads(self, axis: int) -> Reach:
+        own = _spatial_index(axis, self.channels_last)
+        stride, before = self.window.strides[own], fixed(self.window.before[own])
+        return Reach(axis, 1, before - self.window.reach(own) + stride, before, stride)
+
 
 @dataclass(frozen=True)
 class Pool(Op):
@@ -166,3 +253,37 @@ class Pool(Op):
             "it needs counted padding for every spatial axis, or for none",
         )
         return (operands[0].with_shape(join_image(batch, channels, positions, self.channels_last)),)
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        slides = axis in _spatial_axes(result.rank, self.channels_last)
+        reads = self.window.reads(axis, self.channels_last) if slides else Reach(axis)
+        return Cut(result.static_shape[axis], (reads,))
+
+    def piece(self, operands: Types, result: TensorType, axis: int, start: int, stop: int) -> Op:
+        if axis not in _spatial_axes(result.rank, self.channels_last):
+            return self
+        window = self.window.piece(operands[0], axis, self.channels_last, start, stop)
+        return replace(
+            self,
+            window=window,
+            counted_before=tuple(map(min, self.counted_before, window.before)),
+            counted_after=tuple(map(min, self.counted_after, window.after)),
+        )
+
+    def sums(self, operands: Types) -> tuple[Cut, ...]:
+        (x,) = operands
+        window = self.window
+        is_global = window.size == split_image(x.shape, self.channels_last)[2] and not any(
+            window.before + window.after
+        )
+        if self.reduction != "average" or not is_global or total_dtype(x) is None:
+            return ()
+        axes = _spatial_axes(x.rank, self.channels_last)
+        return tuple(Cut(x.static_shape[axis], (Reach(axis),)) for axis in axes)
+
+    def partial(self, operands: Types, first: bool, last: bool) -> Stage:
+        axes = tuple(_spatial_axes(operands[0].rank, self.channels_last))
+        return Stage(PartialSum(axes, carried=not first), (0,))
+
+    def finish(self, operands: Types, result: TensorType) -> Stage | None:
+        return Stage(Finish(self, operands), ())
