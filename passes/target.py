@@ -83,12 +83,30 @@ class Contract:
         return self.reads[index] if isinstance(self.reads, tuple) else self.reads
 
 
+@dataclass(frozen=True, slots=True)
+class TilingCosts:
+    """What running in pieces costs on a target, and how far it may go.
+
+    The times are rough, for compiled kernels on a desktop core. Only their ratios steer the search.
+    """
+
+    line_buffers: bool = True
+    """Pieces may keep the rows that they share. Otherwise each computes them again."""
+    multiply_accumulate_ns: float = 0.1
+    byte_ns: float = 0.1
+    """For each byte that a step reads or writes, weights included."""
+    step_ns: float = 100.0
+    max_slowdown: float = 3.0
+    """No plan is made whose estimated time is more than this many times the untiled plan's."""
+
+
 class Target(ABC):
     """A set of kernels, and the runtime that calls them."""
 
     name: str
     alignment: int
     """Of the arena and of every buffer in it."""
+    tiling: TilingCosts = TilingCosts()
 
     @abstractmethod
     def contract(self, node: Node) -> Contract:

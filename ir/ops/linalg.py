@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ir.cuts import Cut, Reach, broadcast_reach
+from ir.cuts import Cut, broadcast_reach
 from ir.dims import Shape, upper
 from ir.dtypes import DType
 from ir.op import Stage, Types, broadcast_shapes, element_count, require

@@ -1,10 +1,13 @@
 """Operators that copy elements to other positions, in ways that strides can't express."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from ir.dims import Dim, upper
+from ir.cuts import Cut, Reach
+from ir.dims import Dim, fixed, upper
 from ir.op import Op, Types, require, require_axes, require_count
+from ir.ops.views import resized
+from ir.types import TensorType
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,21 @@ class Pad(Op):
             "an empty axis can only be padded with a constant",
         )
         return (x.with_shape(a + dim + b for a, dim, b in axes),)
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        if self.mode not in ("constant", "edge") and (self.before[axis] or self.after[axis]):
+            return None
+        return Cut(result.static_shape[axis], (self._reads(axis),))
+
+    def piece(self, operands: Types, result: TensorType, axis: int, start: int, stop: int) -> Op:
+        before, after = self._reads(axis).padding(start, stop, operands[0].static_shape[axis])
+        return replace(
+            self, before=resized(self.before, axis, before), after=resized(self.after, axis, after)
+        )
+
+    def _reads(self, axis: int) -> Reach:
+        shift = -fixed(self.before[axis])
+        return Reach(axis, first=shift, last=shift)
 
 
 @dataclass(frozen=True)
@@ -51,3 +69,14 @@ class Gather(Op):
         )
         shape = (*data.shape[: self.axis], *indices.shape[batch:], *data.shape[self.axis + 1 :])
         return (data.with_shape(shape),)
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        picked = operands[1].rank - self.batch_rank
+        reads: tuple[Reach | None, Reach | None]
+        if axis < self.axis:
+            reads = Reach(axis), Reach(axis) if axis < self.batch_rank else None
+        elif axis < self.axis + picked:
+            reads = None, Reach(axis - self.axis + self.batch_rank)
+        else:
+            reads = Reach(axis - picked + 1), None
+        return Cut(result.static_shape[axis], reads)

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from ir.cuts import Cut, Reach
 from ir.dtypes import DType
 from ir.op import Op, Types, require, require_axes, require_count, require_same_dtype
+from ir.types import TensorType
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,9 @@ class Softmax(Op):
         require_axes([self.axis], operands[0].rank)
         require(not self.dtype or self.dtype.is_integer, "only a quantised result can be widened")
         return (operands[0].with_dtype(self.dtype),) if self.dtype else operands
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        return None if axis == self.axis else Cut(result.static_shape[axis], (Reach(axis),))
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,11 @@ class LayerNorm(Op):
         )
         return operands[:1]
 
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        if axis >= self.axis:
+            return None
+        return Cut(result.static_shape[axis], (Reach(axis), *(None,) * (len(operands) - 1)))
+
 
 @dataclass(frozen=True)
 class ChannelAffine(Op):
@@ -66,3 +76,7 @@ class ChannelAffine(Op):
             f"its scale and bias must have the shape [{channels}]",
         )
         return operands[:1]
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        channels = Reach(0) if axis == self.axis else None
+        return Cut(result.static_shape[axis], (Reach(axis), channels, channels))

@@ -1,12 +1,15 @@
 """Operators that only pick or rearrange elements, which strides can often do with no copy."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from ir.dims import Dim, Shape, lower, product, upper
+from ir.cuts import Cut, Reach, broadcast_reach
+from ir.dims import Dim, Shape, fixed, lower, product, upper
 from ir.layout import Layout, reshaped_strides
 from ir.op import (
     JoinOp,
+    Op,
     Types,
     ViewOp,
     broadcast_shapes,
@@ -27,6 +30,9 @@ class Identity(ViewOp):
     def result_layouts(self, operand: TensorType, layout: Layout) -> tuple[Layout, ...]:
         return (layout,)
 
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        return Cut(result.static_shape[axis], (Reach(axis),))
+
 
 @dataclass(frozen=True)
 class Reshape(ViewOp):
@@ -43,6 +49,18 @@ class Reshape(ViewOp):
     def result_layouts(self, operand: TensorType, layout: Layout) -> tuple[Layout, ...] | None:
         strides = reshaped_strides(operand.shape, layout.strides, self.shape, operand.itemsize)
         return None if strides is None else (Layout(layout.offset, strides),)
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        old, new = operands[0].static_shape, result.static_shape
+        for source in reversed(range(len(old))):
+            if math.prod(old[:source]) == math.prod(new[:axis]):
+                read, per = math.prod(new[axis + 1 :]), math.prod(old[source + 1 :])
+                grain = per // math.gcd(read, per)
+                return Cut(new[axis], (Reach.scaled(source, read, per),), grain)
+        return None
+
+    def piece(self, operands: Types, result: TensorType, axis: int, start: int, stop: int) -> Op:
+        return Reshape(resized(self.shape, axis, stop - start))
 
 
 @dataclass(frozen=True)
@@ -61,6 +79,9 @@ class Transpose(ViewOp):
 
     def result_layouts(self, operand: TensorType, layout: Layout) -> tuple[Layout, ...]:
         return (Layout(layout.offset, tuple(layout.strides[axis] for axis in self.permutation)),)
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        return Cut(result.static_shape[axis], (Reach(self.permutation[axis]),))
 
 
 @dataclass(frozen=True)
@@ -105,6 +126,16 @@ class Slice(ViewOp):
         strides = (stride if size in (0, 1) else stride * step for stride, step, size in axes)
         return (Layout(offset, tuple(strides)),)
 
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        first, step = fixed(self.starts[axis]), self.all_steps[axis]
+        if step < 0:
+            return None
+        return Cut(result.static_shape[axis], (Reach(axis, step, first, first),))
+
+    def piece(self, operands: Types, result: TensorType, axis: int, start: int, stop: int) -> Op:
+        sizes = resized(self.sizes, axis, stop - start)
+        return replace(self, starts=resized(self.starts, axis, 0), sizes=sizes)
+
 
 @dataclass(frozen=True)
 class Split(ViewOp):
@@ -143,6 +174,13 @@ class Broadcast(ViewOp):
         kept = (stride if old == new else 0 for old, new, stride in axes)
         return (Layout(layout.offset, (*(0,) * added, *kept)),)
 
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        reads = broadcast_reach(operands[0].shape, result.rank, axis)
+        return Cut(result.static_shape[axis], (reads,))
+
+    def piece(self, operands: Types, result: TensorType, axis: int, start: int, stop: int) -> Op:
+        return Broadcast(resized(self.shape, axis, stop - start))
+
 
 @dataclass(frozen=True)
 class Concat(JoinOp):
@@ -160,6 +198,11 @@ class Concat(JoinOp):
 
     def operand_layouts(self, operands: Types, layout: Layout) -> tuple[Layout, ...]:
         return _parts(layout, self.axis, tuple(each.shape[self.axis] for each in operands))
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        if axis == self.axis:
+            return None
+        return Cut(result.static_shape[axis], (Reach(axis),) * len(operands))
 
 
 def resized(shape: Shape, axis: int, size: Dim) -> Shape:
