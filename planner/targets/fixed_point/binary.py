@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 from ir.dtypes import DType
 from ir.graph import Node
-from ir.ops.elementwise import Binary, Sub, Unary
+from ir.ops.elementwise import Binary, Unary
 from planner.targets.fixed_point.scaling import (
     Affine,
     Multiplier,
     Rescale,
     affine,
     require_symmetric,
-    single,
     supported,
 )
 
@@ -56,8 +55,6 @@ def add_parameters(node: Node) -> AddParameters:
     left_shift = 15 if node.results[0].type.dtype is DType.INT16 else 20
     common = 2 * max(a.scale, b.scale)
     factors = [a.scale / common, b.scale / common, common / (result.scale * (1 << left_shift))]
-    if isinstance(node.op, Sub):
-        factors = [single(factor) for factor in factors]
     supported(factors[2] < 1, "its result's scale is too small for those of its operands")
     multipliers = (Multiplier.of(factors[0]), Multiplier.of(factors[1]))
     alignment = Alignment((a.zero_point, b.zero_point), multipliers, left_shift)

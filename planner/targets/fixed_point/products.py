@@ -55,7 +55,7 @@ def check_product(node: Node) -> None:
         allowed = (DType.INT16, DType.INT32, DType.INT64) if is_int16 else (DType.INT32,)
         bias = node.operands[2].type.dtype
         supported(bias in allowed, f"its bias must be {allowed[-1]}, not {bias}")
-    largest = Multiplier.of(_factor(node, source, max(scales), result))
+    largest = _multiplier(source, max(scales), result)
     check_rescale(Rescale((largest,), 0, 0, 0, _is_wide(node)))
 
 
@@ -72,19 +72,14 @@ def product_parameters(node: Node) -> ProductParameters:
     op, weights = node.op, node.operands[1].type.quantisation
     assert isinstance(op, Product) and weights
     source, result = affine(node.operands[0]), affine(node.results[0])
-    multipliers = tuple(Multiplier.of(_factor(node, source, s, result)) for s in weights.scales)
+    multipliers = tuple(_multiplier(source, scale, result) for scale in weights.scales)
     low, high = result.activation_range(op.activation)
     rescale = Rescale(multipliers, result.zero_point, low, high, _is_wide(node))
     return ProductParameters(source.zero_point, weights.zero_point, rescale)
 
 
-def _factor(node: Node, source: Affine, weight_scale: float, result: Affine) -> float:
-    weights = node.operands[1].type.quantisation
-    assert weights
-    product = source.scale * single(weight_scale)
-    if isinstance(node.op, MatMul) and len(weights.scales) == 1:
-        product = single(product)
-    return product / result.scale
+def _multiplier(source: Affine, weight_scale: float, result: Affine) -> Multiplier:
+    return Multiplier.of(source.scale * single(weight_scale) / result.scale)
 
 
 def _is_wide(node: Node) -> bool:

@@ -83,7 +83,7 @@ def lstm_parameters(node: Node) -> LstmParameters:
 
 def _gate(source: Affine, tensor: Tensor, wide: bool) -> ProductParameters:
     weights = affine(tensor, (DType.INT8,))
-    factor = single(source.scale * weights.scale) / _BEFORE_ACTIVATION.scale
+    factor = source.scale * weights.scale / _BEFORE_ACTIVATION.scale
     rescale = _BEFORE_ACTIVATION.rescale(factor, wide=wide)
     check_rescale(rescale)
     return ProductParameters(source.zero_point, weights.zero_point, rescale)
@@ -97,9 +97,9 @@ def svdf_parameters(node: Node) -> SvdfParameters:
     require_symmetric(*operands[1:3])
     supported(not op.bias or operands[3].type.dtype is DType.INT32, "its bias must be int32")
     centred = Affine(state.scale, 0, state.low, state.high)
-    to_state = centred.rescale(single(single(source.scale * feature.scale) / state.scale))
+    to_state = centred.rescale(source.scale * feature.scale / state.scale)
     return SvdfParameters(
         ProductParameters(source.zero_point, 0, to_state),
         state.zero_point,
-        result.rescale(single(single(state.scale * time.scale) / result.scale)),
+        result.rescale(state.scale * time.scale / result.scale),
     )

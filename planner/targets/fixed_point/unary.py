@@ -85,11 +85,11 @@ def ramp(node: Node) -> Ramp:
     if op == Clip(0, 6):
         # TensorFlow Lite Micro's RELU6 never looks at its result's quantisation.
         result = source
-    positive = negative = Multiplier.of(single(source.scale / result.scale))
+    positive = negative = Multiplier.of(source.scale / result.scale)
     low, high = result.activation_range(op if isinstance(op, Relu | Clip) else None)
     sign = 1
     if isinstance(op, LeakyRelu):
-        slope = single(single(source.scale * single(op.alpha)) / result.scale)
+        slope = source.scale * single(op.alpha) / result.scale
         negative, sign = Multiplier.of(abs(slope)), -1 if slope < 0 else 1
     mirrored = isinstance(op, Abs)
     return Ramp(source.zero_point, positive, negative, sign, result.zero_point, low, high, mirrored)
@@ -149,8 +149,8 @@ def _squash(source: Affine, is_tanh: bool, x: int) -> int:
 def _hard_swish(source: Affine, result: Affine) -> Callable[[int], int]:
     """In 16 bits: the operand at the result's scale, times a gate that rises from -3 to 3."""
     fine_scale = source.scale / 128
-    to_result = Multiplier.of(single(fine_scale / result.scale))
-    to_gate = Multiplier.of(single(fine_scale / (3 / 32768)))
+    to_result = Multiplier.of(fine_scale / result.scale)
+    to_gate = Multiplier.of(fine_scale / (3 / 32768))
     supported(to_result.shift <= 0, "its result's scale is too small for that of its operand")
 
     def hard_swish(x: int) -> int:

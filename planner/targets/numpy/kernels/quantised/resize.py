@@ -45,10 +45,10 @@ def resize(node: Node) -> Kernel:
                     low, high, weight = column_taps(columns.start + column)
                     taps[:, column] = (low - first, high - first, weight)
                 for inner in blocks(y.shape[2:], depth):
-                    for row in range(len(y)):
+                    source, target = x[:, read, *inner], y[:, columns, *inner]
+                    for row, out in enumerate(target):
                         low, high, weight = row_taps(row)
-                        rows = x[low, read, *inner], x[high, read, *inner]
-                        _blend(*rows, weight, taps, y[row, columns, *inner], spaces)
+                        _blend(source[low], source[high], weight, taps, out, spaces)
 
         return run
 

@@ -6,7 +6,6 @@ As in TensorFlow Lite Micro, these never look at their result's quantisation.
 from dataclasses import replace
 
 from ir.graph import Node, Tensor
-from ir.op import Op
 from ir.ops.elementwise import Binary, Cast, Max, Min, Where
 from ir.ops.movement import Gather, Pad
 from planner.targets.fixed_point.scaling import affine, supported
@@ -19,10 +18,9 @@ def _plain(tensor: Tensor) -> Tensor:
 
 
 @kernel(Cast, Gather, Where, numbers="quantised")
-def on_stored_values(node: Node, op: Op | None = None) -> Kernel:
-    """The plain kernel of the node's operator, or of `op`."""
+def on_stored_values(node: Node) -> Kernel:
     operands, results = (tuple(map(_plain, each)) for each in (node.operands, node.results))
-    return kernel_for(replace(node, op=op or node.op, operands=operands, results=results))
+    return kernel_for(replace(node, operands=operands, results=results))
 
 
 @kernel(Max, Min, numbers="quantised")
@@ -36,4 +34,4 @@ def extreme(node: Node) -> Kernel:
 def pad(node: Node) -> Kernel:
     assert isinstance(node.op, Pad)
     value = affine(node.results[0], STORED).stored(node.op.value)
-    return on_stored_values(node, replace(node.op, value=value))
+    return on_stored_values(replace(node, op=replace(node.op, value=value)))

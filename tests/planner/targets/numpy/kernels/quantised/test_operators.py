@@ -1,0 +1,55 @@
+"""Every operator against the real TensorFlow Lite Micro, on seeded random models."""
+
+import pytest
+
+from tests.support.kernel_runs import WAYS, assert_matches, run_nodes
+from tests.support.quantised_cases import CASES, Case, build_case
+from tests.support.tflm import import_model, random_inputs, run_tflm
+from tests.support.tflm_builder import options
+
+SEEDS = 16
+
+
+@pytest.mark.parametrize(("name", "dtype"), CASES)
+def test_results_are_those_of_tflm(name, dtype):
+    for seed in range(SEEDS):
+        data, way = build_case(name, dtype, seed), WAYS[seed % len(WAYS)]
+        graph = import_model(data).graph
+        runs = random_inputs(data, 3 if graph.states else 1, seed)
+        for found, expected in zip(run_nodes(graph, runs, way), run_tflm(data, runs), strict=True):
+            assert_matches(found[0], expected[0], f"seed {seed}, {way}")
+
+
+def _large_sub(case):
+    a, b = (case.input((300, 300), "int16", scale) for scale in (0.00031, 0.00047))
+    return case.op("SUB", [a, b], [case.tensor((300, 300), "int16", 0.00071)])
+
+
+def _large_fully_connected(case):
+    x, w = case.input((300, 3), "int16", 0.00031), case.constant(_noise(case, 300, 3), scale=0.007)
+    y = case.tensor((300, 300), "int16", 0.00047)
+    chosen = options("FullyConnectedOptions")
+    return case.op("FULLY_CONNECTED", [x, w, case.bias(300, x, w, "int32")], [y], chosen)
+
+
+def _large_svdf(case):
+    x, state = case.input((900, 8), "int8", 0.031), case.variable((900, 900), "int16", 0.00047)
+    feature = case.constant(_noise(case, 900, 8), scale=0.007)
+    time = case.constant(_noise(case, 900, 1).astype("int16"), scale=0.013)
+    operands = [x, feature, time, case.bias(900, state, time, "int32"), state]
+    y = case.tensor((900, 900), "int8", 0.071)
+    return case.op("SVDF", operands, [y], options("SVDFOptions", rank=1))
+
+
+def _noise(case, *shape):
+    return case.random.integers(-128, 128, shape).astype("int8")
+
+
+@pytest.mark.parametrize("build", [_large_sub, _large_fully_connected, _large_svdf])
+def test_multipliers_are_derived_in_double_precision(build):
+    """Single precision would change about one result in 100,000, which small models never show."""
+    case = Case("int16", 0)
+    data = case.build([build(case)])
+    runs = random_inputs(data)
+    found = run_nodes(import_model(data).graph, runs, "roomy")
+    assert_matches(found[0][0], run_tflm(data, runs)[0][0])
