@@ -5,6 +5,7 @@ Runtimes, exporters and reports read addresses from here, and never derive one t
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -59,6 +60,16 @@ class PlannedBuffer:
     """It is live during the steps `[lower, upper)`."""
     gaps: tuple[Gap, ...] = ()
     """The steps during which only some of its bytes are live, or none."""
+
+    def taken_at(self, step: int) -> tuple[int, int] | None:
+        """The range of its space that it takes during `step`, if any."""
+        window: tuple[int, int] | None = (0, self.nbytes)
+        index = bisect_right(self.gaps, step, key=lambda gap: gap.lower) - 1
+        if index >= 0 and step < self.gaps[index].upper:
+            window = self.gaps[index].window
+        if window is None or window[0] == window[1] or not self.lower <= step < self.upper:
+            return None
+        return self.offset + window[0], self.offset + window[1]
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +138,12 @@ class MemoryPlan:
                     changes[gap.lower] -= buffer.nbytes - (stop - start)
                     changes[gap.upper] += buffer.nbytes - (stop - start)
         return list(accumulate(changes[:-1]))
+
+    @cached_property
+    def peak_step(self) -> int:
+        """The first step with the most live bytes, preferring one that computes."""
+        live, steps = self.live_bytes, self.steps
+        return max(range(len(steps)), key=lambda at: (live[at], not steps[at].skipped), default=0)
 
     def specialise(self, values: Mapping[str, int]) -> MemoryPlan:
         """The plan for these values of its bounded dimensions. No buffer moves."""

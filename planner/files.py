@@ -4,7 +4,7 @@ import mmap
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -62,3 +62,9 @@ def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
 def write_atomically(path: PathLike, content: bytes | str) -> None:
     with atomic_writer(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def refuse_overwriting(source: PathLike, output: PathLike) -> None:
+    with suppress(OSError):
+        if Path(source).samefile(output):
+            raise InputError(f"{output} is also the input, and would be lost. Choose another name.")

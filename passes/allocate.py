@@ -1,0 +1,152 @@
+"""From a graph that has kernels to a placed plan: schedule, share, place.
+
+These steps interact, so a few candidates are arranged, and the one that places lowest is kept.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ir.graph import Graph, Node
+from passes.buffers import align, draft_plan
+from passes.placement import DEFAULT_NODES, Buffer, Overlap, Problem, lower_bound, place
+from passes.plan import MemoryPlan, Space
+from passes.schedule.search import schedule
+from passes.scratch import widen_scratch
+from passes.settings import Settings, Technique
+from passes.settle import settle
+from passes.share.overlap import find_overlaps
+from passes.share.rules import Sharing, share
+from passes.target import Contract, Target, contract_of
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """One order and one set of shares, not yet placed."""
+
+    draft: MemoryPlan
+    """Complete but for the arena's size and the offsets in it."""
+    contracts: list[Contract]
+    sharing: Sharing
+    problem: Problem
+    """Of the draft's arena buffers, in order."""
+    lower_bound_bytes: int
+
+
+def allocate(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
+    return _Allocator(target, settings).allocate(graph)
+
+
+def arrange(graph: Graph, target: Target, settings: Settings) -> Arrangement:
+    """The sharing and the bound for the graph's own order."""
+    allocator = _Allocator(target, settings)
+    return allocator.arrange(allocator.with_planned_bodies(graph))
+
+
+def scheduled(graph: Graph, target: Target, settings: Settings) -> Graph:
+    """The graph in the order that has the lowest bound."""
+    allocator = _Allocator(target, settings)
+    orders = allocator.orders(allocator.with_planned_bodies(graph))
+    return min(orders, key=lambda order: order[1].lower_bound_bytes)[0]
+
+
+class _Allocator:
+    def __init__(self, target: Target, settings: Settings, is_body: bool = False) -> None:
+        self.target, self.settings, self.is_body = target, settings, is_body
+        self.contracts: dict[Node, Contract] = {}
+        self.bodies: dict[Node, tuple[MemoryPlan, ...]] = {}
+
+    def allocate(self, graph: Graph) -> MemoryPlan:
+        candidates = []
+        for order, arrangement in self.orders(self.with_planned_bodies(graph)):
+            candidates.append(arrangement)
+            if arrangement.sharing.has_holes:
+                candidates.append(self.arrange(order, allow_holes=False))
+        candidates.sort(key=lambda each: each.lower_bound_bytes)
+        best = self.place(candidates[0])
+        for candidate in candidates[1:]:
+            if candidate.lower_bound_bytes < best.arena_bytes:
+                best = min(best, self.place(candidate), key=lambda plan: plan.arena_bytes)
+        contracts = [self.contract(node) for node in best.graph.nodes]
+        return widen_scratch(best, contracts, self.target.alignment)
+
+    def orders(self, graph: Graph) -> Iterator[tuple[Graph, Arrangement]]:
+        given = self.arrange(graph)
+        yield graph, given
+        # A tiled graph is already in the order that its regions were designed for.
+        if self.settings.uses(Technique.REORDER) and not any(n.tile for n in graph.nodes):
+            self.settings.progress("ordering operators")
+            reordered = schedule(graph, given.draft, given.contracts, self.settings)
+            if reordered is not graph:
+                yield reordered, self.arrange(reordered)
+
+    def contract(self, node: Node) -> Contract:
+        if node not in self.contracts:
+            self.contracts[node] = contract_of(node, self.target)
+        return self.contracts[node]
+
+    def with_planned_bodies(self, graph: Graph) -> Graph:
+        if not any(node.bodies for node in graph.nodes):
+            return graph
+        return replace(graph, nodes=tuple(map(self._with_planned_bodies, graph.nodes)))
+
+    def _with_planned_bodies(self, node: Node) -> Node:
+        if not node.bodies:
+            return node
+        settings = replace(self.settings, boundary=self.contract(node).body_boundary)
+        plans: list[MemoryPlan] = []
+
+        def plan_body(body: Graph) -> Graph:
+            plans.append(_Allocator(self.target, settings, is_body=True).allocate(body))
+            return plans[-1].graph
+
+        planned = node.map_bodies(plan_body)
+        self.bodies[planned] = tuple(plans)
+        return planned
+
+    def arrange(self, graph: Graph, allow_holes: bool = True) -> Arrangement:
+        self.settings.progress("sharing buffers")
+        graph = settle(graph, self.is_body)
+        contracts = [self.contract(node) for node in graph.nodes]
+        sharing = share(graph, contracts, self.target, self.settings, allow_holes)
+        alignment = self.target.alignment
+        draft = draft_plan(graph, contracts, self.bodies, sharing, alignment, self.settings)
+        overlaps: list[Overlap] = []
+        if self.settings.uses(Technique.OVERLAP):
+            overlaps, decisions = find_overlaps(draft, contracts)
+            draft = replace(draft, decisions=(*draft.decisions, *decisions))
+        problem = _problem(draft, overlaps, alignment)
+        return Arrangement(draft, contracts, sharing, problem, lower_bound(problem))
+
+    def place(self, arrangement: Arrangement) -> MemoryPlan:
+        def report(height: int, bound: int) -> None:
+            self.settings.progress(f"placing buffers: {height:,} bytes, bound {bound:,}")
+
+        self.settings.progress("placing buffers")
+        nodes = DEFAULT_NODES if self.settings.uses(Technique.SEARCH) else 0
+        solution = place(arrangement.problem, nodes=nodes, progress=report)
+        offsets = map(int, solution.offsets)
+        buffers = tuple(
+            replace(buffer, offset=next(offsets)) if buffer.space is Space.ARENA else buffer
+            for buffer in arrangement.draft.buffers
+        )
+        return replace(
+            arrangement.draft,
+            buffers=buffers,
+            arena_bytes=solution.height,
+            lower_bound_bytes=solution.lower_bound,
+            optimal=solution.optimal,
+        )
+
+
+def _problem(draft: MemoryPlan, overlaps: list[Overlap], alignment: int) -> Problem:
+    chosen = [index for index, each in enumerate(draft.buffers) if each.space is Space.ARENA]
+    position = {index: at for at, index in enumerate(chosen)}
+    buffers = [
+        Buffer(str(index), each.lower, each.upper, each.nbytes, alignment, gaps=each.gaps)
+        for index in chosen
+        for each in [draft.buffers[index]]
+    ]
+    pairs = [
+        Overlap(position[o.below], position[o.above], align(o.lead, alignment)) for o in overlaps
+    ]
+    return Problem.of(buffers, pairs)

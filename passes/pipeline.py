@@ -1,0 +1,61 @@
+"""The whole flow, from an imported graph to a verified plan."""
+
+from collections import defaultdict
+
+from ir.errors import UnsupportedError
+from ir.graph import Graph
+from ir.rewrite import bottom_up
+from passes.allocate import allocate
+from passes.fuse import fuse
+from passes.plan import MemoryPlan
+from passes.settings import Settings, Technique
+from passes.simplify import remove_dead_code
+from passes.target import Target, contract_of
+from passes.verify import verify
+
+
+def plan_memory(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
+    settings.progress("simplifying")
+    graph = prepare(graph, target, settings)
+    try:
+        plan = allocate(graph, target, settings)
+    except UnsupportedError:
+        _refuse_missing_kernels(graph, target)
+        raise
+    settings.progress("verifying")
+    verify(plan, target)
+    return plan
+
+
+def prepare(graph: Graph, target: Target, settings: Settings) -> Graph:
+    """The graph simplified, fused, and lowered to the nodes that the target has kernels for."""
+
+    def prepare_one(each: Graph) -> Graph:
+        if settings.uses(Technique.DEAD_CODE):
+            each = remove_dead_code(each)
+        if settings.uses(Technique.FUSION):
+            each = fuse(each, target)
+        return target.lower(each)
+
+    return bottom_up(graph, prepare_one)
+
+
+def _refuse_missing_kernels(graph: Graph, target: Target) -> None:
+    """Name every node that has no kernel, so that the user needn't find them one at a time."""
+    missing: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for each in graph.walk():
+        for node in each.nodes:
+            try:
+                contract_of(node, target)
+            except UnsupportedError as error:
+                missing[node.op.kind, str(error)].append(node.label)
+    lines = [
+        f"  {labels[0]}{f' and {len(labels) - 1} more' if labels[1:] else ''}: {reason}"
+        for (_, reason), labels in missing.items()
+    ]
+    if lines:
+        raise UnsupportedError(
+            f"the {target.name} target can't run these operators:\n"
+            + "\n".join(lines)
+            + "\nTry another --target, or replace them in the model."
+        ) from None

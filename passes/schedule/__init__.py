@@ -1,0 +1,1 @@
+"""Choosing the order of operators that has the lowest peak."""

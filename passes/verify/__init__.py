@@ -1,0 +1,33 @@
+"""The proof that a plan is safe. It uses none of the code that made the plan.
+
+It replays the plan over the graph, recording who last wrote each byte, and checks that every
+read finds what its producer wrote, and that every kernel gets what its contract asks for.
+"""
+
+from ir.errors import InputError
+from ir.validate import validate
+from passes.plan import MemoryPlan
+from passes.target import Target, sample_dims
+from passes.verify.replay import replay
+from passes.verify.structure import check_structure
+
+__all__ = ["verify"]
+
+
+def verify(plan: MemoryPlan, target: Target) -> None:
+    """Raise `VerificationError`, naming the step and the tensors, unless the plan is safe.
+
+    A plan with bounded dimensions is replayed for sample values. Whoever runs it verifies it
+    again for the values that it meets.
+    """
+    validate(plan.graph)
+    check_structure(plan, target)
+    if not plan.dims:
+        replay(plan, target)
+        return
+    for values in sample_dims(plan.dims):
+        try:
+            verify(plan.specialise(values), target)
+        except InputError as error:
+            case = ", ".join(f"{name}={value}" for name, value in values.items())
+            raise type(error)(f"with {case}: {error}. Narrow the bounds given to --dim.") from None

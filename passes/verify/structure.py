@@ -1,0 +1,93 @@
+"""The checks that don't depend on time: a plan's parts refer to each other, and fit."""
+
+from ir.errors import VerificationError
+from ir.graph import Node
+from passes.plan import MemoryPlan, PlannedBuffer, Space, Step
+from passes.target import Target
+
+
+def check_structure(plan: MemoryPlan, target: Target) -> None:
+    graph = plan.graph
+    _require(len(plan.steps) == len(graph.nodes), "the plan has not one step for each node")
+    _require(
+        0 <= plan.lower_bound_bytes <= plan.arena_bytes and plan.state_bytes >= 0,
+        f"an arena of {plan.arena_bytes} bytes contradicts its bound, {plan.lower_bound_bytes}",
+    )
+    for buffer in plan.buffers:
+        _check_buffer(plan, buffer, target.alignment)
+    computed = {name for name, tensor in graph.tensors.items() if not tensor.is_constant}
+    for name in sorted(computed ^ set(plan.views)):
+        raise VerificationError(f"{name} must have a view if, and only if, it is computed")
+    for name, view in plan.views.items():
+        _require(0 <= view.buffer < len(plan.buffers), f"{name} is in a buffer that doesn't exist")
+        _require(
+            len(view.byte_strides) == len(graph.tensors[name].type.storage_shape),
+            f"{name} has not one stride for each axis",
+        )
+    for index, (node, step) in enumerate(zip(graph.nodes, plan.steps, strict=True)):
+        _check_step(plan, index, node, step, target)
+    for decision in plan.decisions:
+        _require(
+            0 <= decision.step < len(plan.steps)
+            and decision.tensor in graph.tensors
+            and decision.other in graph.tensors,
+            f"the decision on {decision.tensor} and {decision.other} is not about this graph",
+        )
+
+
+def _check_buffer(plan: MemoryPlan, buffer: PlannedBuffer, alignment: int) -> None:
+    what = f"the buffer of {buffer.name}, first used at step {buffer.lower},"
+    steps = [0, buffer.lower, *(t for g in buffer.gaps for t in (g.lower, g.upper)), buffer.upper]
+    _require(
+        steps == sorted(steps) and buffer.lower < buffer.upper <= max(len(plan.steps), 1),
+        f"{what} is live at steps that don't exist",
+    )
+    windows = [gap.window for gap in buffer.gaps if gap.window]
+    _require(
+        buffer.nbytes >= 0 and all(0 <= a <= b <= buffer.nbytes for a, b in windows),
+        f"{what} has an impossible size",
+    )
+    if buffer.space in (Space.ARENA, Space.STATE):
+        size = plan.arena_bytes if buffer.space is Space.ARENA else plan.state_bytes
+        _require(
+            0 <= buffer.offset <= size - buffer.nbytes,
+            f"{what} takes bytes [{buffer.offset}:{buffer.offset + buffer.nbytes}], "
+            f"outside the {buffer.space} of {size} bytes",
+        )
+        _require(buffer.offset % alignment == 0, f"{what} is not aligned to {alignment} bytes")
+    elif buffer.space is not Space.HEAP:
+        is_input = buffer.space is Space.INPUT
+        _require(
+            (plan.boundary.caller_inputs if is_input else plan.boundary.caller_outputs)
+            and 0 <= buffer.offset < len(plan.graph.inputs if is_input else plan.graph.outputs),
+            f"{what} is in an {buffer.space} that the caller doesn't provide",
+        )
+
+
+def _check_step(plan: MemoryPlan, index: int, node: Node, step: Step, target: Target) -> None:
+    for buffer in (step.scratch, step.body_arena):
+        if buffer is not None and not (
+            0 <= buffer < len(plan.buffers) and plan.buffers[buffer].space is Space.ARENA
+        ):
+            raise VerificationError(f"step {index} ({node.label}) has scratch outside the arena")
+    if not node.bodies and not step.bodies:
+        return
+    what = f"step {index} ({node.label})"
+    _require(
+        [body.graph for body in step.bodies] == list(node.bodies) and not step.skipped,
+        f"{what} has not one plan for each sub-graph",
+    )
+    room = -1 if step.body_arena is None else plan.buffers[step.body_arena].nbytes
+    for body in step.bodies:
+        _require(body.arena_bytes <= room, f"{what} has no room for sub-graph {body.graph.name}")
+        outputs = body.graph.outputs
+        _require(
+            len(set(outputs)) == len(outputs) and all(t in body.graph.producers for t in outputs),
+            f"{what} has a sub-graph that doesn't compute each of its outputs",
+        )
+        check_structure(body, target)
+
+
+def _require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise VerificationError(problem)

@@ -1,0 +1,121 @@
+"""The options that apply wherever a model is given, declared once for every subcommand."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ir.errors import InputError
+from planner.cli.output import progress
+
+if TYPE_CHECKING:
+    from planner.plan import Plan
+
+Source = Annotated[
+    Path,
+    typer.Argument(metavar="SOURCE", help="A model (ONNX, TFLite or text form), or a saved plan."),
+]
+
+
+def _option(flag: str, metavar: str, meaning: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=meaning, show_default=False)
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    target: Annotated[
+        str | None, _option("--target", "NAME", "numpy (default), c, tflm or tflm-reference.")
+    ] = None
+    dim: Annotated[
+        list[str] | None,
+        _option("--dim", "NAME=N|LO..HI", "Fix or bound a named dimension. Repeatable."),
+    ] = None
+    budget: Annotated[
+        str | None,
+        _option("--budget", "SIZE|min", "Tile to fit this size, or to be as small as possible."),
+    ] = None
+    max_recompute: Annotated[
+        str | None,
+        _option("--max-recompute", "PERCENT", "Extra multiply-accumulates for tiling (25%)."),
+    ] = None
+    io: Annotated[
+        str | None,
+        _option("--io", "arena|caller", "Where inputs and outputs live (default: arena)."),
+    ] = None
+    keep: Annotated[
+        list[str] | None,
+        _option("--keep", "TENSOR", "Keep this tensor readable after a run. Repeatable."),
+    ] = None
+    state: Annotated[
+        list[str] | None,
+        _option("--state", "INPUT=OUTPUT", "This output is the next run's input. Repeatable."),
+    ] = None
+    without: Annotated[
+        list[str] | None,
+        _option("--without", "TECHNIQUE", "Turn off a technique, such as reuse. Repeatable."),
+    ] = None
+
+
+def takes_model_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of `ModelOptions` in place of the command's `options` parameter."""
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+    shared = list(inspect.signature(ModelOptions).parameters.values())
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        options = ModelOptions(**{each.name: arguments.pop(each.name) for each in shared})
+        command(options=options, **arguments)
+
+    parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in own + shared]
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper
+
+
+def plan_of(source: Path, options: ModelOptions) -> "Plan":
+    """A saved plan as it is, unless options ask for another; a model compiled."""
+    from planner.plan import load
+    from planner.plan_file import is_plan_file
+
+    if options == ModelOptions() and is_plan_file(source):
+        return load(source)
+    from planner.compiler import compile
+
+    with progress() as report:
+        return compile(
+            source,
+            target=options.target,
+            dims=dict(map(_dim, options.dim)) if options.dim else None,
+            budget=options.budget,
+            io=options.io,
+            keep=options.keep or None,
+            without=options.without or None,
+            state=dict(map(_state, options.state)) if options.state else None,
+            max_recompute=None if options.max_recompute is None else _share(options.max_recompute),
+            progress=report,
+        )
+
+
+def _dim(text: str) -> tuple[str, tuple[int, int]]:
+    match = re.fullmatch(r"(.+)=\s*([0-9]{1,18})\s*(?:\.\.\s*([0-9]{1,18})\s*)?", text)
+    if match is None:
+        raise InputError(f"--dim {text} is not understood. Write NAME=N or NAME=LO..HI.")
+    return match[1].strip(), (int(match[2]), int(match[3] or match[2]))
+
+
+def _state(text: str) -> tuple[str, str]:
+    input_name, _, output_name = text.partition("=")
+    if not input_name or not output_name:
+        raise InputError(f"--state {text} is not understood. Write INPUT=OUTPUT.")
+    return input_name, output_name
+
+
+def _share(text: str) -> float:
+    if not re.fullmatch(r"[0-9]+(\.[0-9]+)?\s*%|0", text.strip()):
+        raise InputError(f"--max-recompute {text} is not a percentage. Write it as in 25%.")
+    return float(text.strip().removesuffix("%")) / 100

@@ -1,0 +1,83 @@
+"""Compiling: a model and options in, a verified plan out."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from ir.graph import Graph
+from passes.buffers import align
+from passes.pipeline import plan_memory
+from passes.settings import Progress
+from planner.boundary import with_boundary
+from planner.frontends import ModelSource, narrow_dims, read_model
+from planner.options import Changes, Options
+from planner.plan import Plan, load
+from planner.plan_file import is_plan_file
+from planner.targets import find_target
+
+
+def compile(
+    source: "ModelSource | Plan",
+    *,
+    target: str | None = None,
+    dims: Mapping[str, int | tuple[int, int]] | None = None,
+    budget: int | str | None = None,
+    io: str | None = None,
+    keep: Iterable[str] | None = None,
+    without: Iterable[str] | None = None,
+    state: Mapping[str, str] | None = None,
+    max_recompute: float | None = None,
+    progress: Progress | None = None,
+) -> Plan:
+    """Plan a model's memory.
+
+    `source` is the path of an ONNX, TFLite or text-form model, an `onnx.ModelProto`, or a built
+    graph. It may also be a plan or a plan file, which is planned again with its own options, but
+    for those that are given here.
+
+    - `target`: `numpy` (the default), `c`, `tflm` or `tflm-reference`.
+    - `dims`: for each named dimension, its value or its inclusive `(low, high)` bounds.
+    - `budget`: bytes, a size such as `"256KiB"`, or `"min"`. Without it nothing is tiled.
+    - `io`: inputs and outputs live in the `"arena"` (the default), or stay with the `"caller"`.
+    - `keep`: inputs and intermediates that stay readable after a run.
+    - `without`: techniques to turn off.
+    - `state`: inputs that survive between runs, each with the output that is its next value.
+    - `max_recompute`: the extra multiply-accumulates that tiling may add, 0.25 by default.
+    - `progress`: is told in a few words what long work is doing.
+    """
+    changes = Changes(
+        target=target,
+        dims=dims,
+        budget=budget,
+        io=io,
+        keep=keep,
+        without=without,
+        state=state,
+        max_recompute=max_recompute,
+    )
+    if isinstance(source, str | os.PathLike) and is_plan_file(source):
+        source = load(source)
+    options = (source.options if isinstance(source, Plan) else Options()).changed(changes)
+    chosen, settings = find_target(options.target), options.settings(progress)
+    settings.progress("reading the model")
+    if isinstance(source, Plan):
+        changed = {
+            name: low_high for name, *low_high in set(options.dims) - set(source.options.dims)
+        }
+        values = {name: value for name, value in options.dim_values.items() if name in changed}
+        model = replace(source.model, graph=narrow_dims(source.model.graph, values))
+    else:
+        model = read_model(source, options.dim_values)
+    graph = with_boundary(model.graph, options)
+    memory = plan_memory(graph, chosen, settings)
+    return Plan(memory, model, options, _unshared_bytes(graph, chosen.alignment))
+
+
+def _unshared_bytes(graph: Graph, alignment: int) -> int:
+    states = {state.current for state in graph.states}
+    return sum(
+        align(tensor.type.nbytes, alignment)
+        for each in graph.walk()
+        for tensor in each.tensors.values()
+        if not tensor.is_constant and tensor not in states
+    )
