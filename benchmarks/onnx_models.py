@@ -24,6 +24,8 @@ def cache_folder() -> Path:
 
 def model_path(name: str) -> Path:
     """The model's file, which is downloaded or exported if the cache lacks it."""
+    if name not in _MAKERS:
+        raise SystemExit(f"unknown model {name!r}. Use one of: {', '.join(_MAKERS)}.")
     path = cache_folder() / f"{name}.onnx"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -143,8 +145,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", help=f"default: {' '.join(_MAKERS)}")
     for name in parser.parse_args().models or _MAKERS:
-        if name not in _MAKERS:
-            parser.error(f"unknown model {name!r}. Use one of: {', '.join(_MAKERS)}.")
         print(model_path(name), flush=True)
 
 

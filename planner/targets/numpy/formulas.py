@@ -144,21 +144,23 @@ def _relu(op: ops.Relu, dtype: NumpyType) -> Formula:
 @formula(ops.LeakyRelu)
 def _leaky_relu(op: ops.LeakyRelu, dtype: NumpyType) -> Formula:
     def apply(x: Array, below: Array, out: Array) -> None:
-        _rectify(x, op.alpha, below, out)
+        np.minimum(x, 0, out=below)
+        below *= op.alpha
+        np.maximum(x, 0, out=out)
+        out += below
 
     return Formula(apply, (dtype,))
 
 
 @formula(ops.PRelu, "fiu")
 def _prelu(op: ops.PRelu, dtype: NumpyType) -> Formula:
-    return Formula(_rectify, (dtype,))
+    def apply(x: Array, slope: Array, scaled: Array, is_negative: Array, out: Array) -> None:
+        np.multiply(x, slope, scaled)
+        np.less(x, 0, is_negative)
+        out[...] = x
+        np.copyto(out, scaled, where=is_negative)
 
-
-def _rectify(x: Array, slope: Array | float, below: Array, out: Array) -> None:
-    np.minimum(x, 0, out=below)
-    below *= slope
-    np.maximum(x, 0, out=out)
-    out += below
+    return Formula(apply, (dtype, BOOL))
 
 
 @formula(ops.HardSigmoid)

@@ -7,6 +7,7 @@ with two column ranges of one matrix. Such work is done in blocks, which bounds 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -60,6 +61,12 @@ def is_same_view(left: Array, right: Array) -> bool:
             for dim, a, b in zip(left.shape, left.strides, right.strides, strict=True)
         )
     )
+
+
+def indexed(array: Array, *index: Any) -> Array:
+    """`array[index]`, for the mixed indices that numpy's type stubs don't know."""
+    part: Array = array[index]
+    return part
 
 
 def try_reshape(array: Array, shape: Sequence[int]) -> Array | None:

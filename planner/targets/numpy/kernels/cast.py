@@ -42,14 +42,19 @@ def _conversion(source: DType, op: Cast) -> Formula:
     if target is DType.FLOAT8_E8M0:
         return Formula(partial(_to_power_of_two, op.saturate), (FLOAT32, BOOL))
     if target.is_float and target.bits <= 8:
-        is_clipped = op.saturate or target.is_packed
-        largest = float(ml_dtypes.finfo(target.numpy).max) if is_clipped else np.inf
+        largest = _largest(target) if op.saturate or target.is_packed else np.inf
         return Formula(partial(_clipped, largest), (FLOAT64 if source.bits > 32 else FLOAT32,))
     if _is_native(source) and _is_native(target):
         return COPY
     # The narrow dtypes convert to and from the common ones, but not always to each other.
     between: NumpyType = np.dtype(np.int64) if target.is_integer else FLOAT32
     return Formula(_through, (between,))
+
+
+def _largest(dtype: DType) -> float:
+    """The largest finite value of a float of at most a byte."""
+    values = np.arange(1 << dtype.bits, dtype=np.uint8).view(dtype.numpy).astype(np.float32)
+    return float(values[np.isfinite(values)].max())
 
 
 def _is_native(dtype: DType) -> bool:

@@ -39,7 +39,7 @@ from planner.targets.numpy.scratch import (
     scratch_size,
     tiles,
 )
-from planner.targets.numpy.strided import copy_calls, try_reshape
+from planner.targets.numpy.strided import copy_calls, indexed, try_reshape
 
 # BLAS repacks the weights for every block, so blocks should have this many positions.
 _EFFICIENT_POSITIONS = 512
@@ -55,6 +55,7 @@ def _conv(node: Node) -> Kernel:
         reads=(any_strides, filters_are_matrix, *(any_strides for _ in node.operands[2:])),
         writes=any_strides,
         in_place=conv.product.in_place(node),
+        interleaves=True,
         scratch_bytes=least,
         wanted_scratch_bytes=wanted,
     )
@@ -174,7 +175,7 @@ class _Convolution:
         spare = room.rest
         columns = take((*x.shape[:2], self.depth, *positions))
         if self.depth > self.channels:
-            yield from self._window_calls(x[..., *outside], inside, box, columns, room)
+            yield from self._window_calls(indexed(x, ..., *outside), inside, box, columns, room)
         else:
             yield from self._sample_calls(x, block[2:], columns)
         whole = (*block[:2], slice(None), *block[2:])
@@ -216,7 +217,7 @@ class _Convolution:
         padded = take_grouped(Scratch(flat.view(np.uint8)), shape, flat.dtype, self.interleaved)
         if x.shape != shape or self.has_surplus:
             yield partial(flat.view(np.uint8).fill, 0)
-        yield from copy_calls(x, padded[..., *inside])
+        yield from copy_calls(x, indexed(padded, ..., *inside))
         (*images, channel), steps = padded.strides[:3], padded.strides[3:]
         taps = [step * n for step, n in zip(steps, window.dilations, strict=True)]
         moves = [step * n for step, n in zip(steps, window.strides, strict=True)]
@@ -235,7 +236,7 @@ class _Convolution:
         if met is None or extents(met[1]) != columns.shape[3:]:
             yield partial(columns.fill, 0)
         if met is not None:
-            yield from copy_calls(x[..., *met[2]], columns[..., *met[1]])
+            yield from copy_calls(indexed(x, ..., *met[2]), indexed(columns, ..., *met[1]))
 
 
 def _merged(image: Array) -> Array | None:

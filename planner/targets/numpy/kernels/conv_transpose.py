@@ -32,7 +32,7 @@ from planner.targets.numpy.scratch import (
     scratch_size,
     tiles,
 )
-from planner.targets.numpy.strided import copy_calls
+from planner.targets.numpy.strided import copy_calls, indexed
 
 
 @kernel(ConvTranspose)
@@ -53,6 +53,7 @@ def _conv_transpose(node: Node) -> Kernel:
         reads=(any_strides, filters_are_matrix, *(any_strides for _ in node.operands[2:])),
         writes=any_strides,
         in_place=conv.product.in_place(node),
+        interleaves=True,
         scratch_bytes=least,
         wanted_scratch_bytes=wanted,
     )
@@ -119,7 +120,7 @@ class _Transposed:
     ) -> Calls:
         window, last = self.op.window, self.op.channels_last
         sources = self._sources(x, block[2:])
-        x = x[..., *sources]
+        x = indexed(x, ..., *sources)
         images, count = x.shape[:2], math.prod(x.shape[3:])
         room = Scratch(scratch)
         take = partial(take_grouped, room, dtype=self.product.wide, interleave=last)
@@ -130,13 +131,15 @@ class _Transposed:
         yield from matmul_calls(weights, values.reshape(*x.shape[:3], count), taps, room.rest)
         sizes = (*window.size, self.filters) if last else (self.filters, *window.size)
         taps = taps.reshape((*images, *sizes, *x.shape[3:]), copy=False)
+        if last:
+            taps = np.moveaxis(taps, 2 + window.rank, 2)
         ranges = list(tap_ranges(window, sources, block[2:]))
         is_disjoint = all(window.reach(axis) <= n for axis, n in enumerate(window.strides))
         if not is_disjoint or sum(math.prod(extents(r[1])) for r in ranges) < sums[0, 0, 0].size:
             yield partial(sums.fill, 0)
         for tap, at, falls in ranges:
-            source = taps[:, :, *tap, :, *at] if last else taps[:, :, :, *tap, *at]
-            part = sums[..., *falls]
+            source = indexed(taps, ..., *tap, *at)
+            part = indexed(sums, ..., *falls)
             if is_disjoint:
                 yield from copy_calls(source, part)
             else:

@@ -36,6 +36,7 @@ def formula_contract(node: Node, formula: Formula) -> Contract:
         any_strides,
         any_strides,
         in_place=in_place,
+        interleaves=True,
         scratch_bytes=least,
         wanted_scratch_bytes=wanted,
     )

@@ -30,6 +30,7 @@ def _matmul(node: Node) -> Kernel:
         reads=(is_matrix, is_matrix, *(any_strides for _ in node.operands[2:])),
         writes=is_matrix,
         in_place=product.in_place(node),
+        interleaves=True,
         scratch_bytes=least,
         wanted_scratch_bytes=wanted,
     )

@@ -16,9 +16,9 @@ from planner.targets.numpy.kernel import Kernel, kernel
 from planner.targets.numpy.kernels.views import require_same_numbers
 from planner.targets.numpy.packed import unpacking
 from planner.targets.numpy.scratch import blocks
-from planner.targets.numpy.strided import TEMPORARY_BYTES, copy_calls
+from planner.targets.numpy.strided import TEMPORARY_BYTES, copy_calls, indexed
 
-_ANY = Contract(any_strides, any_strides)
+_ANY = Contract(any_strides, any_strides, interleaves=True)
 
 
 @kernel(Pad)
@@ -29,7 +29,7 @@ def _pad(node: Node) -> Kernel:
 
     def work(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:
         out = results[0]
-        value = np.array("" if out.dtype == object else op.value).astype(out.dtype)
+        value = np.array("" if out.dtype.hasobject else op.value).astype(out.dtype)
         return pad_calls(operands[0], out, fixed_shape(op.before), op.mode, value)
 
     return Kernel(_ANY, binder(work))
@@ -38,7 +38,7 @@ def _pad(node: Node) -> Kernel:
 def pad_calls(x: Array, out: Array, before: Sequence[int], mode: str, value: Array) -> Calls:
     """Copy `x` into `out` at `before`, and fill the rest. `value` is a stored one, of rank 0."""
     inside = [slice(start, start + dim) for start, dim in zip(before, x.shape, strict=True)]
-    yield from copy_calls(x, out[*inside, ...])
+    yield from copy_calls(x, indexed(out, *inside, ...))
     for axis, middle in enumerate(inside):
         # The earlier axes are padded already, and so the corners get filled.
         line = out[*(slice(None),) * (axis + 1), *inside[axis + 1 :]].swapaxes(0, axis)
@@ -97,4 +97,5 @@ def _take(data: Array, indices: Array, axis: int, out: Array) -> None:
         indices, out = indices[None], np.expand_dims(out, axis)
     end = axis + indices.ndim
     for block in blocks(out.shape, TEMPORARY_BYTES // max(out.itemsize, 8)):
-        out[block] = data[*block[:axis], indices[block[axis:end]].astype(np.intp), *block[end:]]
+        chosen = indices[block[axis:end]].astype(np.intp)
+        out[block] = indexed(data, *block[:axis], chosen, *block[end:])

@@ -66,6 +66,7 @@ def _row_kernel(node: Node, axes: range, compute: Rows) -> Kernel:
         reads=any_strides,
         writes=any_strides,
         in_place=() if node.operands[0] in node.operands[1:] else (0,),
+        interleaves=all(each.is_constant for each in node.operands[1:]),
         scratch_bytes=least,
         wanted_scratch_bytes=wanted,
     )
@@ -82,14 +83,14 @@ def _softmax_kernel(node: Node) -> Kernel:
 def _softmax(op: Softmax, x: Array, out: Array, statistic: Array) -> None:
     if op.beta != 1:
         x = np.multiply(x, op.beta, out)
-    np.maximum.reduce(x, -1, None, statistic, True)
+    np.maximum.reduce(x, -1, out=statistic, keepdims=True)
     np.subtract(x, statistic, out)
     if op.log:
         _log_sum_exp(out, statistic)
         out -= statistic
     else:
         np.exp(out, out)
-        np.add.reduce(out, -1, None, statistic, True)
+        np.add.reduce(out, -1, out=statistic, keepdims=True)
         out *= np.divide(1, statistic, statistic)
     # One NaN in a row makes all of it NaN, and its statistic too.
     if op.zero_nans and math.isnan(statistic.sum()):
@@ -116,10 +117,10 @@ def _layer_norm(op: LayerNorm, x: Array, out: Array, statistic: Array, *affine: 
     axes = tuple(range(op.axis + 1, x.ndim))
     length = x.size // statistic.size
     if op.centred:
-        np.add.reduce(x, axes, None, statistic, True)
+        np.add.reduce(x, axes, out=statistic, keepdims=True)
         statistic /= length
         x = np.subtract(x, statistic, out)
-    squares = statistic[..., *(0,) * len(axes)]
+    squares = statistic.squeeze(axes)
     if len(axes) == 1:
         np.vecdot(x, x, squares)
     else:

@@ -47,7 +47,9 @@ def pool_kernel(node: Node) -> Kernel:
     pool = _Pooling(op, wide, activation, staged + (activation.spare if activation else ()))
     most = min(scratch_size(element_count(result), *pool.scratch_types), CACHE_BYTES)
     least, wanted = scratch_range(node, scratch_size(1, *pool.scratch_types), most)
-    contract = Contract(any_strides, any_strides, scratch_bytes=least, wanted_scratch_bytes=wanted)
+    contract = Contract(
+        any_strides, any_strides, interleaves=True, scratch_bytes=least, wanted_scratch_bytes=wanted
+    )
     return Kernel(contract, binder(pool.work))
 
 

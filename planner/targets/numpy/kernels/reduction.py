@@ -62,5 +62,7 @@ def reduce_kernel(node: Node) -> Kernel:
                 yield partial(np.divide, totals, math.prod(x.shape[a] for a in axes), totals)
             yield from copy_calls(totals, out[block])
 
-    contract = Contract(any_strides, any_strides, scratch_bytes=least, wanted_scratch_bytes=wanted)
+    contract = Contract(
+        any_strides, any_strides, interleaves=True, scratch_bytes=least, wanted_scratch_bytes=wanted
+    )
     return Kernel(contract, binder(work))

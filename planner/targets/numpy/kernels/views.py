@@ -20,7 +20,7 @@ from planner.targets.numpy.kernel import Kernel, kernel
 from planner.targets.numpy.packed import unpacking
 from planner.targets.numpy.strided import copy_calls, try_reshape
 
-_FREE = Contract(any_strides, any_strides, skippable=True)
+_FREE = Contract(any_strides, any_strides, interleaves=True, skippable=True)
 
 
 def require_same_numbers(tensors: Sequence[Tensor]) -> None:
@@ -73,7 +73,7 @@ def reshape_kernel(node: Node) -> Kernel:
     def writes(shape: Shape, strides: Shape) -> bool:
         return shape == old_shape or reshaped_strides(shape, strides, old_shape, 1) is not None
 
-    return Kernel(Contract(any_strides, writes, skippable=True), binder(_reshape))
+    return Kernel(Contract(any_strides, writes, interleaves=True, skippable=True), binder(_reshape))
 
 
 def _reshape(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:
