@@ -12,6 +12,7 @@ import numpy as np
 
 from ir.dtypes import Array, DType
 from planner.targets.fixed_point.products import ProductParameters
+from planner.targets.fixed_point.scaling import Rescale
 from planner.targets.numpy.kernels.quantised.patches import Axis, Patches
 from planner.targets.numpy.kernels.quantised.rescale import TERMS, Rescaler
 from planner.targets.numpy.kernels.quantised.workspace import WORD, shaped
@@ -95,17 +96,24 @@ def _halvings(count: int) -> Iterator[int]:
 class Accumulator:
     """Computes products of up to the given sizes in its scratch, which holds nothing in between."""
 
-    def __init__(self, sizes: Sizes, parameters: ProductParameters, scratch: Array) -> None:
+    def __init__(
+        self, sizes: Sizes, zero_points: tuple[int, int], rescale: Rescale | None, scratch: Array
+    ) -> None:
+        """The zero points are the input's and the weights'. With no `rescale`, sums are stored."""
         self._block = sizes.block_within(min(scratch.size, CACHE_BYTES))
-        self._input_zero = parameters.input_zero_point
-        self._weight_zero = parameters.weight_zero_point
-        self._rescale = Rescaler(parameters.rescale)
+        self._input_zero, self._weight_zero = zero_points
+        self._rescale = Rescaler(rescale) if rescale else None
         lanes = []
         for index, length in enumerate(self._block.lane_lengths()):
             dtype = np.dtype(np.int64) if index < 3 else self._block.carrier
             lanes.append(scratch[: length * dtype.itemsize].view(dtype))
             scratch = scratch[length * dtype.itemsize :]
         self._sums, self._spare, self._terms, self._patches, self._weights, self._products = lanes
+
+    @staticmethod
+    def of(sizes: Sizes, parameters: ProductParameters, scratch: Array) -> "Accumulator":
+        zero_points = (parameters.input_zero_point, parameters.weight_zero_point)
+        return Accumulator(sizes, zero_points, parameters.rescale, scratch)
 
     def multiply(self, x: Array, weights: Array, bias: Array | None, out: Array) -> None:
         """`x[rows, depth]` by `weights[channels, depth]`, into `out[rows, channels]`."""
@@ -122,20 +130,25 @@ class Accumulator:
     ) -> None:
         """Slide `weights[channels, *taps, inputs]` over the image. Channels come last in both.
 
-        Only the `selected` channels of `out` are computed, and `weights` has just those.
+        Only the `selected` channels of `out` are computed, and `weights` has just those. The bias
+        broadcasts to `out`, and may be `out` itself.
         """
         patches = Patches(image, axes, self._input_zero)
+        if bias is not None:
+            bias = np.broadcast_to(bias, out.shape)
         numbers = range(out.shape[-1])[selected]
         for (part,) in blocks(weights.shape[:1], self._block.channels):
             chosen = numbers[part]
             channels = slice(chosen.start, chosen.stop, chosen.step)
-            self._rescale.select(channels, shaped(self._terms, (TERMS, len(chosen))))
+            if self._rescale:
+                self._rescale.select(channels, shaped(self._terms, (TERMS, len(chosen))))
             for box, sums, spare in self._block_sums(patches, weights, part, out.shape[:-1]):
-                if bias is not None:
-                    np.copyto(spare, bias[channels])
-                    sums += spare
-                self._rescale(sums, spare)
                 target = out[*box, channels]
+                if bias is not None:
+                    np.copyto(spare.reshape(target.shape), bias[*box, channels])
+                    sums += spare
+                if self._rescale:
+                    self._rescale(sums, spare)
                 np.copyto(target, sums.reshape(target.shape), casting="unsafe")
 
     def _block_sums(

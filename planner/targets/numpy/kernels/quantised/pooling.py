@@ -63,7 +63,7 @@ def pool(node: Node) -> Kernel:
                         spare -= counts
                         spare *= source.zero_point
                         total -= spare
-                    _divide(total, counts, spare)
+                    divide(total, counts, spare)
                 saturate(total, low, high)
                 np.copyto(y[box], total, casting="unsafe")
 
@@ -90,7 +90,7 @@ def _count(counts: Array, box: Block, axes: list[Axis]) -> None:
         part += math.prod(extents(taps))
 
 
-def _divide(total: Array, counts: Array, sign: Array) -> None:
+def divide(total: Array, counts: Array, sign: Array) -> None:
     """Halves round away from zero. This overwrites the counts."""
     np.maximum(counts, 1, out=counts)
     np.sign(total, out=sign)

@@ -24,7 +24,7 @@ def _product_kernel(node: Node, sizes: Sizes, run: _Run) -> Kernel:
     check_product(node)
 
     def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
-        accumulator = Accumulator(sizes, product_parameters(node), scratch)
+        accumulator = Accumulator.of(sizes, product_parameters(node), scratch)
         bias = operands[2] if len(operands) > 2 else None
         return lambda: run(accumulator, operands[0], operands[1], bias, results[0])
 
@@ -33,16 +33,23 @@ def _product_kernel(node: Node, sizes: Sizes, run: _Run) -> Kernel:
 
 @kernel(MatMul, numbers="quantised")
 def matmul(node: Node) -> Kernel:
-    *batch, rows, columns = node.results[0].type.static_shape
-    x = node.operands[0].type
+    return _product_kernel(node, matrix_sizes(node), multiply_batches)
 
-    def run(accumulator: Accumulator, a: Array, b: Array, bias: Array | None, y: Array) -> None:
-        if batch:
-            a, b = (np.broadcast_to(each, (*batch, *each.shape[-2:])) for each in (a, b))
-        for index in itertools.product(*map(range, batch)):
-            accumulator.multiply(a[index], b[index].T, bias, y[index])
 
-    return _product_kernel(node, Sizes(rows, columns, x.static_shape[-1], x.dtype), run)
+def matrix_sizes(node: Node) -> Sizes:
+    rows, columns = node.results[0].type.static_shape[-2:]
+    a = node.operands[0].type
+    return Sizes(rows, columns, a.static_shape[-1], a.dtype)
+
+
+def multiply_batches(
+    accumulator: Accumulator, a: Array, b: Array, bias: Array | None, y: Array
+) -> None:
+    batch = y.shape[:-2]
+    a, b = (np.broadcast_to(each, (*batch, *each.shape[-2:])) for each in (a, b))
+    for index in itertools.product(*map(range, batch)):
+        start = None if bias is None else np.broadcast_to(bias, y.shape)[index]
+        accumulator.multiply(a[index], b[index].T, start, y[index])
 
 
 @kernel(Conv, numbers="quantised")

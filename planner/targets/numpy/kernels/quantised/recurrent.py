@@ -81,8 +81,10 @@ class _LstmStep:
     ) -> None:
         self._weights = operands[op.INPUT_WEIGHTS], operands[op.RECURRENT_WEIGHTS]
         self._biases = operands[op.BIASES]
-        self._from_input = [Accumulator(sizes, each, scratch) for each in parameters.from_input]
-        self._from_hidden = [Accumulator(sizes, each, scratch) for each in parameters.from_hidden]
+        self._from_input = [Accumulator.of(sizes, each, scratch) for each in parameters.from_input]
+        self._from_hidden = [
+            Accumulator.of(sizes, each, scratch) for each in parameters.from_hidden
+        ]
         *self._gates, self._recurrent = gates
         is_tanh = (False, False, op.cell_gate == "tanh", False)
         self._activations = [
@@ -151,7 +153,7 @@ def svdf(node: Node) -> Kernel:
         old, new = (
             each.reshape(batch, filters, memory, copy=False) for each in (operands[-1], results[1])
         )
-        features = Accumulator(sizes, parameters.feature, scratch)
+        features = Accumulator.of(sizes, parameters.feature, scratch)
         age = prepared(partial(copy_calls, old[..., 1:], new[..., :-1]))
         bias = operands[3] if op.bias else None
         over_time = _bind_time_filter(parameters, new, time_weights, bias, results[0], scratch)

@@ -1,12 +1,13 @@
 """Quantised sums and means. A maximum or a minimum is that of the stored values."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ir.dtypes import Array
 from ir.graph import Node
+from ir.op import element_count
 from ir.ops.reduction import Reduce
 from planner.targets.fixed_point.reduction import sum_parameters
 from planner.targets.fixed_point.scaling import supported
@@ -19,7 +20,7 @@ from planner.targets.numpy.kernels.quantised.workspace import (
     lanes,
     shaped,
 )
-from planner.targets.numpy.scratch import blocks, extents
+from planner.targets.numpy.scratch import Block, blocks, extents
 
 # Rows this long keep numpy's inner loop busy when the summed axes are the outer ones.
 _ROW_LENGTH = 64
@@ -37,30 +38,55 @@ def reduce(node: Node) -> Kernel:
         return on_stored_values(node)
     supported(op.reduction != "prod", "no kernel for a quantised product; dequantise it first")
     parameters = sum_parameters(node)
-    summed = tuple(source.static_shape[axis] for axis in op.axes)
-    count, size = max(math.prod(summed), 1), max(math.prod(result.static_shape), 1)
 
     def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
-        # The extra axis keeps a scalar result's block an array.
-        x = np.moveaxis(operands[0], op.axes, range(len(summed)))[..., None]
-        y = (results[0].squeeze(op.axes) if op.keep_dims else results[0])[..., None]
         rescale = Rescaler(parameters.rescale)
-        (words,) = lanes(scratch, 1)
-        depth = min(count, max(words.size // min(size, _ROW_LENGTH) - 2, 1))
-        width = words.size // (depth + 2)
-        totals, spares, terms = words[:width], words[width : 2 * width], words[2 * width :]
 
-        def run() -> None:
-            for box in blocks(y.shape, width):
-                total, spare = shaped(totals, extents(box)), shaped(spares, extents(box))
-                total.fill(-parameters.offset)
-                for part in blocks(summed, depth):
-                    block = shaped(terms, extents(part + box))
-                    np.copyto(block, x[part + box])
-                    total += np.add.reduce(block.reshape(-1, *total.shape), axis=0, out=spare)
-                rescale(total, spare)
-                np.copyto(y[box], total, casting="unsafe")
+        def finish(box: Block, total: Array, spare: Array) -> None:
+            total -= parameters.offset
+            rescale(total, spare)
 
-        return run
+        y = results[0] if op.keep_dims else np.expand_dims(results[0], op.axes)
+        return bind_sum(operands[0], op.axes, y, finish, scratch)
 
-    return Kernel(blockwise_contract(node, WORD * (count + 2) * size), bind)
+    return Kernel(blockwise_contract(node, sum_bytes(node)), bind)
+
+
+def sum_bytes(node: Node) -> int:
+    """The scratch in which `bind_sum` needs only one block."""
+    terms, totals = (max(element_count(t.type), 1) for t in (node.operands[0], node.results[0]))
+    return WORD * (terms + 2 * totals)
+
+
+def bind_sum(
+    x: Array,
+    axes: tuple[int, ...],
+    y: Array,
+    finish: Callable[[Block, Array, Array], None],
+    scratch: Array,
+) -> Call:
+    """Sum into `y`, which has all of `x`'s axes, in 64 bits.
+
+    `finish` changes each block of totals before it is stored. It is given the block's place in
+    `y[..., None]`, the totals and a spare. That extra axis keeps a scalar's block an array.
+    """
+    x, y = x[..., None], y[..., None]
+    summed = tuple(x.shape[axis] if axis in axes else 1 for axis in range(x.ndim))
+    (words,) = lanes(scratch, 1, np.float64 if x.dtype.kind == "f" else np.int64)
+    depth = max(min(math.prod(summed), words.size // min(y.size or 1, _ROW_LENGTH) - 2), 1)
+    width = words.size // (depth + 2)
+    totals, spares, terms = words[:width], words[width : 2 * width], words[2 * width :]
+
+    def run() -> None:
+        for box in blocks(y.shape, width):
+            total, spare = shaped(totals, extents(box)), shaped(spares, extents(box))
+            total.fill(0)
+            for part in blocks(summed, depth):
+                source = x[*(part[axis] if axis in axes else at for axis, at in enumerate(box))]
+                block = shaped(terms, source.shape)
+                np.copyto(block, source)
+                total += np.add.reduce(block, axes, out=spare, keepdims=True)
+            finish(box, total, spare)
+            np.copyto(y[box], total, casting="unsafe")
+
+    return run
