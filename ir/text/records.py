@@ -38,7 +38,7 @@ def to_data(value: Any, name_classes: bool = True) -> Any:
     if isinstance(value, Mapping):
         return {key: to_data(item, name_classes) for key, item in value.items()}
     data = {CLASS: type(value).__name__} if name_classes or isinstance(value, Op) else {}
-    for name, default in _defaults(type(value)).items():
+    for name, default in _defaults(value.__class__).items():
         item = getattr(value, name)
         # As 0.0 == -0.0, only their spellings tell them apart.
         if item != default or (isinstance(item, float) and repr(item) != repr(default)):
@@ -116,7 +116,7 @@ def _read_mapping(reader: Reader, data: Any) -> dict[str, Any]:
     return {key: reader(item) for key, item in data.items()}
 
 
-def _read_record(base: type, data: Any) -> Any:
+def _read_record(base: Any, data: Any) -> Any:
     if isinstance(data, base):
         return data
     if not isinstance(data, dict):
