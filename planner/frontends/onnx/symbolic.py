@@ -17,6 +17,7 @@ from ir.errors import UnsupportedError
 from ir.graph import Node
 from ir.op import Op, ViewOp
 from ir.ops import elementwise as e
+from ir.ops.math import Mod
 from ir.ops.movement import Gather
 from ir.ops.reduction import Reduce
 from ir.ops.views import Concat
@@ -41,6 +42,7 @@ _ELEMENTWISE: dict[type[Op], Callable[..., Any]] = {
     e.Sub: operator.sub,
     e.Mul: operator.mul,
     e.Div: _divide,
+    Mod: lambda left, right: left - floordiv(left, right) * right,
     e.Neg: operator.neg,
     e.Abs: lambda x: maximum(x, -x),
     e.Max: maximum,

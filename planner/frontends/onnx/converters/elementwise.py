@@ -9,20 +9,24 @@ from ir.errors import UnsupportedError
 from ir.graph import Tensor
 from ir.op import Op
 from ir.ops import elementwise as e
+from ir.ops import math as m
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context
-from planner.frontends.onnx.registry import converts
+from planner.frontends.onnx.registry import Value, converts
 
 _SAME_NAME: list[Callable[[], Op]] = [
     *(e.Abs, e.Erf, e.Exp, e.HardSwish, e.Log, e.Neg, e.Not, e.Reciprocal, e.Relu, e.Sigmoid),
     *(e.Sqrt, e.Tanh, e.Add, e.Sub, e.Mul, e.Div, e.PRelu, e.And, e.Or, e.Xor, e.IsNaN, e.Where),
     *(e.Equal, e.Less, e.LessOrEqual, e.Greater, e.GreaterOrEqual),
+    *(m.Sin, m.Cos, m.Tan, m.Asin, m.Acos, m.Atan, m.Sinh, m.Cosh, m.Asinh, m.Acosh, m.Atanh),
+    *(m.Expm1, m.Log1p, m.Floor, m.Ceil, m.Round, m.Sign, m.Softplus, m.Softsign),
 ]
 _DIRECT: dict[str, Op] = {op().kind: op() for op in _SAME_NAME} | {
     "BitwiseAnd": e.And(),
     "BitwiseOr": e.Or(),
     "BitwiseXor": e.Xor(),
     "BitwiseNot": e.Not(),
+    "StringConcat": m.JoinText(),
 }
 _VARIADIC: dict[str, Op] = {"Sum": e.Add(), "Mean": e.Add(), "Max": e.Max(), "Min": e.Min()}
 
@@ -84,6 +88,33 @@ def hard_sigmoid(node: Context, g: Builder) -> Tensor:
 def gelu(node: Context, g: Builder) -> Tensor:
     is_tanh = node.choice("approximate", ("none", "tanh")) == "tanh"
     return g.apply(e.Gelu(is_tanh), node.operand(0))
+
+
+@converts("Elu", "Selu")
+def elu(node: Context, g: Builder) -> Tensor:
+    gamma = node.number("gamma") if node.op_type == "Selu" else 1.0
+    return g.apply(m.Elu(node.number("alpha"), gamma), node.operand(0))
+
+
+@converts("Swish")
+def swish(node: Context, g: Builder) -> Tensor | Sequence[Value | None]:
+    return g.apply(e.Silu(), node.operand(0)) if node.number("alpha") == 1 else node.expand()
+
+
+@converts("Mod")
+def mod(node: Context, g: Builder) -> Tensor:
+    return g.apply(m.TruncatedMod() if node.flag("fmod") else m.Mod(), *node.operands())
+
+
+@converts("BitShift")
+def bit_shift(node: Context, g: Builder) -> Tensor:
+    is_left = node.choice("direction", ("LEFT", "RIGHT")) == "LEFT"
+    return g.apply(m.ShiftLeft() if is_left else m.ShiftRight(), *node.operands())
+
+
+@converts("BitCast")
+def bit_cast(node: Context, g: Builder) -> Tensor:
+    return g.apply(m.Bitcast(node.dtype("to")), node.operand(0))
 
 
 @converts("IsInf")

@@ -1,19 +1,30 @@
 """Convolution and pooling."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ir.dims import Dim, Shape, ceildiv, fixed, fixed_shape, maximum, minimum, product
+from ir.dtypes import DType
 from ir.graph import Tensor
+from ir.limits import check_limit
 from ir.op import require
-from ir.ops.elementwise import Abs, Mul, Pow
+from ir.ops.elementwise import Abs, And, Equal, GreaterOrEqual, Mul, Pow, Where
+from ir.ops.generators import Range
+from ir.ops.indexing import ScatterElements
+from ir.ops.movement import Pad
 from ir.ops.reduction import Reduce
 from ir.ops.spatial import Conv, ConvTranspose, Pool, Window
+from ir.ops.views import Slice
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context
+from planner.frontends.onnx.converters.constants import positions
 from planner.frontends.onnx.registry import converts
 
 _AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
+_MOST_INDEXED_TAPS = 1024
 
 
 def explicit_window(node: Context, size: Sequence[int], spatial: Shape) -> Window:
@@ -106,7 +117,62 @@ def pool_windows(node: Context) -> tuple[Window, Window]:
 
 @converts("MaxPool")
 def max_pool(node: Context, g: Builder) -> Sequence[Tensor]:
-    return [g.apply(Pool("max", pool_windows(node)[1]), node.operand(0))]
+    x, window = node.operand(0), pool_windows(node)[1]
+    y = g.apply(Pool("max", window), x)
+    if not node.wants(1):
+        return [y]
+    return y, _indices_of_maxima(g, x, y, window, node.flag("storage_order"))
+
+
+def _indices_of_maxima(g: Builder, x: Tensor, y: Tensor, window: Window, by_column: bool) -> Tensor:
+    """For each window, the flat index of the first element that equals its maximum."""
+    check_limit("a pooling window with indices", math.prod(window.size), _MOST_INDEXED_TAPS)
+    order = (0, 1, *range(2, x.type.rank)[:: -1 if by_column else 1])
+    flat = g.reshape(g.apply(Range(x.type.size)), (x.type.shape[axis] for axis in order))
+    padding = Pad((0, 0, *window.before), (0, 0, *window.after), value=-1)
+    places = g.apply(padding, g.transpose(flat, order))
+    values = g.apply(replace(padding, value=0), x)
+    found = g.constant(0, DType.INT64)
+    for tap in reversed(list(np.ndindex(window.size))):
+        starts = (index * step for index, step in zip(tap, window.dilations, strict=True))
+        under = Slice((0, 0, *starts), y.type.shape, (1, 1, *window.strides))
+        place = g.apply(under, places)
+        is_equal = g.apply(Equal(), g.apply(under, values), y)
+        is_maximum = g.apply(And(), is_equal, g.apply(GreaterOrEqual(), place, 0))
+        found = g.apply(Where(), is_maximum, place, found)
+    return found
+
+
+@converts("MaxUnpool")
+def max_unpool(node: Context, g: Builder) -> Tensor:
+    x, indices = node.operand(0), node.operand(1)
+    spatial = x.type.shape[2:]
+    window = explicit_window(node, node.integers("kernel_shape"), spatial)
+    grown = (
+        _padding_for(window, axis, window.before[axis] + window.after[axis], dim)
+        for axis, dim in enumerate(spatial)
+    )
+    shape = node.dims(2) if node.has(2) else (*x.type.shape[:2], *grown)
+    zeros = g.full((product(shape),), 0, x.type.dtype)
+    flat = (g.reshape(each, (each.type.size,)) for each in (indices, x))
+    return g.reshape(g.apply(ScatterElements(0), zeros, *flat), shape)
+
+
+@converts("Col2Im")
+def col2im(node: Context, g: Builder) -> Tensor:
+    """A transposed convolution in which each channel of a column reaches one tap."""
+    x, image, size = node.operand(0), node.dims(1), node.ints(2)
+    window, taps = explicit_window(node, size, image), math.prod(size)
+    (batch, depth, _), counts = x.type.shape, window.positions(image)
+    extra = fixed_shape(
+        window.before[axis] + window.after[axis] - _padding_for(window, axis, image[axis], count)
+        for axis, count in enumerate(counts)
+    )
+    is_tap = g.apply(Equal(), positions(g, taps, 0, 2), positions(g, taps, 1, 2))
+    weights = g.reshape(g.cast(is_tap, x.type.dtype), (taps, 1, *size))
+    columns = g.reshape(x, (batch * (depth // taps), taps, *counts))
+    y = g.apply(ConvTranspose(window, extra), columns, weights)
+    return g.reshape(y, (batch, depth // taps, *image))
 
 
 @converts("AveragePool")

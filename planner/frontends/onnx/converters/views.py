@@ -9,11 +9,11 @@ from ir.ops.movement import Pad
 from ir.ops.views import Slice, Split
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context, normalise_axes
-from planner.frontends.onnx.registry import converts
+from planner.frontends.onnx.registry import Value, converts
 
 
 @converts("Identity")
-def identity(node: Context, g: Builder) -> Sequence[Tensor | tuple[Tensor, ...] | None]:
+def identity(node: Context, g: Builder) -> Sequence[Value | None]:
     return node.values
 
 
