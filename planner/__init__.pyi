@@ -28,5 +28,10 @@ from .graphs import parse_graph as parse_graph
 from .plan import Plan as Plan
 from .plan import load as load
 from .runtime.runtime import Runtime as Runtime
+from .solver import Buffer as Buffer
+from .solver import CapacityError as CapacityError
+from .solver import Gap as Gap
+from .solver import Solution as Solution
+from .solver import solve as solve
 
 __version__: str

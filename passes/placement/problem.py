@@ -143,6 +143,13 @@ class Problem:
             for index, (lower, upper, size, alignment, pin) in enumerate(self.table.tolist())
         ]
 
+    def check_pins(self) -> None:
+        """Not part of construction, since a faulty solved file must load to be verified."""
+        self._refuse(
+            (self.pin != UNPINNED) & (self.pin % self.alignment != 0),
+            "has an offset that is not a multiple of its alignment. Change one of them",
+        )
+
     def _refuse(self, faulty: NDArray[np.bool], fault: str, owners: Integers | None = None) -> None:
         if faulty.any():
             first = int(faulty.argmax())
@@ -153,10 +160,6 @@ class Problem:
         self._refuse(self.upper < self.lower, "ends before it starts. Swap or correct its times")
         self._refuse(self.alignment < 1, "has an alignment below 1. Use 1 for no alignment")
         self._refuse(self.pin < UNPINNED, _NEGATIVE_PIN)
-        self._refuse(
-            (self.pin != UNPINNED) & (self.pin % self.alignment != 0),
-            "has an offset that is not a multiple of its alignment. Change one of them",
-        )
 
     def _check_total(self) -> None:
         """If the buffers fit end to end above the pins, no offset that is tried can overflow."""
@@ -237,4 +240,4 @@ def gap_table(rows: Sequence[Sequence[int]], ids: Sequence[str]) -> Integers:
     """`Problem.gaps`, from rows in any order."""
     gaps = integer_table(rows, 5, ids, lambda row: rows[row][0])
     gaps = gaps[gaps[:, 1] != gaps[:, 2]]
-    return gaps[np.lexsort((gaps[:, 1], gaps[:, 0]))]
+    return gaps.take(np.lexsort((gaps[:, 1], gaps[:, 0])), axis=0)

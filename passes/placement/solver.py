@@ -53,6 +53,7 @@ def place(
     greedy start alone, None for no limit. Without a `time_limit` the result is repeatable.
     `progress` gets the best height and the bound about ten times a second.
     """
+    problem.check_pins()
     offsets = np.empty(len(problem), np.int64)
     try:
         height, bound, steps = _native.place(

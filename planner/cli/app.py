@@ -8,6 +8,7 @@ import planner
 from ir.errors import BudgetError, PlannerError, VerificationError
 from planner.cli.compile import compile_command
 from planner.cli.output import say
+from planner.cli.solve import solve_command
 from planner.cli.verify import verify_command
 
 app = typer.Typer(
@@ -20,6 +21,7 @@ app = typer.Typer(
 )
 app.command("compile")(compile_command)
 app.command("verify")(verify_command)
+app.command("solve")(solve_command)
 
 
 def _print_version(wanted: bool) -> None:

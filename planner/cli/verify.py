@@ -5,16 +5,30 @@ from typing import Annotated
 
 import typer
 
+from ir.errors import InputError
 from planner.cli.output import say
-from planner.sizes import format_exact_size
+from planner.cli.solve import verify_lifetimes
+from planner.sizes import format_exact_size, parse_size
 
 
 def verify_command(
-    path: Annotated[Path, typer.Argument(metavar="PLAN", help="A saved plan.")],
+    path: Annotated[Path, typer.Argument(metavar="PLAN", help="A saved plan or a solved CSV.")],
+    capacity: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="Check also that the CSV fits in this size.")
+    ] = None,
 ) -> None:
-    """Prove that a saved plan is safe."""
+    """Prove that a saved plan, or a CSV that any tool has solved, is safe."""
+    from planner.frontends.lifetimes import is_lifetimes_file
     from planner.plan import load
+    from planner.plan_file import is_plan_file
 
+    if not is_plan_file(path) and is_lifetimes_file(path):
+        verify_lifetimes(path, None if capacity is None else parse_size(capacity))
+        return
+    if capacity is not None:
+        raise InputError(
+            f"--capacity is for solved CSV files, and {path} is not one. Leave it out."
+        )
     plan = load(path)
     steps = len(plan.memory.steps)
     say(f"{path} is safe: {steps} steps in an arena of {format_exact_size(plan.arena_bytes)}")
