@@ -11,16 +11,23 @@ Calls = Iterator[Call]
 
 # A prepared call holds a few views. Past this many, they are made again on each run, so that
 # what a step keeps never grows with its tensors.
-_MOST_PREPARED = 512
+_MOST_PREPARED = 1024
 
 
 def binder(work: Callable[[Sequence[Array], Sequence[Array], Array], Calls]) -> Bind:
     """The `bind` of a kernel whose work is fixed by its arrays' places, and not their values."""
+    return planning_binder(lambda *arrays: partial(work, *arrays))
+
+
+def planning_binder(
+    plan: Callable[[Sequence[Array], Sequence[Array], Array], Callable[[], Calls]],
+) -> Bind:
+    """The same, for a kernel that works something out once and then describes its work."""
 
     def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
         if not any(result.size for result in results):
             return _nothing
-        return prepared(partial(work, operands, results, scratch))
+        return prepared(plan(operands, results, scratch))
 
     return bind
 

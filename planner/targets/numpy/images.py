@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 
 from ir.dims import Shape, fixed_shape
 from ir.dtypes import Array
 from ir.layout import reshaped_strides
 from ir.ops.spatial import Window
-from planner.targets.numpy.products import is_matrix
+from planner.targets.numpy.products import Finish, ProductNode, is_matrix
 from planner.targets.numpy.scratch import Block, NumpyType, Scratch
 
 
@@ -20,6 +21,17 @@ def grouped(image: Array, groups: int, channels_last: bool) -> Array:
     """A view with the axes batch, group, channel, and then the spatial ones."""
     batch, channels, *spatial = (image := channels_first(image, channels_last)).shape
     return image.reshape((batch, groups, channels // groups, *spatial), copy=False)
+
+
+def grouped_product(
+    product: ProductNode, operands: Sequence[Array], out: Array, groups: int, channels_last: bool
+) -> tuple[Array, Finish]:
+    """A convolution's image and epilogue, with the axes of `grouped`."""
+    x, out = (grouped(each, groups, channels_last) for each in (operands[0], out))
+    finish = product.finish(operands, out, (1, *out.shape[1:3], *(1,) * (out.ndim - 3)))
+    if finish.addend is not None:
+        finish = replace(finish, addend=grouped(finish.addend, groups, channels_last))
+    return x, finish
 
 
 def take_grouped(room: Scratch, shape: Sequence[int], dtype: NumpyType, interleave: bool) -> Array:

@@ -27,11 +27,13 @@ from planner.targets.numpy.scratch import (
 from planner.targets.numpy.strided import (
     TEMPORARY_BYTES,
     Formula,
+    assign,
     copy_calls,
     is_same_view,
     map_calls,
 )
 
+_ALL = slice(None)
 _ADD, _MULTIPLY = Formula(np.add), Formula(np.multiply)
 
 
@@ -51,10 +53,10 @@ def holds_matrices(array: Array) -> bool:
 
 def part_of(array: Array, block: Block) -> Array:
     """The part of a broadcast operand that a block of the result needs. Both have one rank."""
-    return array[*(s if n != 1 else slice(None) for s, n in zip(block, array.shape, strict=True))]
+    return array[*[s if n != 1 else _ALL for s, n in zip(block, array.shape, strict=True)]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Finish:
     """A product's epilogue. Every array has the rank of `out`, and broadcasts to it."""
 
@@ -69,28 +71,41 @@ class Finish:
         """Whether `out` holds the addend, so that the sums must go elsewhere first."""
         return self.addend is not None and is_same_view(self.addend, self.out)
 
-    def calls(self, sums: Array, block: Block, scratch: Array) -> Calls:
-        """Turn `sums` into `out[block]`. They may be there already, or have surplus at the end
-        of any axis, which is cheaper to compute than to step over.
+    def within(self, sums: Array, block: Block) -> "Finish":
+        """The epilogue of one block, but for any addend, with its result left in `sums`."""
+        scale, bias = (None if a is None else part_of(a, block) for a in (self.scale, self.bias))
+        return Finish(sums, scale, bias, None, self.activation)
+
+    def calls(self, sums: Array | None, block: Block, scratch: Array) -> Calls:
+        """Turn `sums`, in scratch, into `out[block]`. None says that they are there already.
+
+        They may have surplus at the end of an axis, which is cheaper to compute than to skip.
         """
         out = self.out[block]
-        steps: list[tuple[Formula, tuple[Array, ...]]] = [
-            (formula, (part_of(array, block),))
-            for formula, array in ((_MULTIPLY, self.scale), (_ADD, self.bias), (_ADD, self.addend))
-            if array is not None
-        ]
-        if self.activation:
-            steps.append((self.activation, ()))
-        # A narrow result is rounded once, at the end.
-        is_direct = sums.dtype == out.dtype and sums.shape == out.shape
-        for index, (formula, others) in enumerate(steps, 1):
-            if index == len(steps) - bool(self.activation) and self.addend is not None:
-                sums = sums[*map(slice, out.shape)]
-                is_direct = sums.dtype == out.dtype
-            result = out if is_direct and index == len(steps) else sums
-            yield from map_calls(formula, (sums, *others), result, scratch)
+        sums = out if sums is None else sums
+        for formula, array in ((_MULTIPLY, self.scale), (_ADD, self.bias)):
+            if array is not None:
+                yield from map_calls(formula, (sums, part_of(array, block)), sums)
+        if self.addend is not None:
+            sums = _trimmed(sums, out)
+            result = out if _is_like(sums, out) and not self.activation else sums
+            yield from map_calls(_ADD, (sums, self.addend[block]), result)
             sums = result
-        yield from copy_calls(sums[*map(slice, out.shape)], out)
+        if self.activation:
+            result = out if _is_like(sums, out) else sums
+            yield from map_calls(self.activation, (sums,), result, scratch)
+            sums = result
+        if sums is not out:
+            yield partial(assign, _trimmed(sums, out), out)
+
+
+def _is_like(sums: Array, out: Array) -> bool:
+    """Whether a step may write `out`. A narrow result is rounded once, at the end."""
+    return sums.dtype == out.dtype and sums.shape == out.shape
+
+
+def _trimmed(sums: Array, out: Array) -> Array:
+    return sums if sums.shape == out.shape else sums[*map(slice, out.shape)]
 
 
 @dataclass(frozen=True)
@@ -180,7 +195,7 @@ def product_calls(a: Array, b: Array, finish: Finish, wide: NumpyType, scratch: 
     limit = TEMPORARY_BYTES // out.itemsize if is_entangled else out.size
     for block in _square_blocks(out.shape, limit):
         yield partial(np.matmul, *_factors(a, b, block), out[block])
-        yield from finish.calls(out[block], block, scratch)
+        yield from finish.calls(None, block, scratch)
 
 
 def product_bytes(product: ProductNode, depth: int, count: int, lines: int) -> int:

@@ -14,6 +14,9 @@ ALIGNMENT = 64
 CACHE_BYTES = 384 << 10
 """Work that passes over a block several times is fastest while the block stays in the cache."""
 
+# The larger a node, the smaller the share of its bytes that it may ask for: (share, up to).
+_MODEST_SHARES = ((2, 32 << 10), (8, 192 << 10), (28, 448 << 10))
+
 Block = tuple[slice, ...]
 NumpyType = np.dtype[Any]
 
@@ -39,7 +42,7 @@ def scratch_count(nbytes: int, *dtypes: DTypeLike) -> int:
 def modest_bytes(node: Node) -> int:
     """The scratch that a node may insist on: enough to amortise calls, but small beside it."""
     touched = sum(t.type.nbytes for t in (*node.operands, *node.results) if not t.is_constant)
-    return aligned(min(max(touched // 8, min(touched // 2, 32 << 10)), 192 << 10))
+    return aligned(max(min(touched // share, most) for share, most in _MODEST_SHARES))
 
 
 def scratch_range(node: Node, least: int, most: int) -> tuple[int, int]:

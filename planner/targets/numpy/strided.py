@@ -81,10 +81,12 @@ def map_calls(
     formula: Formula, operands: Sequence[Array], out: Array, scratch: Array | None = None
 ) -> Calls:
     """Apply the formula to operands that broadcast to `out`, all with any strides."""
-    operands = [out if is_same_view(each, out) else each for each in operands]
     limit = out.size
-    if any(each is not out and np.may_share_memory(each, out) for each in operands):
-        limit = TEMPORARY_BYTES // max(each.itemsize for each in (out, *operands))
+    for each in operands:
+        if each is not out and np.may_share_memory(each, out):
+            operands = [out if is_same_view(other, out) else other for other in operands]
+            if not is_same_view(each, out):
+                limit = TEMPORARY_BYTES // max(other.itemsize for other in (out, *operands))
     if not formula.spare and limit >= out.size:
         yield partial(formula.apply, *operands, out=out)
         return
@@ -108,7 +110,7 @@ def copy_calls(source: Array, out: Array) -> Calls:
     if np.may_share_memory(source, out):
         yield from map_calls(COPY, [source], out)
     else:
-        yield partial(out.__setitem__, ..., source)
+        yield partial(assign, source, out)
 
 
 def _in_memory_order(out: Array, operands: Sequence[Array]) -> list[Array]:

@@ -1,26 +1,26 @@
 """Convolution, as a matrix product with the windows of one block of the result at a time."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from ir.dims import fixed_shape
+from ir.dims import fixed, fixed_shape
 from ir.dtypes import Array
 from ir.graph import Node
 from ir.ops.spatial import Conv, split_image
 from passes.target import Contract, any_strides
-from planner.targets.numpy.calls import Calls, binder
+from planner.targets.numpy.calls import Calls, planning_binder
 from planner.targets.numpy.images import (
     filter_matrices,
     filters_are_matrix,
-    grouped,
+    grouped_product,
     take_grouped,
-    tap_ranges,
 )
-from planner.targets.numpy.kernel import Kernel, kernel
+from planner.targets.numpy.kernel import Call, Kernel, kernel
 from planner.targets.numpy.products import (
     Finish,
     ProductNode,
@@ -33,13 +33,12 @@ from planner.targets.numpy.scratch import (
     CACHE_BYTES,
     Block,
     Scratch,
-    extents,
     largest_block,
     scratch_range,
     scratch_size,
     tiles,
 )
-from planner.targets.numpy.strided import copy_calls, indexed, try_reshape
+from planner.targets.numpy.strided import assign, indexed, try_reshape
 
 # BLAS repacks the weights for every block, so blocks should have this many positions.
 _EFFICIENT_POSITIONS = 512
@@ -59,7 +58,7 @@ def _conv(node: Node) -> Kernel:
         scratch_bytes=least,
         wanted_scratch_bytes=wanted,
     )
-    return Kernel(contract, binder(conv.work))
+    return Kernel(contract, planning_binder(conv.plan))
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +91,7 @@ class _Convolution:
         has_surplus = (
             not interleaved
             and op.window.rank > 1
+            and op.window.size[-1] > 1
             and op.window.strides[-2:] == (1, 1)
             and filters <= _MOST_FILTERS_WITH_SURPLUS
             and op.window.reach(-1) - 1 <= fixed_shape(positions)[-1]
@@ -103,6 +103,10 @@ class _Convolution:
         )
 
     @property
+    def has_one_tap(self) -> bool:
+        return max(self.op.window.size) == 1
+
+    @property
     def least_bytes(self) -> int:
         pointwise = product_bytes(self.product, self.depth, 1, 1)
         return max(self.need((1,) * len(self.shape)), pointwise)
@@ -112,7 +116,7 @@ class _Convolution:
         per_position = (self.depth + self.filters) * self.product.wide.itemsize
         return min(self.need(self.shape), max(CACHE_BYTES, per_position * _EFFICIENT_POSITIONS))
 
-    def _box(self, positions: Sequence[int]) -> list[int]:
+    def box(self, positions: Sequence[int]) -> list[int]:
         """The size of the padded image part that these positions read."""
         window = self.op.window
         return [(n - 1) * window.strides[a] + window.reach(a) for a, n in enumerate(positions)]
@@ -120,123 +124,182 @@ class _Convolution:
     def need(self, block: Sequence[int]) -> int:
         """The scratch for a block of this shape."""
         images, positions = block[0] * block[1], [max(n, 1) for n in block[2:]]
-        box = self._box(positions)
+        box = self.box(positions)
         count = math.prod(positions[:-1]) * (box[-1] if self.has_surplus else positions[-1])
         wide, sums = self.product.wide, images * self.filters * count
-        padded = images * self.channels * math.prod(box) + 2 * box[-1]
+        padded = images * self.channels * math.prod(box)
         # The padded image and the windows are finished with by the time of the activation.
         gathered = (
-            scratch_size(padded if self.depth > self.channels else 0, wide)
+            scratch_size(0 if self.has_one_tap else padded, wide)
+            + scratch_size(0 if self.has_one_tap else self.op.window.reach(-1), wide)
             + scratch_size(images * self.depth * count, wide)
             + self.product.widening_bytes(self.depth, min(count, self.filters, 64))
         )
         return scratch_size(sums, wide) + max(gathered, self.product.spare_bytes(sums))
 
-    def work(self, operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:
+    def plan(
+        self, operands: Sequence[Array], results: Sequence[Array], scratch: Array
+    ) -> Callable[[], Calls]:
         op = self.op
-        view = partial(grouped, groups=op.groups, channels_last=op.channels_last)
-        x, out, weights = (
-            view(operands[0]),
-            view(results[0]),
-            filter_matrices(operands[1], op.groups),
-        )
-        channels = (1, op.groups, self.filters, *(1,) * op.window.rank)
-        finish = self.product.finish(operands, out, channels)
-        if finish.addend is not None:
-            finish = replace(finish, addend=view(finish.addend))
-        if self._is_pointwise(x):
+        x, finish = grouped_product(self.product, operands, results[0], op.groups, op.channels_last)
+        weights = filter_matrices(operands[1], op.groups)
+        if max(op.window.size + op.window.strides) == 1 and x.shape[3:] == self.shape[2:]:
             columns, flat = _as_matrices(x), _flattened(finish)
             if columns is not None and flat is not None:
-                yield from product_calls(weights, columns, flat, self.product.wide, scratch)
-                return
-        block = largest_block(self.shape, self.need, scratch.size)
-        for each in tiles(self.shape, block):
-            yield from self._block_calls(x[each[:2]], weights[each[1]], finish, each, scratch)
+                return partial(product_calls, weights, columns, flat, self.product.wide, scratch)
+        return _Walk(self, x, weights, finish, scratch).calls
 
-    def _is_pointwise(self, x: Array) -> bool:
-        window = self.op.window
-        is_plain = max(window.size + window.strides) == 1
-        return is_plain and x.shape[3:] == self.shape[2:]
 
-    def _block_calls(
-        self, x: Array, weights: Array, finish: Finish, block: Block, scratch: Array
-    ) -> Calls:
-        positions = extents(block[2:])
-        outside, inside = self._overlap(x, block[2:])
-        box = self._box(positions)
-        if self.has_surplus:
+class _Span(NamedTuple):
+    """Where a range of positions reads one axis of the image."""
+
+    positions: slice
+    image: slice
+    form: tuple[int, int, int]
+    """How many positions there are, and where the image starts and stops in the padded copy."""
+
+
+class _Stage(NamedTuple):
+    """The views of scratch that serve every block of one form."""
+
+    clear: Call | None
+    image: Array
+    """Where the block's part of the image is copied to."""
+    gather: Call | None
+    columns: Array
+    sums: Array
+    wanted: Array
+    """The sums without their surplus."""
+    matrices: Array
+    """The sums, with one spatial axis."""
+    widening: Array
+    spare: Array
+
+
+class _Walk:
+    """A convolution on its arrays. Most blocks are alike, so each costs little to describe."""
+
+    def __init__(
+        self, conv: _Convolution, x: Array, weights: Array, finish: Finish, scratch: Array
+    ) -> None:
+        self._conv, self._x, self._weights = conv, x, weights
+        self._finish, self._scratch = finish, scratch
+        self._block = largest_block(conv.shape, conv.need, scratch.size)
+        self._stages: dict[object, _Stage] = {}
+        is_free = finish.out.dtype == conv.product.wide and not finish.keeps_out
+        self._may_write_out = is_free and not conv.has_surplus
+
+    def calls(self) -> Calls:
+        activation = self._finish.activation
+        spoils_padding = activation is not None and bool(activation.spare)
+        previous = None
+        for images in tiles(self._conv.shape[:2], self._block[:2]):
+            x = self._x[images]
+            shared: dict[object, list[Call]] = {}
+            for spans in self._spans(0):
+                positions, parts, forms = zip(*spans, strict=True)
+                key = x.shape[:2], forms
+                stage = self._stages.get(key) or self._stages.setdefault(key, self._stage(*key))
+                if stage.clear and (stage is not previous or spoils_padding):
+                    yield stage.clear
+                previous = stage
+                yield partial(assign, indexed(x, ..., *parts), stage.image)
+                block = (*images, slice(None), *positions)
+                if self._conv.has_surplus and self._finish.addend is None:
+                    # All else happens in scratch, so one set of calls serves many blocks.
+                    yield from shared.get(key) or shared.setdefault(key, self._staged(stage, block))
+                    yield partial(assign, stage.wanted, self._finish.out[block])
+                else:
+                    yield from self._finishing_calls(stage, block)
+
+    def _staged(self, stage: _Stage, block: Block) -> list[Call]:
+        finish = self._finish.within(stage.sums, block)
+        return [
+            *self._product_calls(stage, block, stage.matrices),
+            *finish.calls(None, (slice(None),) * len(block), stage.spare),
+        ]
+
+    def _product_calls(self, stage: _Stage, block: Block, sums: Array) -> Calls:
+        if stage.gather:
+            yield stage.gather
+        yield from matmul_calls(self._weights[block[1]], stage.columns, sums, stage.widening)
+
+    def _finishing_calls(self, stage: _Stage, block: Block) -> Calls:
+        out = _as_matrices(self._finish.out[block]) if self._may_write_out else None
+        yield from self._product_calls(stage, block, stage.matrices if out is None else out)
+        yield from self._finish.calls(stage.sums if out is None else None, block, stage.spare)
+
+    def _spans(self, axis: int) -> Iterator[tuple[_Span, ...]]:
+        window = self._conv.op.window
+        if axis == window.rank:
+            yield ()
+            return
+        dim, step = self._conv.shape[2 + axis], self._block[2 + axis]
+        for first in range(0, dim, step):
+            span = self._span(axis, slice(first, min(first + step, dim)))
+            for inner in self._spans(axis + 1):
+                yield (span, *inner)
+
+    def _span(self, axis: int, positions: slice) -> _Span:
+        window = self._conv.op.window
+        count, stride = positions.stop - positions.start, window.strides[axis]
+        origin = positions.start * stride - fixed(window.before[axis])
+        # With one tap, the copy skips what the stride steps over, and is itself the columns.
+        skip, size = (
+            (stride, count)
+            if self._conv.has_one_tap
+            else (1, (count - 1) * stride + window.reach(axis))
+        )
+        start = min(max(-(origin // skip), 0), size)
+        stop = max(min(-((origin - self._x.shape[3 + axis]) // skip), size), start)
+        image = slice(origin + start * skip, origin + stop * skip, skip)
+        return _Span(positions, image, (count, start, stop))
+
+    def _stage(self, images: tuple[int, ...], forms: Sequence[tuple[int, int, int]]) -> _Stage:
+        conv = self._conv
+        positions = [count for count, _, _ in forms]
+        box = positions if conv.has_one_tap else conv.box(positions)
+        if conv.has_surplus:
             # The padding at the end of one row can be that at the start of the next.
-            shared = min(inside[-1].start, box[-1] - inside[-1].stop)
-            box[-1] = max(box[-1] - shared, positions[-1])
-            positions = (*positions[:-1], box[-1])
-        room = Scratch(scratch)
-        take = partial(take_grouped, room, dtype=self.product.wide, interleave=self.interleaved)
-        sums = take((*x.shape[:2], self.filters, *positions))
-        spare = room.rest
-        columns = take((*x.shape[:2], self.depth, *positions))
-        if self.depth > self.channels:
-            yield from self._window_calls(indexed(x, ..., *outside), inside, box, columns, room)
-        else:
-            yield from self._sample_calls(x, block[2:], columns)
-        whole = (*block[:2], slice(None), *block[2:])
-        out = finish.out[whole]
-        if out.shape == sums.shape and out.dtype == sums.dtype and not finish.keeps_out:
-            sums = sums if _as_matrices(out) is None else out
-        merged = (*x.shape[:2], -1, math.prod(positions))
-        yield from matmul_calls(
-            weights,
-            columns.reshape((*merged[:2], self.depth, merged[3]), copy=False),
-            sums.reshape(merged, copy=False),
-            room.rest,
+            count, start, stop = forms[-1]
+            positions[-1] = box[-1] = max(box[-1] - min(start, box[-1] - stop), count)
+        room = Scratch(self._scratch)
+        take = partial(take_grouped, room, dtype=conv.product.wide, interleave=conv.interleaved)
+        sums = take((*images, conv.filters, *positions))
+        spare = memory = room.rest
+        padded = columns = take((*images, conv.channels, *box))
+        gather = None
+        if not conv.has_one_tap:
+            # Surplus windows, and those that share padding, run on past the last row.
+            room.take(conv.op.window.reach(-1), padded.dtype)
+            memory = memory[: memory.size - room.rest.size]
+            columns = take((*images, conv.depth, *positions))
+            windows = _windows(conv.op, memory, padded, positions)
+            gather = partial(assign, windows, columns.reshape(windows.shape, copy=False))
+        image = indexed(padded, ..., *(slice(start, stop) for _, start, stop in forms))
+        cleared = columns if conv.has_one_tap else memory
+        clear = partial(cleared.fill, 0) if image.size < padded.size or conv.has_surplus else None
+        columns, matrices = (
+            each.reshape((*each.shape[:3], math.prod(positions)), copy=False)
+            for each in (columns, sums)
         )
-        yield from finish.calls(sums, whole, spare)
+        wanted = sums[..., : forms[-1][0]]
+        return _Stage(clear, image, gather, columns, sums, wanted, matrices, room.rest, spare)
 
-    def _overlap(self, x: Array, positions: Block) -> tuple[list[slice], list[slice]]:
-        """Where the image meets the box that these positions read: in the image, and in the box."""
-        window = self.op.window
-        outside, inside = [], []
-        axes = zip(
-            positions, self._box(extents(positions)), fixed_shape(window.before), strict=True
-        )
-        for axis, (at, size, before) in enumerate(axes):
-            origin = at.start * window.strides[axis] - before
-            start = min(max(-origin, 0), size)
-            stop = max(min(x.shape[3 + axis] - origin, size), start)
-            inside.append(slice(start, stop))
-            outside.append(slice(origin + start, origin + stop))
-        return outside, inside
 
-    def _window_calls(
-        self, x: Array, inside: list[slice], box: list[int], columns: Array, room: Scratch
-    ) -> Calls:
-        """Fill `columns` with every tap of every window, by way of a padded copy of `x`."""
-        window = self.op.window
-        shape = (*x.shape[:3], *box)
-        # Surplus windows, and those that share padding, run on past the last row.
-        flat = room.take(math.prod(shape) + window.reach(-1), columns.dtype)
-        padded = take_grouped(Scratch(flat.view(np.uint8)), shape, flat.dtype, self.interleaved)
-        if x.shape != shape or self.has_surplus:
-            yield partial(flat.view(np.uint8).fill, 0)
-        yield from copy_calls(x, indexed(padded, ..., *inside))
-        (*images, channel), steps = padded.strides[:3], padded.strides[3:]
-        taps = [step * n for step, n in zip(steps, window.dilations, strict=True)]
-        moves = [step * n for step, n in zip(steps, window.strides, strict=True)]
-        if self.op.channels_last:
-            sizes, strides = (*window.size, self.channels), (*taps, channel)
-        else:
-            sizes, strides = (self.channels, *window.size), (channel, *taps)
-        shape = (*x.shape[:2], *sizes, *columns.shape[3:])
-        windows: Array = np.ndarray(shape, flat.dtype, flat, 0, (*images, *strides, *moves))
-        yield partial(columns.reshape(shape, copy=False).__setitem__, ..., windows)
-
-    def _sample_calls(self, x: Array, positions: Block, columns: Array) -> Calls:
-        """Fill `columns` for a window of one tap, which needs no padded copy."""
-        image = tuple(slice(0, dim) for dim in x.shape[3:])
-        met = next(tap_ranges(self.op.window, positions, image), None)
-        if met is None or extents(met[1]) != columns.shape[3:]:
-            yield partial(columns.fill, 0)
-        if met is not None:
-            yield from copy_calls(indexed(x, ..., *met[2]), indexed(columns, ..., *met[1]))
+def _windows(op: Conv, memory: Array, padded: Array, positions: Sequence[int]) -> Array:
+    """A view of `padded`, which starts `memory`, with an axis for each of the weights' but the
+    first, and then the positions.
+    """
+    (*images, channel), steps = padded.strides[:3], padded.strides[3:]
+    taps = [step * n for step, n in zip(steps, op.window.dilations, strict=True)]
+    moves = [step * n for step, n in zip(steps, op.window.strides, strict=True)]
+    if op.channels_last:
+        sizes, strides = (*op.window.size, padded.shape[2]), (*taps, channel)
+    else:
+        sizes, strides = (padded.shape[2], *op.window.size), (channel, *taps)
+    shape = (*padded.shape[:2], *sizes, *positions)
+    return np.ndarray(shape, padded.dtype, memory, 0, (*images, *strides, *moves))
 
 
 def _merged(image: Array) -> Array | None:

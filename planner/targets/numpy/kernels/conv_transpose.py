@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -16,7 +16,7 @@ from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.images import (
     filter_matrices,
     filters_are_matrix,
-    grouped,
+    grouped_product,
     take_grouped,
     tap_ranges,
 )
@@ -91,16 +91,11 @@ class _Transposed:
 
     def work(self, operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:
         op = self.op
-        view = partial(grouped, groups=op.groups, channels_last=op.channels_last)
-        x, out = view(operands[0]), view(results[0])
+        x, finish = grouped_product(self.product, operands, results[0], op.groups, op.channels_last)
         weights = filter_matrices(operands[1], op.groups).mT
-        channels = (1, op.groups, self.filters, *(1,) * op.window.rank)
-        finish = self.product.finish(operands, out, channels)
-        if finish.addend is not None:
-            finish = replace(finish, addend=view(finish.addend))
         block = largest_block(self.shape, self.need, scratch.size)
         sizes = (n * stride for n, stride in zip(block[2:], op.window.strides, strict=True))
-        for each in tiles((*self.shape[:2], *out.shape[3:]), (*block[:2], *sizes)):
+        for each in tiles((*self.shape[:2], *finish.out.shape[3:]), (*block[:2], *sizes)):
             yield from self._block_calls(x[each[:2]], weights[each[1]], finish, each, scratch)
 
     def _sources(self, x: Array, positions: Block) -> Block:

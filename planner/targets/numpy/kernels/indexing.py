@@ -12,7 +12,7 @@ from ir.ops.indexing import GatherElements, GatherND, ScatterElements, ScatterND
 from passes.target import Contract, any_strides
 from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.kernel import Kernel, kernel
-from planner.targets.numpy.kernels.movement import _check_indices
+from planner.targets.numpy.kernels.movement import check_indices
 from planner.targets.numpy.packed import unpacking
 from planner.targets.numpy.scratch import Block, blocks
 from planner.targets.numpy.strided import TEMPORARY_BYTES, copy_calls
@@ -38,13 +38,13 @@ def _addressing(node: Node) -> tuple[Callable[[Array], None], Addresses]:
     """A check of the indices, and the addresses that they give."""
     op, label, shape = node.op, node.label, node.operands[0].type.static_shape
     if isinstance(op, GatherElements | ScatterElements):
-        check = partial(_check_indices, label, dim=shape[op.axis])
+        check = partial(check_indices, label, dim=shape[op.axis])
         return check, partial(_element_addresses, op.axis)
     batch = op.batch_rank if isinstance(op, GatherND) else 0
 
     def check_each(indices: Array) -> None:
         for place in range(indices.shape[-1]):
-            _check_indices(label, indices[..., place], shape[batch + place])
+            check_indices(label, indices[..., place], shape[batch + place])
 
     return check_each, partial(_tuple_addresses, batch)
 

@@ -75,14 +75,14 @@ def gather_kernel(node: Node) -> Kernel:
 
     def work(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:
         data, indices = operands
-        yield partial(_check_indices, label, indices, data.shape[op.axis])
+        yield partial(check_indices, label, indices, data.shape[op.axis])
         for batch in np.ndindex(data.shape[: op.batch_rank]):
             yield partial(_take, data[batch], indices[*batch, ...], axis, results[0][*batch, ...])
 
     return Kernel(_ANY, binder(work))
 
 
-def _check_indices(label: str, indices: Array, dim: int) -> None:
+def check_indices(label: str, indices: Array, dim: int) -> None:
     for index in (int(indices.min()), int(indices.max())):
         if not -dim <= index < dim:
             raise InputError(

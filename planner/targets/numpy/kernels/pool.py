@@ -76,7 +76,7 @@ class _Pooling:
             yield from combine(x[block[:2]], block[2:], sums)
             if self.op.reduction == "average":
                 yield from self._division_calls(x.shape[2:], block[2:], sums)
-            yield from finish.calls(sums, block, room.rest)
+            yield from finish.calls(sums if out.dtype != self.wide else None, block, room.rest)
 
     @property
     def _reduction(self) -> tuple[np.ufunc, object]:

@@ -164,7 +164,7 @@ def test_scratch_is_small_beside_the_node():
     for size in (8, 64, 512):
         x = np.zeros((1, 16, size, size), np.float32)
         node, _ = node_for(Conv(Window.of((3, 3), padding=1)), x, np.zeros((16, 16, 3, 3), "f"))
-        assert kernel_for(node).contract.scratch_bytes <= min(2.5 * x.nbytes, 256 << 10)
+        assert kernel_for(node).contract.scratch_bytes <= min(2.5 * x.nbytes, 448 << 10)
 
 
 def test_matrices_of_bools_are_refused():
