@@ -11,6 +11,7 @@ from passes.plan import MemoryPlan
 from passes.settings import Settings, Technique
 from passes.simplify import remove_dead_code
 from passes.target import Target, contract_of
+from passes.tile import fit
 from passes.verify import verify
 
 
@@ -18,7 +19,7 @@ def plan_memory(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
     settings.progress("simplifying")
     graph = prepare(graph, target, settings)
     try:
-        plan = allocate(graph, target, settings)
+        plan = (allocate if settings.budget is None else fit)(graph, target, settings)
     except UnsupportedError:
         _refuse_missing_kernels(graph, target)
         raise
@@ -31,6 +32,8 @@ def prepare(graph: Graph, target: Target, settings: Settings) -> Graph:
     """The graph simplified, fused, and lowered to the nodes that the target has kernels for."""
 
     def prepare_one(each: Graph) -> Graph:
+        if target.keeps_operators:
+            return target.lower(each)
         if settings.uses(Technique.DEAD_CODE):
             each = remove_dead_code(each)
         if settings.uses(Technique.FUSION):

@@ -95,6 +95,41 @@ class Decision:
     refusal: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class TiledRegion:
+    """Operators that run piece by piece. Its index in the plan is its nodes' `Tile.region`."""
+
+    first: str
+    last: str
+    """The labels of its first and last operators."""
+    operators: int
+    pieces: int
+    """Of its last operator. Those before it may be divided more finely."""
+    axis: int | None
+    """Of its result. None if the pieces are ranges of a sum."""
+    extra_multiply_accumulates: int
+
+
+@dataclass(frozen=True, slots=True)
+class Tiling:
+    """What was traded to meet a budget."""
+
+    regions: tuple[TiledRegion, ...]
+    untiled_bytes: int
+    """What a budget would have to be for nothing to be tiled."""
+    untiled_multiply_accumulates: int
+    estimated_slowdown: float
+    """The run's time over the untiled run's, by the target's cost model."""
+
+    @property
+    def extra_multiply_accumulates(self) -> int:
+        return sum(region.extra_multiply_accumulates for region in self.regions)
+
+    @property
+    def extra_share(self) -> float:
+        return self.extra_multiply_accumulates / max(self.untiled_multiply_accumulates, 1)
+
+
 @dataclass(frozen=True, eq=False)
 class MemoryPlan:
     graph: Graph
@@ -110,6 +145,7 @@ class MemoryPlan:
     lower_bound_bytes: int
     optimal: bool
     decisions: tuple[Decision, ...]
+    tiling: Tiling | None = None
 
     def buffer_of(self, tensor: Tensor) -> PlannedBuffer:
         return self.buffers[self.views[tensor.name].buffer]

@@ -3,7 +3,7 @@
 from ir.dims import Shape
 from ir.graph import Graph, Node
 from ir.ops.opaque import Opaque
-from passes.target import Contract, Target
+from passes.target import Contract, Target, TilingCosts
 from planner.targets.numpy.kernel import kernel_for
 from planner.targets.numpy.lowering import settle_constants
 
@@ -11,6 +11,7 @@ from planner.targets.numpy.lowering import settle_constants
 class NumpyTarget(Target):
     name = "numpy"
     alignment = 64
+    tiling = TilingCosts(multiply_accumulate_ns=0.03, byte_ns=0.1, step_ns=15_000, max_slowdown=1.5)
 
     def contract(self, node: Node) -> Contract:
         return Contract() if isinstance(node.op, Opaque) else kernel_for(node).contract

@@ -1,0 +1,145 @@
+"""The untiled graph, as the search sees it: what is live between steps, and what each costs."""
+
+from collections import defaultdict
+from itertools import accumulate
+
+from ir.graph import Graph, Node, Tensor
+from ir.op import JoinOp, ViewOp
+from passes.allocate import Arrangement
+from passes.liveness import last_reads
+from passes.plan import Space
+from passes.share import geometry
+from passes.target import Accepts, TilingCosts
+from passes.tile.pieces import part_type
+from passes.tile.probe import Prober, Traits
+
+
+class Baseline:
+    def __init__(self, graph: Graph, arrangement: Arrangement, prober: Prober) -> None:
+        self.graph, self.prober = graph, prober
+        self.costs = prober.target.tiling
+        self._draft = arrangement.draft
+        self.traits = list(map(prober.traits, graph.nodes, arrangement.contracts))
+        self.last_reads = last_reads(graph)
+        self.roots: dict[Tensor, Tensor] = {}
+        """For each tensor that is not a constant, the one that it is a view of, or itself."""
+        self.aliases: dict[Tensor, list[Tensor]] = defaultdict(list)
+        self._find_views()
+        self._ends = {
+            root: max(self.last_reads[each] for each in aliases)
+            for root, aliases in self.aliases.items()
+        }
+        self.live = self._live_bytes()
+        """The arena bytes that are held before each step, and after the last."""
+        self.loads = [self._load(step) for step in range(len(graph.nodes))]
+        self.times = [
+            node_time(node, self.costs) if not step.skipped else 0.0
+            for node, step in zip(graph.nodes, self._draft.steps, strict=False)
+        ]
+        self.multiply_accumulates = sum(map(multiply_accumulates, graph.nodes))
+        self.overhead_bytes = prober.target.overhead_bytes(graph)
+        self._overheads: dict[int, int] = {}
+
+    def arena_bytes(self, tensor: Tensor) -> int:
+        """The bytes that keep `tensor` alive: none if it is not in the arena."""
+        root = self.roots.get(tensor)
+        if root is None or self._draft.buffer_of(root).space is not Space.ARENA:
+            return 0
+        return root.type.nbytes
+
+    def new_bytes(self, step: int) -> int:
+        results = self.graph.nodes[step].results
+        return sum(self.arena_bytes(each) for each in results if self.roots[each] is each)
+
+    def temporary_bytes(self, step: int) -> int:
+        planned = self._draft.steps[step]
+        indices = (planned.scratch, planned.body_arena)
+        return sum(self._draft.buffers[index].nbytes for index in indices if index is not None)
+
+    def node_overhead_bytes(self, step: int) -> int:
+        if step not in self._overheads:
+            self._overheads[step] = self.prober.overhead_bytes([self.graph.nodes[step]])
+        return self._overheads[step]
+
+    def is_view(self, step: int) -> bool:
+        return any(self.roots[each] is not each for each in self.graph.nodes[step].results)
+
+    def takes_slices(self, tensor: Tensor, axis: int, accepts: Accepts) -> bool:
+        """Whether a kernel that accepts these strides can read a range of `axis` where it is."""
+        if self.arena_bytes(tensor) and self.streams(tensor, axis):
+            layout = geometry.axis_major_layout(tensor.type, axis)
+        else:
+            layout = self._draft.views[tensor.name].layout
+        part = part_type(tensor.type, axis, 0, max(tensor.type.static_shape[axis] // 2, 1))
+        strides = tuple(stride // part.itemsize for stride in layout.strides)
+        return geometry.is_contiguous(part, layout) or accepts(part.shape, strides)
+
+    def streams(self, tensor: Tensor, axis: int) -> bool:
+        """Whether each range of `axis` can be one run of bytes, to be freed or filled in turn."""
+        wanted = geometry.axis_major_layout(tensor.type, axis)
+        if self.roots[tensor] is not tensor:
+            given = self._draft.views[tensor.name].layout._replace(offset=0)
+            return geometry.same_layout(tensor.type, given, wanted)
+        step = self.graph.producers.get(tensor)
+        accepts: Accepts = self.prober.target.accepts_boundary
+        if step is not None and tensor not in self.graph.observed:
+            accepts = self.traits[step].contract.writes
+        strides = tuple(stride // tensor.type.itemsize for stride in wanted.strides)
+        return geometry.is_contiguous(tensor.type, wanted) or accepts(tensor.type.shape, strides)
+
+    def _find_views(self) -> None:
+        for tensor in self.graph.tensors.values():
+            if tensor.is_constant:
+                continue
+            step = self.graph.producers.get(tensor)
+            root = tensor
+            if step is not None and self._draft.steps[step].skipped:
+                node = self.graph.nodes[step]
+                if isinstance(node.op, ViewOp):
+                    root = self.roots.get(node.operands[0], tensor)
+            self.roots[tensor] = root
+            self.aliases[root].append(tensor)
+
+    def _live_bytes(self) -> list[int]:
+        changes = [0] * (len(self.graph.nodes) + 2)
+        for root, end in self._ends.items():
+            changes[self.graph.producers.get(root, -1) + 1] += self.arena_bytes(root)
+            changes[end + 1] -= self.arena_bytes(root)
+        return list(accumulate(changes[:-1]))
+
+    def _load(self, step: int) -> int:
+        node, written = self.graph.nodes[step], self.new_bytes(step)
+        savings = [
+            max(min(self.arena_bytes(operand), written) - margin, 0)
+            for index, margin in self.traits[step].margins.items()
+            if (operand := node.operands[index]) in self.roots
+            and self._ends[self.roots[operand]] == step
+        ]
+        saved = sum(savings) if isinstance(node.op, JoinOp) else max(savings, default=0)
+        return self.live[step] + max(written - saved, 0) + self.temporary_bytes(step)
+
+
+def multiply_accumulates(node: Node) -> int:
+    return node.op.multiply_accumulates(node.operand_types, node.result_types)
+
+
+def step_time(costs: TilingCosts, steps: int, nbytes: float, products: float = 0) -> float:
+    return steps * costs.step_ns + nbytes * costs.byte_ns + products * costs.multiply_accumulate_ns
+
+
+def node_time(node: Node, costs: TilingCosts) -> float:
+    """In nanoseconds."""
+    written = sum(each.type.nbytes for each in node.results)
+    read = sum(read_bytes(node, each) for each in node.operands)
+    return step_time(costs, 1, read + written, multiply_accumulates(node))
+
+
+def read_bytes(node: Node, operand: Tensor) -> int:
+    """A node that multiplies nothing picks from a large constant, such as a table of embeddings."""
+    if operand.is_constant and not multiply_accumulates(node):
+        return min(operand.type.nbytes, sum(each.type.nbytes for each in node.results))
+    return operand.type.nbytes
+
+
+def is_in_place(traits: Traits, index: int) -> bool:
+    return not traits.is_free and traits.margins.get(index) == 0

@@ -1,0 +1,162 @@
+"""The regions that the search may choose from, estimated only once the peak comes near them."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ir.graph import Tensor
+from passes.tile.baseline import Baseline, multiply_accumulates
+from passes.tile.chain import Chain, chains_to
+from passes.tile.estimate import Estimate, estimates
+from passes.tile.rewrite import Region
+from passes.tile.timetable import Entry, Fineness, timetable, touched_bytes
+
+_PIECE_COUNTS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
+_MAX_PIECES = 256
+_MAX_REGION_PIECES = 3000
+# A region ends at most this many steps after the last one that needs it.
+_MAX_OVERRUN = 24
+# Effort is counted in estimates, not seconds, so that the result is repeatable.
+_MAX_ESTIMATES = 40_000
+
+_Row = tuple[Fineness, Estimate]
+
+
+@dataclass(frozen=True)
+class Option:
+    region: Region
+    estimate: Estimate
+    row: int
+
+
+class Shelf:
+    """The regions that end at one step, as columns."""
+
+    def __init__(self, rows: list[tuple[Chain, Fineness, Estimate]]) -> None:
+        self._rows = rows
+        self.firsts = np.array([estimate.first for _, _, estimate in rows])
+        self.peaks = np.array([estimate.peak for _, _, estimate in rows])
+        self.costs = np.array([estimate[2:] for _, _, estimate in rows], float)
+
+    def option(self, row: int) -> Option:
+        chain, fineness, estimate = self._rows[row]
+        return Option(Region(chain, estimate.first, fineness), estimate, row)
+
+    def correct(self, option: Option, peak: int) -> None:
+        """Take a measured peak for a region, and expect as much from it at any finer division."""
+        region, error = option.region, peak - int(self.peaks[option.row])
+        if error > 0:
+            ratio = peak / max(option.estimate.peak, 1)
+            for row, (chain, _, estimate) in enumerate(self._rows):
+                if chain is region.chain and estimate.first == region.first:
+                    expected = min(estimate.peak + error, int(estimate.peak * ratio))
+                    self.peaks[row] = max(self.peaks[row], expected)
+        self.peaks[option.row] = peak
+
+
+class Catalogue:
+    def __init__(self, base: Baseline) -> None:
+        self.base = base
+        self.shelves: dict[int, Shelf] = {}
+        self._visited: set[int] = set()
+        self._known: dict[Hashable, tuple[int, list[_Row]]] = {}
+        self._effort = 0
+        self._untiled_peak = max(base.loads)
+        self._max_products = base.prober.settings.max_recompute * base.multiply_accumulates
+
+    def cover(self, limit: int) -> None:
+        """Add the regions that could bring the steps that are above `limit` down to it."""
+        for sink in self._sinks(limit):
+            if sink not in self._visited and self._effort < _MAX_ESTIMATES:
+                self._visited.add(sink)
+                chains = chains_to(self.base, sink)
+                rows = [(chain, *row) for chain in chains for row in self._rows(chain)]
+                if rows:
+                    self.shelves[sink] = Shelf(rows)
+
+    def correct(self, option: Option, peak: int) -> None:
+        self.shelves[option.region.chain.sink].correct(option, peak)
+
+    def withdraw(self, option: Option) -> None:
+        self.correct(option, 2 * self._untiled_peak)
+
+    def forget_corrections(self) -> None:
+        """Start afresh, but for the estimates that were made."""
+        self.shelves.clear()
+        self._visited.clear()
+
+    def _sinks(self, limit: int) -> Iterator[int]:
+        """A region is only worth prolonging to a step that leaves less in memory."""
+        base = self.base
+        lowest, hot = 0, -_MAX_OVERRUN - 1
+        for step, load in enumerate(base.loads):
+            if load > limit:
+                lowest, hot = limit, step
+            if step - hot <= _MAX_OVERRUN and base.live[step + 1] <= lowest:
+                if not base.is_view(step):
+                    yield step
+                    lowest = base.live[step + 1] - (step - hot > 2)
+
+    def _rows(self, chain: Chain) -> list[_Row]:
+        """Repeated layers are estimated once."""
+        key = self._signature(chain)
+        if key not in self._known:
+            rows = [
+                row
+                for fineness in self._finenesses(chain)
+                for row in self._estimate(chain, fineness)
+            ]
+            self._known[key] = chain.sink, rows
+        sink, rows = self._known[key]
+        shift = chain.sink - sink
+        return [(fineness, each._replace(first=each.first + shift)) for fineness, each in rows]
+
+    def _finenesses(self, chain: Chain) -> Iterator[Fineness]:
+        sink = chain.members[chain.sink]
+        if not self.base.costs.line_buffers:
+            yield from (Fineness(count) for count in _PIECE_COUNTS if count <= sink.units)
+            return
+        sizes = [(touched_bytes(each), each.units) for each in chain.members.values()]
+        finest = min(nbytes // min(units, _MAX_PIECES) for nbytes, units in sizes)
+        piece_bytes = 1 << (min(max(sizes)[0], 2 * self._untiled_peak) - 1).bit_length()
+        while piece_bytes > max(finest, 1):
+            piece_bytes //= 2
+            most = max(piece_bytes * sink.units // touched_bytes(sink), 1)
+            yield Fineness(min(max(-(-sink.units // most), 2), _MAX_PIECES), piece_bytes)
+
+    def _estimate(self, chain: Chain, fineness: Fineness) -> list[_Row]:
+        entries: list[Entry] = []
+        pieces = products = 0
+        for entry in timetable(chain, fineness):
+            division = chain.members[entry.step]
+            pieces += len(entry.pieces.times)
+            if fineness.piece_bytes is None:
+                again = int((entry.pieces.stops - entry.pieces.starts).sum()) - division.cut.length
+                products += multiply_accumulates(division.node) * again // division.cut.length
+            if pieces > _MAX_REGION_PIECES or products > self._max_products:
+                break
+            entries.append(entry)
+        if not entries or len(entries[0].pieces.times) < 2:
+            return []
+        self._effort += len(entries)
+        found = estimates(self.base, chain, entries)
+        return [(fineness, each) for each in found if each.peak < self._untiled_peak]
+
+    def _signature(self, chain: Chain) -> Hashable:
+        """Equal for chains whose estimates are."""
+        base = self.base
+        numbers: dict[Tensor, int] = {}
+
+        def describe(tensor: Tensor) -> Hashable:
+            number = numbers.setdefault(tensor, len(numbers))
+            kept = tensor in chain.outliving and not tensor.is_constant
+            return number, tensor.type.dtype, tensor.type.shape, base.arena_bytes(tensor), kept
+
+        steps = []
+        for step in range(min(chain.members), chain.sink + 1):
+            node, division = base.graph.nodes[step], chain.members.get(step)
+            role = (type(node.op), division.cut, division.axis) if division else step in chain.early
+            tensors = tuple(map(describe, (*node.operands, *node.results)))
+            steps.append((role, tensors, base.live[step], base.loads[step]))
+        return tuple(steps)

@@ -1,0 +1,148 @@
+"""What a target makes of a node and of its pieces, found by showing it samples."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ir.graph import Graph, Node, Tensor, Tile
+from ir.op import JoinOp, ViewOp
+from ir.ops.views import Concat, Slice
+from ir.rewrite import Names
+from ir.types import TensorType
+from passes.settings import Settings, Technique
+from passes.target import Contract, Target, contract_of
+from passes.tile.pieces import (
+    Division,
+    constant_part,
+    part_type,
+    partial_nodes,
+    piece_node,
+)
+
+_SAMPLE = Tile(0, 0)
+
+
+@dataclass(frozen=True)
+class Traits:
+    """How a kernel treats memory, in terms that hold for pieces of any size."""
+
+    contract: Contract
+    margins: Mapping[int, int]
+    """The operands that the result can be written over, each with the bytes that the two then
+    take beyond the larger of them."""
+    is_free: bool
+    """It only rearranges, and is skipped."""
+    overhead_bytes: int = 0
+    copy_margin: int | None = None
+    """If lowering puts a copy before it, such as padding: the margin between the operand and that
+    copy, or -1 if they can't overlap."""
+
+
+class Prober:
+    def __init__(self, target: Target, settings: Settings) -> None:
+        self.target, self.settings = target, settings
+        self._pieces: dict[Hashable, Traits | None] = {}
+        self._movers: dict[tuple[TensorType, int], tuple[Traits | None, Traits | None]] = {}
+
+    def traits(self, node: Node, contract: Contract) -> Traits:
+        uses = self.settings.uses
+        margins: dict[int, int] = {}
+        is_free = contract.skippable and (
+            (isinstance(node.op, ViewOp) and uses(Technique.VIEWS))
+            or (isinstance(node.op, JoinOp) and uses(Technique.CONCAT))
+        )
+        if is_free:
+            margins = dict.fromkeys(range(len(node.operands)), 0)
+        elif node.results:
+            written = node.results[0].type.nbytes
+            if uses(Technique.IN_PLACE):
+                sizes = {index: node.operands[index].type.nbytes for index in contract.in_place}
+                margins = {index: 0 for index, nbytes in sizes.items() if nbytes == written}
+            for index, lead in contract.leads.items() if uses(Technique.OVERLAP) else ():
+                read = node.operands[index].type.nbytes
+                margins.setdefault(index, max(lead + read - max(read, written), 0))
+        return Traits(contract, margins, is_free)
+
+    def piece_traits(self, division: Division) -> Traits | None:
+        """Of a piece from the middle. None if the target lacks a kernel for some piece."""
+        node = division.node
+        constants = tuple(each.is_constant for each in node.operands)
+        key = (
+            node.op,
+            node.operand_types,
+            node.result_types,
+            constants,
+            division.cut,
+            division.axis,
+        )
+        if key not in self._pieces:
+            samples = [self._lowered_traits(nodes) for nodes in _sample_pieces(division)]
+            first, middle, last = samples
+            # A large piece shows what can overlap, and a small one how little scratch will do.
+            self._pieces[key] = (
+                first and last and middle and replace(middle, contract=first.contract)
+            )
+        return self._pieces[key]
+
+    def movers(self, whole: TensorType, axis: int) -> tuple[Traits | None, Traits | None]:
+        """Of taking a part of such a tensor, and of joining its parts."""
+        if (whole, axis) not in self._movers:
+            length = whole.static_shape[axis]
+            tensor = Tensor("whole", whole)
+            head = Tensor("head", part_type(whole, axis, 0, length // 2 or 1))
+            tail = Tensor("tail", part_type(whole, axis, length // 2, length))
+            slicing = Slice.along(whole.shape, axis, 0, head.type.shape[axis])
+            taking = self._lowered_traits([Node(slicing, (tensor,), (head,))])
+            joining = self._lowered_traits([Node(Concat(axis), (head, tail), (tensor,))])
+            is_per_index = whole.quantisation is not None and whole.quantisation.axis == axis
+            self._movers[whole, axis] = (None, None) if is_per_index else (taking, joining)
+        return self._movers[whole, axis]
+
+    def overhead_bytes(self, nodes: Sequence[Node]) -> int:
+        """What these nodes add to the runtime's own memory."""
+        graph = _graph_of(nodes)
+        bare = Graph(graph.inputs, (), ())
+        return self.target.overhead_bytes(graph) - self.target.overhead_bytes(bare)
+
+    def _lowered_traits(self, nodes: Sequence[Node]) -> Traits | None:
+        tiled = [replace(node, tile=_SAMPLE) for node in nodes]
+        lowered = self.target.lower(_graph_of(tiled)).nodes
+        if not all(map(self.target.supports, lowered)):
+            return None
+        each = [self.traits(node, contract_of(node, self.target)) for node in lowered]
+        added = max(len(lowered) - len(nodes), 0)
+        return replace(
+            each[added],
+            overhead_bytes=self.overhead_bytes(lowered),
+            copy_margin=each[0].margins.get(0, -1) if added else None,
+        )
+
+
+def _graph_of(nodes: Sequence[Node]) -> Graph:
+    made = {result for node in nodes for result in node.results}
+    read = dict.fromkeys(operand for node in nodes for operand in node.operands)
+    inputs = tuple(each for each in read if not each.is_constant and each not in made)
+    return Graph(inputs, tuple(nodes), nodes[-1].results)
+
+
+def _sample_pieces(division: Division) -> list[list[Node]]:
+    """The first piece, one from the middle and the last."""
+    names = Names(each.name for each in (*division.node.operands, *division.node.results))
+
+    def make(name: str, tensor: TensorType) -> Tensor:
+        return Tensor(names.fresh(name), tensor)
+
+    def take(whole: Tensor, axis: int, start: int, stop: int) -> Tensor:
+        if whole.is_constant:
+            return constant_part(whole, names.fresh(whole.name), axis, start, stop)
+        return make(whole.name, part_type(whole.type, axis, start, stop))
+
+    length, grain = division.cut.length, division.cut.grain
+    middle = min(max(division.units // 4 * grain, division.first_stop), division.last_start)
+    size = max(division.units // 2, 1) * grain
+    ranges = [(0, division.first_stop), (middle, min(middle + size, length))]
+    ranges.append((division.last_start, length))
+    if division.axis is not None:
+        return [[piece_node(division, *each, take, make)] for each in ranges]
+    first = partial_nodes(division, *ranges[0], None, take, make)
+    totals = first[0].results[0]
+    return [first, *(partial_nodes(division, *each, totals, take, make) for each in ranges[1:])]

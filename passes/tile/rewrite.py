@@ -1,0 +1,162 @@
+"""Replacing regions of a graph with their pieces, as ordinary nodes in the order that they run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import NamedTuple
+
+from ir.graph import Graph, Node, Tensor, Tile
+from ir.ops.views import Concat, Slice
+from ir.rewrite import Names
+from ir.types import TensorType
+from passes.tile.chain import Chain
+from passes.tile.pieces import (
+    constant_part,
+    part_name,
+    part_type,
+    partial_nodes,
+    piece_node,
+)
+from passes.tile.timetable import Fineness, timetable
+
+# Some runtimes join no more than this many tensors at once.
+_MAX_JOINED = 10
+
+
+@dataclass(frozen=True)
+class Region:
+    """The steps of a chain from `first` to its sink."""
+
+    chain: Chain
+    first: int
+    fineness: Fineness
+
+
+class _Part(NamedTuple):
+    start: int
+    stop: int
+    tensor: Tensor
+
+
+def rewrite(graph: Graph, regions: Sequence[Region]) -> Graph:
+    """The regions are in order, and have no step in common."""
+    names = Names(graph.tensors)
+    nodes: list[Node] = []
+    done = 0
+    for number, region in enumerate(regions):
+        chain = region.chain
+        whole = [step for step in range(region.first, chain.sink) if step not in chain.members]
+        nodes += graph.nodes[done : region.first]
+        nodes += (graph.nodes[step] for step in whole if step in chain.early)
+        nodes += _Writer(region, number, names).write()
+        nodes += (graph.nodes[step] for step in whole if step not in chain.early)
+        done = chain.sink + 1
+    return replace(graph, nodes=(*nodes, *graph.nodes[done:]))
+
+
+class _Writer:
+    def __init__(self, region: Region, number: int, names: Names) -> None:
+        self.region, self.names = region, names
+        self.tile = Tile(number, 0)
+        self.nodes: list[Node] = []
+        self.computed: dict[Tensor, list[_Part]] = {}
+        """The pieces of each member's result."""
+        self.held: dict[Tensor, list[_Part]] = {}
+        """Those, and the windows that were put together from them, oldest first."""
+        self.constants: dict[tuple[Tensor, int, int, int], Tensor] = {}
+        self.totals: Tensor | None = None
+
+    def write(self) -> list[Node]:
+        chain = self.region.chain
+        entries = timetable(chain, self.region.fineness)
+        pieces = sorted(
+            (int(time), entry.step, order, int(start), int(stop))
+            for entry in takewhile(lambda entry: entry.step >= self.region.first, entries)
+            for order, (time, start, stop) in enumerate(zip(*entry.pieces, strict=True))
+        )
+        for position, (_, step, _, start, stop) in enumerate(pieces):
+            self._piece(step, start, stop)
+            if step == chain.sink and position < len(pieces) - 1:
+                self.tile = replace(self.tile, piece=self.tile.piece + 1)
+        for step, division in reversed(list(chain.members.items())):
+            (result,) = division.node.results
+            if (
+                step >= self.region.first
+                and division.axis is not None
+                and result in chain.outliving
+            ):
+                self._assemble(result, division.axis)
+        return self.nodes
+
+    def _piece(self, step: int, start: int, stop: int) -> None:
+        division = self.region.chain.members[step]
+        if division.axis is None:
+            nodes = partial_nodes(division, start, stop, self.totals, self._take, self._make)
+            self.totals = nodes[0].results[0]
+        else:
+            nodes = [piece_node(division, start, stop, self._take, self._make)]
+            part = _Part(start, stop, nodes[0].results[0])
+            for parts in (self.computed, self.held):
+                parts.setdefault(division.node.results[0], []).append(part)
+        self.nodes += (replace(node, tile=self.tile) for node in nodes)
+
+    def _make(self, name: str, tensor: TensorType) -> Tensor:
+        return Tensor(self.names.fresh(name), tensor)
+
+    def _take(self, whole: Tensor, axis: int, start: int, stop: int) -> Tensor:
+        if whole in self.held:
+            return self._window(whole, axis, start, stop)
+        length = whole.type.static_shape[axis]
+        if not whole.is_constant or stop - start == length:
+            return self._slice(whole, _Part(0, length, whole), axis, start, stop)
+        key = (whole, axis, start, stop)
+        if key not in self.constants:
+            name = self.names.fresh(part_name(whole, start, stop))
+            self.constants[key] = constant_part(whole, name, axis, start, stop)
+        return self.constants[key]
+
+    def _window(self, whole: Tensor, axis: int, start: int, stop: int) -> Tensor:
+        """Rows are taken from the newest part that has them, so that older ones can be freed."""
+        parts, at = [], start
+        while at < stop:
+            holders = (part for part in reversed(self.held[whole]) if part.start <= at < part.stop)
+            holder = max(holders, key=lambda part: min(part.stop, stop))
+            until = min(holder.stop, stop)
+            parts.append(_Part(at, until, self._slice(whole, holder, axis, at, until)))
+            at = until
+        window = self._join(whole, axis, parts)
+        # The pieces of a tensor that outlives the region are all kept anyway.
+        if len(parts) > 1 and whole not in self.region.chain.outliving:
+            self.held[whole].append(window)
+        return window.tensor
+
+    def _slice(self, whole: Tensor, holder: _Part, axis: int, start: int, stop: int) -> Tensor:
+        if (start, stop) == (holder.start, holder.stop):
+            return holder.tensor
+        op = Slice.along(holder.tensor.type.shape, axis, start - holder.start, stop - holder.start)
+        part = self._make(part_name(whole, start, stop), part_type(whole.type, axis, start, stop))
+        self.nodes.append(Node(op, (holder.tensor,), (part,), tile=self.tile))
+        return part
+
+    def _join(
+        self, whole: Tensor, axis: int, parts: list[_Part], result: Tensor | None = None
+    ) -> _Part:
+        while len(parts) > _MAX_JOINED:
+            starts = range(0, len(parts), _MAX_JOINED)
+            parts = [self._join(whole, axis, parts[at : at + _MAX_JOINED]) for at in starts]
+        if len(parts) == 1 and result is None:
+            return parts[0]
+        start, stop = parts[0].start, parts[-1].stop
+        joined = part_type(whole.type, axis, start, stop)
+        result = result or self._make(part_name(whole, start, stop), joined)
+        operands = tuple(part.tensor for part in parts)
+        self.nodes.append(Node(Concat(axis), operands, (result,), tile=self.tile))
+        return _Part(start, stop, result)
+
+    def _assemble(self, whole: Tensor, axis: int) -> None:
+        parts, at = [], 0
+        for part in self.computed[whole]:
+            if part.stop > at:
+                parts.append(_Part(at, part.stop, self._slice(whole, part, axis, at, part.stop)))
+                at = part.stop
+        self._join(whole, axis, parts, whole)

@@ -1,0 +1,88 @@
+"""Telling the user what tiling traded for memory, or why a budget can't be met."""
+
+from collections import Counter
+
+from ir.errors import BudgetError
+from passes.plan import MemoryPlan, Space, TiledRegion, Tiling
+from passes.settings import Settings, Technique
+from passes.tile.baseline import Baseline
+from passes.tile.search import Choice
+
+_MAX_LISTED = 5
+
+
+def trade(base: Baseline, choice: Choice, plan: MemoryPlan, untiled_bytes: int) -> Tiling:
+    pieces = Counter(tile.region for tile in {node.tile for node in plan.graph.nodes} if tile)
+    regions = []
+    for number, option in enumerate(choice.options):
+        chain, first = option.region.chain, option.region.first
+        regions.append(
+            TiledRegion(
+                first=base.graph.nodes[first].label,
+                last=base.graph.nodes[chain.sink].label,
+                operators=sum(step >= first for step in chain.members),
+                pieces=pieces[number],
+                axis=chain.members[chain.sink].axis,
+                extra_multiply_accumulates=max(option.estimate.multiply_accumulates, 0),
+            )
+        )
+    return Tiling(
+        regions=tuple(regions),
+        untiled_bytes=untiled_bytes,
+        untiled_multiply_accumulates=base.multiply_accumulates,
+        estimated_slowdown=round(1 + choice.time / max(sum(base.times), 1), 3),
+    )
+
+
+def budget_error(plan: MemoryPlan, size: int, budget: int, settings: Settings) -> BudgetError:
+    overhead = size - plan.arena_bytes
+    parts = f" ({plan.arena_bytes:,} of arena, {overhead:,} for the runtime)" if overhead else ""
+    lines = [
+        f"the model doesn't fit in {budget:,} bytes. The smallest plan found takes "
+        f"{size:,} bytes{parts}, {size - budget:,} too many."
+    ]
+    held = _held_at_peak(plan)
+    if plan.steps:
+        lines.append(f"Its peak is at {plan.graph.nodes[plan.peak_step].label}, which holds:")
+        lines += (f"  {nbytes:>12,} bytes  {name}" for name, nbytes in held[:_MAX_LISTED])
+        if rest := held[_MAX_LISTED:]:
+            lines.append(f"  {sum(n for _, n in rest):>12,} bytes  in {len(rest)} more")
+    lines.append("What would help:")
+    lines += (f"  {remedy}" for remedy in _remedies(plan, {name for name, _ in held}, settings))
+    lines.append(f"  --budget {size}, which is met")
+    return BudgetError("\n".join(lines))
+
+
+def _held_at_peak(plan: MemoryPlan) -> list[tuple[str, int]]:
+    spans = (
+        (buffer.name, buffer.taken_at(plan.peak_step))
+        for buffer in plan.buffers
+        if buffer.space is Space.ARENA
+    )
+    held = [(name, span[1] - span[0]) for name, span in spans if span is not None]
+    return sorted(held, key=lambda each: -each[1])
+
+
+def _remedies(plan: MemoryPlan, held: set[str], settings: Settings) -> list[str]:
+    graph, remedies = plan.graph, []
+    ends = [
+        tensor.name
+        for tensor in dict.fromkeys((*graph.inputs, *graph.outputs))
+        if not tensor.is_constant and plan.buffer_of(tensor).name in held
+    ]
+    if ends:
+        remedies.append(
+            f"--io caller, which takes {', '.join(ends[:_MAX_LISTED])} out of the arena"
+        )
+    if graph.kept:
+        remedies.append("fewer --keep tensors: they stay whole to the end of the run")
+    if plan.dims:
+        flags = " ".join(f"--dim {each.name}=N" for each in plan.dims)
+        remedies.append(f"{flags}: operators with a bounded dimension are not tiled")
+    if settings.without:
+        names = ", ".join(sorted(settings.without))
+        remedies.append(f"turning techniques back on: leave out --without {names}")
+    extra = plan.tiling.extra_share if plan.tiling else 0
+    if settings.uses(Technique.TILING) and extra >= settings.max_recompute / 2:
+        remedies.append(f"a --max-recompute above {settings.max_recompute:g}")
+    return remedies
