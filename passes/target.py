@@ -107,6 +107,8 @@ class Target(ABC):
     alignment: int
     """Of the arena and of every buffer in it."""
     tiling: TilingCosts = TilingCosts()
+    keeps_operators: bool = False
+    """The model's own operators are what runs, so none is removed or fused."""
 
     @abstractmethod
     def contract(self, node: Node) -> Contract:

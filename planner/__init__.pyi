@@ -16,6 +16,8 @@ from .errors import StateError as StateError
 from .errors import StorageError as StorageError
 from .errors import UnsupportedError as UnsupportedError
 from .errors import VerificationError as VerificationError
+from .exporter import Export as Export
+from .exporter import export as export
 from .graphs import Builder as Builder
 from .graphs import DType as DType
 from .graphs import Graph as Graph

@@ -8,8 +8,10 @@ from ir.graph import Graph
 from passes.buffers import align
 from passes.pipeline import plan_memory
 from passes.settings import Progress
+from passes.target import Target
 from planner.boundary import with_boundary
 from planner.frontends import ModelSource, narrow_dims, read_model
+from planner.frontends.model import Model
 from planner.options import Changes, Options
 from planner.plan import Plan, load
 from planner.plan_file import is_plan_file
@@ -68,9 +70,17 @@ def compile(
         model = replace(source.model, graph=narrow_dims(source.model.graph, values))
     else:
         model = read_model(source, options.dim_values)
-    graph = with_boundary(model.graph, options)
+    graph = with_boundary(_starting_graph(model, chosen, options), options)
     memory = plan_memory(graph, chosen, settings)
     return Plan(memory, model, options, _unshared_bytes(graph, chosen.alignment))
+
+
+def _starting_graph(model: Model, target: Target, options: Options) -> Graph:
+    if not target.keeps_operators:
+        return model.graph
+    from planner.targets.tflm.source import source_graph
+
+    return source_graph(model, options)
 
 
 def _unshared_bytes(graph: Graph, alignment: int) -> int:

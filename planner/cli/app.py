@@ -7,6 +7,7 @@ import typer
 import planner
 from ir.errors import BudgetError, PlannerError, VerificationError
 from planner.cli.compile import compile_command
+from planner.cli.export import export_command
 from planner.cli.output import say
 from planner.cli.solve import solve_command
 from planner.cli.verify import verify_command
@@ -21,6 +22,7 @@ app = typer.Typer(
 )
 app.command("compile")(compile_command)
 app.command("verify")(verify_command)
+app.command("export")(export_command)
 app.command("solve")(solve_command)
 
 

@@ -62,7 +62,7 @@ def _read_file(path: Path, dims: Mapping[str, Dim]) -> Model:
         from planner.frontends.tflite import read_tflite
 
         model = read_tflite(data, str(path))
-        return Model(narrow_dims(model.graph, dims), model.attachments)
+        return Model(narrow_dims(model.graph, dims), model.attachments, path.resolve())
     start = bytes(data[: 1 << 16])
     if looks_like_graph(start.decode(errors="replace")):
         return Model(_read_text(path, data, dims))

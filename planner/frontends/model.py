@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ir.dtypes import Array
 from ir.graph import Graph
@@ -13,3 +14,5 @@ class Model:
     attachments: Mapping[str, Array] = field(default_factory=dict)
     """Flat uint8 arrays that an exporter must preserve, such as the source file. Constants that
     are views of one are not stored again in a plan file."""
+    path: Path | None = None
+    """The file that an export must not replace unasked. A plan file doesn't record it."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from ir.dtypes import Array, DType
 from ir.errors import GraphError, InputError, LimitError, UnsupportedError
-from ir.limits import MAX_NODES, check_limit
+from ir.limits import MAX_NESTING, MAX_NODES, check_limit
 from ir.types import Quantisation, TensorType
 from planner.frontends.tflite.flatbuffer import CorruptError, Table, decode
 from planner.frontends.tflite.schema import enum_names
@@ -46,6 +46,7 @@ class TfliteFile:
         entries = sum(len(each.operators) + len(each.tensors) for each in self.subgraphs)
         check_limit("the number of operators and tensors", entries, min(MAX_NODES, len(data)))
         self._check_indices()
+        self._check_calls()
         if "COMPRESSION_METADATA" in self.metadata:
             raise UnsupportedError(
                 "the model's weights are compressed. Plan the model before compressing it."
@@ -118,6 +119,23 @@ class TfliteFile:
             _require_indices([number], len(self.subgraphs), "a signature", "subgraph")
             named = [each.tensor_index for each in (*signature.inputs, *signature.outputs)]
             _require_indices(named, len(self.subgraphs[number].tensors), "a signature", "tensor")
+
+    def _check_calls(self) -> None:
+        """A subgraph is visited once for each call of it, so calls must not recurse or multiply."""
+        sizes: dict[tuple[int, int], int] = {}
+
+        def expanded_size(number: int, depth: int) -> int:
+            check_limit("the nesting of subgraphs", depth, MAX_NESTING)
+            if (number, depth) not in sizes:
+                subgraph = self.subgraphs[number]
+                called = (n for each in subgraph.operators for n in self.called_subgraphs(each))
+                nested = sum(expanded_size(each, depth + 1) for each in called)
+                sizes[number, depth] = 1 + len(subgraph.operators) + len(subgraph.tensors) + nested
+            return sizes[number, depth]
+
+        total = sum(expanded_size(number, 0) for number in range(len(self.subgraphs)))
+        limit = min(MAX_NODES, 4 * len(self.data))
+        check_limit("the number of operators and tensors in all calls of subgraphs", total, limit)
 
     def _check_operator(self, operator: Table, tensor_count: int, user: str) -> None:
         codes = len(self.model.operator_codes)

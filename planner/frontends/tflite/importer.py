@@ -7,10 +7,10 @@ import numpy as np
 
 from ir.errors import GraphError
 from ir.graph import Graph, Node, State, Tensor
-from ir.limits import MAX_NESTING, MAX_NODES, check_limit
 from ir.ops.views import Identity
 from ir.types import TensorType
-from planner.frontends.tflite.file import TfliteFile
+from planner.frontends.tflite.control import branch, loop
+from planner.frontends.tflite.file import ABSENT, TfliteFile
 from planner.frontends.tflite.operators import convert, convert_to_opaque
 from planner.frontends.tflite.scope import Call, Scope
 from planner.frontends.tflite.variables import (
@@ -26,11 +26,9 @@ class Importer:
     def __init__(self, file: TfliteFile) -> None:
         self.file = file
         self.variables = find_variables(file)
-        # A subgraph is imported once for each call of it, which can multiply.
-        self.operators_left = min(MAX_NODES, 16 * len(file.data))
 
     def graph(self) -> Graph:
-        frame = Frame(self, 0, depth=0)
+        frame = Frame(self, 0, list(self.variables))
         before = dict(frame.values)
         outputs = frame.run()
         scope, states = frame.scope, []
@@ -42,9 +40,11 @@ class Importer:
         outputs = tuple(returned)
         return Graph(frame.inputs, tuple(frame.nodes), outputs, tuple(states), name=scope.name)
 
-    def body(self, number: int, caller: "Frame", arguments: Sequence[int]) -> Graph:
-        """A subgraph that takes the variables after its inputs, and returns them likewise."""
-        frame = Frame(self, number, caller.depth + 1)
+    def body(
+        self, number: int, caller: "Frame", arguments: Sequence[int], keys: list[Key]
+    ) -> Graph:
+        """A subgraph that takes these variables after its inputs, and returns them likewise."""
+        frame = Frame(self, number, keys)
         if len(arguments) != len(frame.inputs):
             raise GraphError(f"subgraph {number} is called with the wrong number of operands")
         for index, argument in zip(frame.scope.subgraph.inputs, arguments, strict=True):
@@ -54,14 +54,21 @@ class Importer:
         outputs = (*frame.run(), *frame.values.values())
         return Graph(inputs, tuple(frame.nodes), outputs, name=frame.scope.name)
 
+    def has_variables(self, number: int) -> bool:
+        """Whether the subgraph, or one that it calls, may touch a variable."""
+        file, subgraph = self.file, self.file.subgraphs[number]
+        return any(each.is_variable for each in subgraph.tensors) or any(
+            file.builtin(each) in ACCESSES
+            or any(map(self.has_variables, file.called_subgraphs(each)))
+            for each in subgraph.operators
+        )
+
 
 class Frame:
     """One subgraph while it is imported."""
 
-    def __init__(self, importer: Importer, number: int, depth: int) -> None:
-        check_limit("the nesting of subgraphs", depth, MAX_NESTING)
+    def __init__(self, importer: Importer, number: int, keys: list[Key]) -> None:
         self.importer = importer
-        self.depth = depth
         self.scope = scope = Scope(importer.file, number)
         self.inputs = tuple(map(scope.define, scope.subgraph.inputs))
         self.nodes: list[Node] = []
@@ -69,7 +76,8 @@ class Frame:
         self.has_accessed = False
         self.values: dict[Key, Tensor] = {}
         """What each variable now holds."""
-        for key, variable in importer.variables.items():
+        for key in keys:
+            variable = importer.variables[key]
             is_own = key[0] == number and variable.origin is not None
             name = scope.labels[int(key[1])] if is_own else scope.names.fresh(variable.name)
             self.assign(
@@ -89,9 +97,6 @@ class Frame:
     def run(self) -> tuple[Tensor, ...]:
         """Import the operators, and give the subgraph's outputs."""
         subgraph = self.scope.subgraph
-        self.importer.operators_left -= len(subgraph.operators) + len(subgraph.tensors)
-        if self.importer.operators_left < 0:
-            raise GraphError("its subgraphs call each other too many times")
         for index in range(len(subgraph.operators)):
             call = Call(self.scope, index)
             if not self._convert_stateful(call) and not convert(call):
@@ -114,7 +119,28 @@ class Frame:
             return self._access(call)
         if call.builtin == "CALL_ONCE":
             return self._initialise(call)
+        if call.builtin in ("IF", "WHILE"):
+            self._control(call)
+            return True
         return False
+
+    def _control(self, call: Call) -> None:
+        importer, is_loop = self.importer, call.builtin == "WHILE"
+        numbers = importer.file.called_subgraphs(call.operator)
+        keys = list(self.values) if any(map(importer.has_variables, numbers)) else []
+        self.has_accessed |= bool(keys)
+        arguments = call.operator.inputs[0 if is_loop else 1 :]
+        if ABSENT in call.operator.inputs:
+            raise GraphError(f"{call.label} lacks an operand")
+        bodies = [importer.body(number, self, arguments, keys) for number in numbers]
+        results = (loop if is_loop else branch)(call, bodies, [self.values[key] for key in keys])
+        count = len(results) - len(keys)
+        call.finish(results[:count])
+        for key, value in zip(keys, results[count:], strict=True):
+            self.assign(key, value)
+        for index, argument in zip(call.operator.outputs, arguments, strict=False):
+            if is_loop and argument in self.handles:
+                self.handles[index] = self.handles[argument]
 
     def _access(self, call: Call) -> bool:
         call.operand(0)
@@ -131,7 +157,7 @@ class Frame:
     def _initialise(self, call: Call) -> bool:
         (number,) = self.importer.file.called_subgraphs(call.operator)
         values = initial_values(self.importer.file, number)
-        if values is None or self.depth or self.has_accessed:
+        if values is None or self.scope.number or self.has_accessed:
             return False
         for key, value in values.items():
             self.importer.variables[key].initial = value

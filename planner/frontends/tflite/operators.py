@@ -24,9 +24,9 @@ def convert(call: Call) -> bool:
 
 
 def convert_to_opaque(call: Call) -> None:
-    scope, operands = call.scope, call.operands()
-    for index in call.variable_tensors():
-        call.updates[index] = scope.temporary(scope.labels[index], scope.declared(index))
-    results = (*map(scope.define, call.operator.outputs), *call.updates.values())
+    """It is taken to write every variable tensor that it is given."""
+    operands = call.operands()
+    written = dict.fromkeys((*call.operator.outputs, *call.variable_tensors()))
+    results = tuple(map(call.define, written))
     op = Opaque(call.name, tuple(result.type for result in results))
     call.nodes.append(Node(op, operands, results, origin=call.index))

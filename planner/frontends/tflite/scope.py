@@ -68,16 +68,20 @@ class Scope:
         return Tensor(self.names.fresh(stem), type_)
 
     def transposed(self, constant: Tensor, permutation: tuple[int, ...]) -> Tensor:
-        """A view of a constant with its axes permuted, which keeps its origin."""
         if (constant, permutation) not in self._transposed:
-            quantisation = constant.type.quantisation
-            if quantisation is not None and quantisation.axis is not None:
-                quantisation = replace(quantisation, axis=permutation.index(quantisation.axis))
             name = self.names.fresh(f"{constant.name}.T")
-            value = values_of(constant).transpose(permutation)
-            view = constant_tensor(name, value, constant.type.dtype, quantisation)
-            self._transposed[constant, permutation] = replace(view, origin=constant.origin)
+            self._transposed[constant, permutation] = transposed(constant, permutation, name)
         return self._transposed[constant, permutation]
+
+
+def transposed(constant: Tensor, permutation: tuple[int, ...], name: str) -> Tensor:
+    """A view of a constant with its axes permuted, which keeps its origin."""
+    quantisation = constant.type.quantisation
+    if quantisation is not None and quantisation.axis is not None:
+        quantisation = replace(quantisation, axis=permutation.index(quantisation.axis))
+    value = values_of(constant).transpose(permutation)
+    view = constant_tensor(name, value, constant.type.dtype, quantisation)
+    return replace(view, origin=constant.origin)
 
 
 def values_of(constant: Tensor) -> Array:
@@ -125,9 +129,17 @@ class Call:
         return tuple(self.scope.read(index) for index in self.operator.inputs if index != ABSENT)
 
     def variable_tensors(self) -> list[int]:
-        """The indices of its operands that keep their values between runs."""
-        given = (index for index in dict.fromkeys(self.operator.inputs) if index != ABSENT)
-        return [index for index in given if self.scope.tables[index].is_variable]
+        """The indices of its operands and results that keep their values between runs."""
+        ends = dict.fromkeys((*self.operator.inputs, *self.operator.outputs))
+        return [index for index in ends if index != ABSENT and self.scope.tables[index].is_variable]
+
+    def define(self, index: int) -> Tensor:
+        """A result. One that is a variable tensor is that variable's next value."""
+        scope = self.scope
+        if not scope.tables[index].is_variable:
+            return scope.define(index)
+        self.updates[index] = scope.temporary(scope.labels[index], scope.declared(index))
+        return self.updates[index]
 
     def image(self, position: int) -> Tensor:
         """An operand with four axes."""
@@ -204,7 +216,7 @@ class Call:
         if len(results) != len(outputs):
             raise GraphError(f"{self.label} has {len(outputs)} results, not {len(results)}")
         for result, index in zip(results, outputs, strict=True):
-            declared = self.scope.define(index)
+            declared = self.define(index)
             found, wanted = result.type, declared.type
             if (found.dtype, found.shape) != (wanted.dtype, wanted.shape):
                 raise GraphError(f"{self.label} gives {found}, but {declared.name} is {wanted}")

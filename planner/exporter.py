@@ -1,0 +1,79 @@
+"""Exporting: a plan in, files for its target's runtime out."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ir.errors import InputError
+from planner.files import PathLike
+from planner.plan import Plan
+
+
+@dataclass(frozen=True)
+class Export:
+    """What `planner.export` did."""
+
+    files: tuple[Path, ...]
+    figures: Mapping[str, object]
+    """What is particular to the target, as `planner export --json` prints it."""
+    notes: tuple[str, ...] = ()
+    """What the user must know before using the files."""
+
+
+@dataclass(frozen=True)
+class _Request:
+    path: Path
+    name: str
+    c_array: Path | None
+    measure: bool
+
+
+def export(
+    plan: Plan,
+    path: PathLike,
+    *,
+    name: str = "model",
+    c_array: PathLike | None = None,
+    overwrite: bool = False,
+    measure: bool = True,
+) -> Export:
+    """Write what the plan's target runs: a .tflite file for the tflm targets, a folder for `c`.
+
+    - `name`: the start of every C name.
+    - `c_array`: for the tflm targets, a C file or header that also gets the model, as an array.
+    - `overwrite`: `path` may be the file that the model was read from.
+    - `measure`: for the tflm targets, ask tflite-micro for the arena's size, if it is installed.
+    """
+    if not isinstance(plan, Plan):
+        raise InputError(f"a {type(plan).__name__} is not a plan. Call planner.compile first.")
+    if plan.target not in _EXPORTERS:
+        raise InputError(
+            f"a plan for the {plan.target} target has nothing to export. Use --target with one "
+            f"of: {', '.join(_EXPORTERS)}. To save the plan itself, use `planner compile -o`."
+        )
+    request = _Request(Path(path), name, None if c_array is None else Path(c_array), measure)
+    if plan.model.path is not None and not overwrite:
+        refuse_replacing(plan.model.path, request.path, request.c_array)
+    return _EXPORTERS[plan.target](plan, request)
+
+
+def refuse_replacing(source: Path, *outputs: Path | None) -> None:
+    for output in outputs:
+        if output is not None and output.exists() and source.exists() and output.samefile(source):
+            raise InputError(
+                f"{output} is the input itself. Choose another output, or give --overwrite."
+            )
+
+
+def _export_tflm(plan: Plan, request: _Request) -> Export:
+    from planner.targets.tflm.export import export_tflm
+
+    done = export_tflm(plan, request.path, request.c_array, request.name, request.measure)
+    files = (request.path,) if request.c_array is None else (request.path, request.c_array)
+    return Export(files, done.figures(), done.notes)
+
+
+_EXPORTERS: dict[str, Callable[[Plan, _Request], Export]] = {
+    "tflm": _export_tflm,
+    "tflm-reference": _export_tflm,
+}

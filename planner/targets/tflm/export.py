@@ -1,0 +1,124 @@
+"""Exporting a plan for TFLM: a drop-in .tflite file that never needs more than the original."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from ir.errors import BudgetError, InputError, MissingToolError, UnsupportedError
+from planner.files import write_atomically
+from planner.frontends.tflite.file import TfliteFile, blaming
+from planner.plan import Plan
+from planner.targets.tflm import c_array, metadata
+from planner.targets.tflm.footprint import Footprint, footprint
+from planner.targets.tflm.probe import Sizes, measure
+from planner.targets.tflm.source import source_file
+from planner.targets.tflm.writer import file_bytes, planned_model
+
+
+@dataclass(frozen=True)
+class TflmExport:
+    planned: bool
+    """False if our plan doesn't help, so that the file doesn't have it."""
+    before: Sizes
+    after: Sizes
+    added_operators: tuple[str, ...]
+    """The kinds that the original lacks, which the firmware's op resolver must now have."""
+    notes: tuple[str, ...]
+
+    def figures(self) -> dict[str, object]:
+        return {"head_bytes": self.after.head_bytes, **asdict(self)}
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    file: TfliteFile
+    footprint: Footprint
+    note: str | None
+    """Why it is written in place of our plan."""
+
+    @staticmethod
+    def of(data: bytes | memoryview, note: str | None = None) -> "_Candidate":
+        file = TfliteFile(memoryview(data))
+        return _Candidate(file, footprint(file), note)
+
+    def estimate(self) -> Sizes:
+        return Sizes(self.footprint.head_bytes, self.footprint.tail_bytes)
+
+
+def export_tflm(
+    plan: Plan, path: Path, array_path: Path | None, name: str, measures: bool
+) -> TflmExport:
+    """Write the model to `path`, and as a C array to `array_path`. A C file gets the array."""
+    c_array.check_name(name)
+    if array_path is not None and array_path.resolve() == path.resolve():
+        raise InputError(f"{path} is given for both the model and its C array. Give two paths.")
+    with blaming("the model"):
+        original = _Candidate.of(source_file(plan.model).data)
+        chosen = _choose(plan, original)
+    _check_budget(plan, chosen.footprint)
+    added = tuple(sorted(_operator_kinds(chosen.file) - _operator_kinds(original.file)))
+    notes = [] if chosen.note is None else [chosen.note]
+    if metadata.planned_for(chosen.file) == "tflm-reference":
+        notes.append(metadata.REFERENCE_ONLY)
+    if added:
+        notes.append(f"Add to your op resolver what the model now also uses: {', '.join(added)}.")
+    data = bytes(chosen.file.data)
+    for each in filter(None, (array_path, path)):
+        is_array = each is array_path or each.suffix in c_array.SUFFIXES
+        write_atomically(each, c_array.c_array(data, name, each, notes) if is_array else data)
+    before, after = original.estimate(), chosen.estimate()
+    if measures:
+        try:
+            before, after = _measured(original, chosen)
+        except (MissingToolError, UnsupportedError) as error:
+            notes.append(str(error))
+    return TflmExport(chosen.note is None, before, after, added, tuple(notes))
+
+
+def _choose(plan: Plan, original: _Candidate) -> _Candidate:
+    source = original.file
+    has_plan, earlier_target = metadata.PLAN_ENTRY in source.metadata, metadata.planned_for(source)
+    is_foreign = has_plan and earlier_target is None
+    if is_foreign and not all(source.builtin(op) for s in source.subgraphs for op in s.operators):
+        # The operators of an accelerator's compiler, such as Vela, rely on its addresses.
+        note = "The model has custom operators and another tool's plan, which they may rely on."
+        return replace(original, note=f"{note} It is written unchanged.")
+    model, offsets = planned_model(source, plan.memory)
+    planned = _Candidate.of(file_bytes(metadata.with_plan(model, offsets, plan.target), source))
+    rivals = []
+    if has_plan and earlier_target in (None, "tflm", plan.target):
+        note = "The plan that the model already has is no larger, so it is written unchanged."
+        rivals.append(replace(original, note=note + " That plan was not verified." * is_foreign))
+    note = "A plan can't make this model's arena smaller, so it is written without one."
+    unplanned = file_bytes(metadata.without_plan(source.model), source) if has_plan else None
+    rivals.append(
+        replace(original, note=note) if unplanned is None else _Candidate.of(unplanned, note)
+    )
+    best = min(rivals, key=lambda each: each.footprint.total_bytes)
+    is_same = earlier_target == plan.target and planned.footprint == best.footprint
+    if planned.footprint.improves_on(best.footprint) or (is_same and best is rivals[0]):
+        return planned
+    return best
+
+
+def _check_budget(plan: Plan, found: Footprint) -> None:
+    budget = plan.options.budget
+    if isinstance(budget, int) and found.total_bytes > budget:
+        raise BudgetError(
+            f"the model needs {found.total_bytes:,} bytes once it is written (a head of "
+            f"{found.head_bytes:,} and a tail of up to {found.tail_bytes:,}), which is over the "
+            f"budget of {budget:,}. Try --budget min, or raise the budget."
+        )
+
+
+def _operator_kinds(file: TfliteFile) -> set[str]:
+    return {file.operator_name(op) for each in file.subgraphs for op in each.operators}
+
+
+def _measured(original: _Candidate, chosen: _Candidate) -> tuple[Sizes, Sizes]:
+    distinct = [original] if chosen.file is original.file else [original, chosen]
+    with ThreadPoolExecutor() as pool:
+        found = list(
+            pool.map(lambda each: measure(bytes(each.file.data), each.footprint), distinct)
+        )
+    return found[0], found[-1]

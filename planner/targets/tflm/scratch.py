@@ -1,0 +1,45 @@
+"""The scratch buffers that TFLM's reference kernels ask for. TFLM places them itself."""
+
+from ir.dims import upper
+from ir.dtypes import DType
+from ir.graph import Node
+from ir.op import element_count
+from planner.targets.tflm.builtins import builtin_of
+
+ALIGNMENT = 16
+"""TFLM rounds the size of every buffer in its head up to this."""
+
+_INT_BYTES = 4
+_POINTER_BYTES = 8
+
+
+def aligned(nbytes: int) -> int:
+    return -(-nbytes // ALIGNMENT) * ALIGNMENT
+
+
+def scratch_requests(node: Node) -> list[int]:
+    """The size of each, in the order of asking. A custom operator's are not known."""
+    if not node.operands or not node.results:
+        return []
+    operands, result, name = node.operand_types, node.results[0].type, builtin_of(node)
+    x, rank_bytes = operands[0], _INT_BYTES * operands[0].rank
+    match name:
+        case "CONV_2D" | "DEPTHWISE_CONV_2D" | "FULLY_CONNECTED":
+            return [element_count(each) for each in operands[1:2] if each.dtype is DType.INT4]
+        case "MEAN" | "SUM" if x.dtype in (DType.INT8, DType.INT16):
+            return [_INT_BYTES * element_count(result), rank_bytes, rank_bytes]
+        case "MEAN" | "SUM" | "REDUCE_MAX" | "REDUCE_MIN" | "REDUCE_ALL" | "MIRROR_PAD":
+            return [rank_bytes, rank_bytes]
+        case "ADD_N":
+            return [_POINTER_BYTES * len(operands)]
+        case "TRANSPOSE_CONV" if result.dtype is DType.INT8:
+            return [4 * element_count(result)]
+        case "TRANSPOSE_CONV" if result.dtype is DType.INT16:
+            biases = [8 * element_count(each) for each in operands[3:] if each.dtype is DType.INT16]
+            return [8 * element_count(result), *biases]
+        case "SVDF" if len(operands) > 1 and x.rank == operands[1].rank == 2:
+            features = 4 * upper(x.shape[0] * operands[1].shape[0])
+            return [features] if x.dtype.is_float else [features, 4 * element_count(result)]
+        case "UNIDIRECTIONAL_SEQUENCE_LSTM" if len(operands) >= 15:
+            return [operands[14].nbytes] * 4
+    return []

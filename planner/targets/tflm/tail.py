@@ -1,0 +1,113 @@
+"""A model of TFLM's tail: what it keeps for each tensor, operator and variable.
+
+The sizes are those of a 64-bit build with the reference kernels, where they were measured. A
+32-bit device needs less. Where a node could be one of several operators, it counts as the dearest.
+"""
+
+from ir.dims import upper
+from ir.dtypes import DType
+from ir.graph import Graph, Node
+from ir.ops.movement import Pad
+from ir.ops.opaque import Opaque
+from ir.ops.views import Slice
+from planner.targets.tflm.builtins import builtin_of
+from planner.targets.tflm.scratch import aligned, scratch_requests
+
+TENSOR_BYTES = 24
+_INTERPRETER_BYTES = 592
+_SUBGRAPH_BYTES = 32
+_INPUT_OR_OUTPUT_BYTES = 104
+_VARIABLE_BYTES = 56
+_SCRATCH_HANDLE_BYTES = 8
+_UNKNOWN_OPERATOR_BYTES = 320
+_INT16_SOFTMAX_TABLE_BYTES = 2080
+
+# The node, its parsed options and its kernel's own data.
+_OPERATORS_BY_BYTES = {
+    64: "ASSIGN_VARIABLE BROADCAST_TO EXP EXPAND_DIMS LOG_SOFTMAX MAXIMUM MINIMUM NEG "
+    "READ_VARIABLE REVERSE_V2 SLICE SQUARE TRANSPOSE ZEROS_LIKE",
+    72: "CAST PACK RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR SHAPE SPLIT SPLIT_V UNPACK",
+    80: "LOGISTIC RELU6 TANH",
+    96: "ABS CALL_ONCE DEQUANTIZE EQUAL GREATER GREATER_EQUAL HARD_SWISH IF LESS LESS_EQUAL "
+    "NOT_EQUAL PRELU QUANTIZE RELU VAR_HANDLE WHILE",
+    104: "DEPTH_TO_SPACE DIV GATHER LEAKY_RELU MIRROR_PAD RESHAPE SPACE_TO_DEPTH SQUEEZE",
+    120: "MEAN MUL REDUCE_MAX REDUCE_MIN SUM SVDF",
+    128: "PAD PADV2",
+    136: "ADD AVERAGE_POOL_2D MAX_POOL_2D SUB",
+    152: "CONCATENATION SOFTMAX",
+    176: "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED SQUARED_DIFFERENCE",
+    184: "STRIDED_SLICE TRANSPOSE_CONV",
+    1024: "UNIDIRECTIONAL_SEQUENCE_LSTM",
+}
+_OPERATOR_BYTES = {
+    name: nbytes for nbytes, names in _OPERATORS_BY_BYTES.items() for name in names.split()
+}
+
+# The file's constant operands that an ordinary node holds as fields, and the LSTM's intermediates.
+_HIDDEN_TENSORS = {
+    **dict.fromkeys(("MEAN", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "SUM", "TRANSPOSE"), 1),
+    **dict.fromkeys(("RESHAPE", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"), 1),
+    **dict.fromkeys(("PAD", "PADV2", "SPLIT_V"), 2),
+    "STRIDED_SLICE": 3,
+}
+_LSTM_INTERMEDIATES = 5
+
+
+def tail_bytes(graph: Graph) -> int:
+    """At least what TFLM keeps for the model that `graph` is written as."""
+    total = _INTERPRETER_BYTES + _INPUT_OR_OUTPUT_BYTES * len(
+        (*graph.inputs, *graph.outputs, *graph.kept)
+    )
+    total += sum(_VARIABLE_BYTES + aligned(each.current.type.nbytes) for each in graph.states)
+    return total + sum(subgraph_bytes(each) for each in graph.walk())
+
+
+def subgraph_bytes(graph: Graph) -> int:
+    return _SUBGRAPH_BYTES + TENSOR_BYTES * tensor_count(graph) + sum(map(_node_bytes, graph.nodes))
+
+
+def tensor_count(graph: Graph) -> int:
+    """At least how many tensors the subgraph has in the file."""
+    ends = (*graph.inputs, *(t for node in graph.nodes for t in (*node.operands, *node.results)))
+    count = len({each for each in ends if each.origin is not None or each.type.nbytes})
+    # Equal amounts are written once, for all the new operators that use them.
+    amounts: set[tuple[object, ...]] = set()
+    for node in graph.nodes:
+        op, is_new = node.op, node.origin is None or node.tile is not None
+        if isinstance(op, Opaque):
+            count += _LSTM_INTERMEDIATES * (op.name == "UNIDIRECTIONAL_SEQUENCE_LSTM")
+        elif is_new and isinstance(op, Slice):
+            amounts.update((op.starts, op.sizes))
+        elif is_new and isinstance(op, Pad):
+            amounts.add((op.before, op.after))
+            count += bool(op.value)
+        else:
+            count += _HIDDEN_TENSORS.get(_dearest_builtin(node), 0)
+    return count + len(amounts)
+
+
+def _dearest_builtin(node: Node) -> str:
+    is_stock_slice = isinstance(node.op, Slice) and node.origin is not None and node.tile is None
+    return "STRIDED_SLICE" if is_stock_slice else builtin_of(node)
+
+
+def _node_bytes(node: Node) -> int:
+    name = _dearest_builtin(node)
+    total = _OPERATOR_BYTES.get(name, _UNKNOWN_OPERATOR_BYTES)
+    total += _SCRATCH_HANDLE_BYTES * len(scratch_requests(node))
+    if not node.operands or not node.results or not node.results[0].type.rank:
+        return total
+    # A multiplier and a shift for each channel.
+    per_channel = 2 * aligned(4 * upper(node.results[0].type.shape[-1]))
+    match name:
+        case "CONV_2D" | "DEPTHWISE_CONV_2D" | "TRANSPOSE_CONV":
+            return total + per_channel
+        case "FULLY_CONNECTED":
+            scales = (each.quantisation.scales for each in node.operand_types if each.quantisation)
+            return total + per_channel * any(len(each) > 1 for each in scales)
+        case "SOFTMAX" if node.operands[0].type.dtype is DType.INT16:
+            return total + _INT16_SOFTMAX_TABLE_BYTES
+        case "BATCH_MATMUL":
+            # It keeps a transposed copy of each operand.
+            return total + sum(aligned(each.nbytes) + 64 for each in node.operand_types)
+    return total

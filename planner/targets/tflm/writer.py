@@ -1,0 +1,135 @@
+"""A plan as a model file: its operators in the plan's order, and an offset for each tensor."""
+
+import io
+import zipfile
+
+from ir.errors import LimitError
+from ir.graph import Node
+from ir.ops.opaque import Opaque
+from ir.ops.views import Identity
+from passes.plan import MemoryPlan, Space
+from planner.frontends.tflite.file import TfliteFile
+from planner.frontends.tflite.flatbuffer import Table, encode
+from planner.targets.tflm.draft import Draft, SubgraphDraft
+from planner.targets.tflm.operators import write_operator
+from planner.targets.tflm.stock import StockGraphs
+
+_MAX_OFFSET = (1 << 31) - 1
+_ZIP_ENTRY = b"PK\x03\x04"
+
+
+def planned_model(file: TfliteFile, memory: MemoryPlan) -> tuple[Table, list[list[int]]]:
+    """The file's model as the plan runs it, and for each subgraph its tensors' offsets."""
+    if memory.arena_bytes > _MAX_OFFSET:
+        raise LimitError(
+            f"the plan needs {memory.arena_bytes:,} bytes, and TensorFlow Lite Micro can address "
+            f"{_MAX_OFFSET:,}. Check the model's shapes, or give a --budget."
+        )
+    draft = Draft(file)
+    _write_subgraph(draft, StockGraphs(file), 0, memory, 0)
+    main = draft.subgraphs[0]
+    # TFLM puts scratch on whatever it takes for dead, so a kept tensor must be an output.
+    main.outputs += [i for i in map(main.index, memory.graph.kept) if i not in main.outputs]
+    return draft.finish()
+
+
+def _write_subgraph(
+    draft: Draft, graphs: StockGraphs, number: int, memory: MemoryPlan, base: int
+) -> None:
+    subgraph, models = draft.subgraphs[number], graphs.graph(number).nodes
+    subgraph.operators = []
+    for node, step in zip(memory.graph.nodes, memory.steps, strict=True):
+        model = None if node.origin is None else models[node.origin]
+        if model is None and isinstance(node.op, Identity):
+            (source,), (copy,) = node.operands, node.results
+            if step.skipped or source.is_constant:
+                subgraph.indices[copy] = subgraph.index(source)
+                continue
+            subgraph.outputs = [
+                subgraph.index(copy) if index == source.origin else index
+                for index in subgraph.outputs
+            ]
+        if model is not None and _is_unchanged(node, model):
+            subgraph.operators.append(_rewired(node, model, subgraph))
+        else:
+            subgraph.operators.append(write_operator(node, model, subgraph))
+        if step.body_arena is not None:
+            called = draft.file.called_subgraphs(subgraph.operators[-1])
+            for callee, body in zip(called, step.bodies, strict=True):
+                start = base + memory.buffers[step.body_arena].offset
+                _write_subgraph(draft, graphs, callee, body, start)
+    ends = (t for node in memory.graph.nodes for t in node.results)
+    for tensor in (*memory.graph.inputs, *ends):
+        if tensor.type.nbytes and memory.buffer_of(tensor).space is Space.ARENA:
+            index = subgraph.index(tensor)
+            if not draft.holds_data(subgraph.tensors[index]):
+                subgraph.offsets[index] = base + int(memory.address(tensor))
+
+
+def _is_unchanged(node: Node, model: Node) -> bool:
+    if isinstance(node.op, Opaque):
+        return True
+    constants = ([t.origin for t in each.operands if t.is_constant] for each in (node, model))
+    return (
+        node.op == model.op
+        and (node.operand_types, node.result_types) == (model.operand_types, model.result_types)
+        and next(constants) == next(constants)
+    )
+
+
+def _rewired(node: Node, model: Node, subgraph: SubgraphDraft) -> Table:
+    """The file's own operator, on the tensors that the node now has."""
+    assert model.origin is not None
+    operator: Table = subgraph.original.operators[model.origin]
+    pairs = zip((*model.operands, *model.results), (*node.operands, *node.results), strict=True)
+    moved = {
+        old.origin: subgraph.index(new)
+        for old, new in pairs
+        if old.origin is not None and new.origin != old.origin
+    }
+    if not moved:
+        return operator
+    return operator.changed(
+        inputs=tuple(moved.get(index, index) for index in operator.inputs),
+        outputs=tuple(moved.get(index, index) for index in operator.outputs),
+    )
+
+
+def file_bytes(model: Table, source: TfliteFile) -> bytes:
+    """A changed model as a file, with all that `source` keeps outside its flatbuffer."""
+    data = encode(_self_contained(model, source), None if source.is_known else source.data)
+    # TensorFlow Lite's metadata tools append files, such as labels, as a zip archive.
+    original = io.BytesIO(source.data)
+    if not zipfile.is_zipfile(original):
+        return data
+    try:
+        start = min(each.header_offset for each in zipfile.ZipFile(original).infolist())
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        # Weights can hold an archive's signature by chance.
+        return data
+    is_archive = bytes(source.data[start : start + len(_ZIP_ENTRY)]) == _ZIP_ENTRY
+    return data + bytes(source.data[start:]) if is_archive else data
+
+
+def _self_contained(model: Table, source: TfliteFile) -> Table:
+    """With what followed the flatbuffer moved into it, which is also where TFLM looks."""
+
+    def buffer(table: Table) -> Table:
+        if table.offset <= 1:
+            return table
+        return Table("Buffer", data=source.outside_bytes(table.offset, table.size))
+
+    def operator(table: Table) -> Table:
+        start, nbytes = table.large_custom_options_offset, table.large_custom_options_size
+        if start <= 1:
+            return table
+        return table.changed(
+            custom_options=source.outside_bytes(start, nbytes),
+            large_custom_options_offset=None,
+            large_custom_options_size=None,
+        )
+
+    subgraphs = [
+        each.changed(operators=list(map(operator, each.operators))) for each in model.subgraphs
+    ]
+    return model.changed(buffers=list(map(buffer, model.buffers)), subgraphs=subgraphs)
