@@ -249,7 +249,7 @@ class _Estimator:
 
     def _as_parts(self, tensor: Tensor, axis: int, entry: Entry, computed: int) -> _Effect:
         """The tensor is computed in pieces, of which its readers' windows are made."""
-        effect, reads = _Effect(), self.reads[tensor]
+        effect, reads = _Effect(), [each for each in self.reads[tensor] if each.ranges is not None]
         is_kept = tensor in self.chain.outliving
         slicing, joining = self.base.prober.movers(tensor.type, axis)
         assert slicing is not None and joining is not None
