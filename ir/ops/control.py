@@ -1,0 +1,155 @@
+"""Operators that run sub-graphs. A sub-graph is closed: what it captures is an operand."""
+
+from dataclasses import dataclass
+
+from ir.dims import Dim, Symbol, symbols, upper
+from ir.dtypes import DType
+from ir.graph import Graph, Tensor
+from ir.op import Op, Types, require
+from ir.rewrite import symbols_in
+from ir.types import TensorType
+
+COUNT = TensorType(DType.INT64, ())
+CONDITION = TensorType(DType.BOOL, ())
+
+
+@dataclass(frozen=True)
+class If(Op):
+    """Operands: a condition of one element, and then the inputs that both branches take."""
+
+    then_body: Graph
+    else_body: Graph
+
+    def infer(self, operands: Types) -> Types:
+        require(bool(operands) and _is_single(operands[0], DType.BOOL), _CONDITION_RULE)
+        results = _results_of(self.then_body, operands[1:])
+        _require_same(_results_of(self.else_body, operands[1:]), results, "its else branch gives")
+        return results
+
+    def multiply_accumulates(self, operands: Types, results: Types) -> int:
+        return max(_work(self.then_body), _work(self.else_body))
+
+
+@dataclass(frozen=True)
+class Loop(Op):
+    """Runs its body until a count is reached or a condition is false.
+
+    Operands: the int64 count, the first condition, the `carried` values, and the captured ones.
+    The body takes the iteration (an int64 scalar), the carried values and the captured ones. It
+    gives the next condition, the next carried values, and one row of each stack.
+    Results: the last carried values, and the stacks, with zeros in the rows that weren't reached.
+    """
+
+    body: Graph
+    carried: int
+    stack_rows: Dim = 0
+    """The most iterations, if the body gives rows."""
+
+    def infer(self, operands: Types) -> Types:
+        require(0 <= self.carried <= len(operands) - 2, "it needs a count and a condition first")
+        require(_is_single(operands[0], DType.INT64), "its count must be one int64")
+        require(_is_single(operands[1], DType.BOOL), _CONDITION_RULE)
+        given = _results_of(self.body, (COUNT, *operands[2:]))
+        require(
+            bool(given) and _is_single(given[0], DType.BOOL), "its body must give a condition first"
+        )
+        return _carried_and_stacked(operands[2 : 2 + self.carried], given[1:], self.stack_rows)
+
+    def multiply_accumulates(self, operands: Types, results: Types) -> int:
+        return _work(self.body)
+
+
+@dataclass(frozen=True)
+class Scan(Op):
+    """Runs its body once for each row of the `scanned` operands.
+
+    Operands: the `carried` values, the scanned ones, and the captured ones. The body takes the
+    same, with one row of each scanned one. It gives the next carried values, and one row of each
+    stack. Results: the last carried values, and the stacks.
+    """
+
+    body: Graph
+    carried: int
+    scanned: int
+
+    def infer(self, operands: Types) -> Types:
+        end = self.carried + self.scanned
+        require(0 <= self.carried < end <= len(operands), "it needs an operand to scan")
+        carried, scanned = operands[: self.carried], operands[self.carried : end]
+        lengths = {each.shape[:1] for each in scanned}
+        require(len(lengths) == 1 and () not in lengths, "what it scans must have equal first axes")
+        _require_addressable(scanned)
+        rows = tuple(each.with_shape(each.shape[1:]) for each in scanned)
+        given = _results_of(self.body, (*carried, *rows, *operands[end:]))
+        return _carried_and_stacked(carried, given, scanned[0].shape[0])
+
+    def multiply_accumulates(self, operands: Types, results: Types) -> int:
+        return _work(self.body) * upper(operands[self.carried].shape[0])
+
+
+@dataclass(frozen=True)
+class FirstRows(Op):
+    """Operands: an int64 count, and stacks. Results: that many rows of each, measured as `rows`."""
+
+    rows: Dim
+
+    def infer(self, operands: Types) -> Types:
+        require(len(operands) > 1 and _is_single(operands[0], DType.INT64), "it needs a count")
+        require(all(stack.rank for stack in operands[1:]), "a stack can't be a scalar")
+        _require_addressable(operands[1:])
+        return tuple(stack.with_shape((self.rows, *stack.shape[1:])) for stack in operands[1:])
+
+    def measured_dims(self) -> tuple[Symbol, ...]:
+        return tuple(symbols(self.rows))
+
+
+def measured_within(graph: Graph) -> list[Symbol]:
+    """The dimensions that the graph's nodes measure, at any depth."""
+    return [dim for each in graph.walk() for node in each.nodes for dim in node.op.measured_dims()]
+
+
+_CONDITION_RULE = "its condition must be one bool"
+
+
+def _is_single(operand: TensorType, dtype: DType) -> bool:
+    return operand.dtype is dtype and operand.size == 1
+
+
+def _results_of(body: Graph, given: Types) -> Types:
+    _require_same(_types(body.inputs), given, f"its body {body.name} takes")
+    results = _types(body.outputs)
+    if not all(result.is_static for result in results):
+        require(
+            not {*symbols_in(results)} & {*measured_within(body)},
+            f"an output of its body {body.name} has a shape that depends on data inside it",
+        )
+    return results
+
+
+def _carried_and_stacked(carried: Types, given: Types, rows: Dim) -> Types:
+    _require_same(given[: len(carried)], carried, "its body carries")
+    stacked = given[len(carried) :]
+    _require_addressable(stacked)
+    return (*carried, *(row.with_shape((rows, *row.shape)) for row in stacked))
+
+
+def _require_addressable(stacks: Types) -> None:
+    require(
+        not any(each.dtype.is_packed for each in stacks), "a packed tensor has no rows; cast it"
+    )
+
+
+def _require_same(actual: Types, expected: Types, subject: str) -> None:
+    require(
+        actual == expected,
+        f"{subject} ({', '.join(map(str, actual))}), not ({', '.join(map(str, expected))}). "
+        "The dtypes, shapes and quantisations must be the same",
+    )
+
+
+def _types(tensors: tuple[Tensor, ...]) -> Types:
+    return tuple(tensor.type for tensor in tensors)
+
+
+def _work(body: Graph) -> int:
+    return sum(n.op.multiply_accumulates(n.operand_types, n.result_types) for n in body.nodes)

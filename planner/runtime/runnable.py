@@ -1,0 +1,56 @@
+"""Which plan runs on this machine, and who runs its steps."""
+
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Protocol, runtime_checkable
+
+from ir.dtypes import Array
+from ir.errors import InputError, UnsupportedError
+from ir.ops.opaque import Opaque
+from passes.plan import MemoryPlan
+from planner.plan import Plan
+from planner.targets import find_target
+
+Execute = Callable[[Array, Array, Sequence[Array], Sequence[Array]], None]
+"""Runs every step and updates the state, given the arena's bytes, the state's bytes, and the
+inputs and outputs that stay in the caller's memory."""
+
+
+@runtime_checkable
+class Executes(Protocol):
+    """A target that runs a whole plan by itself, in place of the numpy kernels."""
+
+    def executor(self, memory: MemoryPlan) -> Execute:
+        """For a verified plan with fixed shapes."""
+
+
+_replanned: "weakref.WeakKeyDictionary[Plan, Plan]" = weakref.WeakKeyDictionary()
+
+
+def runnable(plan: Plan) -> Plan:
+    """The plan itself if its kernels run here, or else its model planned for the numpy kernels.
+
+    Offsets are safe only for the kernels that they were verified for.
+    """
+    if not isinstance(plan, Plan):
+        raise InputError(f"{plan!r} is not a plan. Make one with planner.compile or planner.load.")
+    nodes = (node for graph in plan.memory.graph.walk() for node in graph.nodes)
+    if opaque := sorted({node.op.kind for node in nodes if isinstance(node.op, Opaque)}):
+        raise UnsupportedError(
+            f"the model can be planned and exported, but not run: there is no kernel for "
+            f"{', '.join(opaque)}. Run it in the runtime that it is exported for."
+        )
+    if plan.target == "numpy" or isinstance(find_target(plan.target), Executes):
+        return plan
+    if plan not in _replanned:
+        _replanned[plan] = planned_for_numpy(plan)
+    return _replanned[plan]
+
+
+def planned_for_numpy(plan: Plan, *without: str, io: str | None = None) -> Plan:
+    # Imported here, since running a saved plan needs none of the passes.
+    from planner.compiler import compile
+
+    options = replace(plan.options, target="numpy", budget=None)
+    return compile(replace(plan, options=options), without=(*options.without, *without), io=io)

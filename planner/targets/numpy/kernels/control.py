@@ -1,0 +1,167 @@
+"""If, Loop and Scan.
+
+A body reads its operands where they are. If's branches write its results directly. A loop's body
+writes into scratch, from where its values are copied once it has ended, so that none is
+overwritten while another still needs it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ir.dims import fixed_shape
+from ir.dtypes import Array
+from ir.errors import InputError, UnsupportedError
+from ir.graph import Node, Tensor
+from ir.ops.control import FirstRows, If, Loop, Scan
+from passes.target import Boundary, Contract, any_strides, dense
+from planner.targets.numpy.kernel import Call, Kernel, kernel
+from planner.targets.numpy.scratch import Scratch, aligned
+
+Arrays = Sequence[Array]
+Body = Callable[[Arrays, Arrays], Call]
+"""Binds a sub-graph to dense arrays for its inputs and its outputs."""
+
+_IN_CALLERS_MEMORY = Boundary(caller_inputs=True, caller_outputs=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ControlKernel(Kernel):
+    bind_bodies: Callable[[Sequence[Body], Arrays, Arrays, Array], Call]
+    """As `bind`, for whoever can run the node's sub-graphs."""
+
+
+@kernel(If, numbers="any")
+def if_(node: Node) -> Kernel:
+    contract = Contract(body_boundary=_IN_CALLERS_MEMORY)
+    return ControlKernel(contract, _without_bodies, bind_bodies=_bind_if)
+
+
+@kernel(Loop, numbers="any")
+def loop(node: Node) -> Kernel:
+    op = node.op
+    assert isinstance(op, Loop)
+    slots = (op.body.inputs[0], *op.body.outputs)
+    contract = _loop_contract(node, 2, op.carried, 2 + op.carried, slots)
+    return ControlKernel(contract, _without_bodies, bind_bodies=partial(_bind_loop, node, op))
+
+
+@kernel(Scan, numbers="any")
+def scan(node: Node) -> Kernel:
+    op = node.op
+    assert isinstance(op, Scan)
+    end = op.carried + op.scanned
+    slots = (*op.body.inputs[op.carried : end], *op.body.outputs)
+    contract = _loop_contract(node, 0, op.carried, end, slots)
+    return ControlKernel(contract, _without_bodies, bind_bodies=partial(_bind_scan, op))
+
+
+@kernel(FirstRows, numbers="any")
+def first_rows(node: Node) -> Kernel:
+    def bind(operands: Arrays, results: Arrays, scratch: Array) -> Call:
+        return partial(_copy, results, [stack[: len(results[0])] for stack in operands[1:]])
+
+    def measure(operands: Arrays) -> tuple[int]:
+        count, rows = int(operands[0].item()), min(map(len, operands[1:]))
+        if not 0 <= count <= rows:
+            raise InputError(f"{node.label} is asked for {count} of {rows} rows. Check its count.")
+        return (count,)
+
+    return Kernel(Contract(reads=any_strides, writes=any_strides), bind, measure)
+
+
+def _without_bodies(operands: Arrays, results: Arrays, scratch: Array) -> Call:
+    raise UnsupportedError("control flow runs only in a Runtime")
+
+
+def _loop_contract(
+    node: Node, first_carried: int, carried: int, first_captured: int, slots: Sequence[Tensor]
+) -> Contract:
+    indices = range(len(node.operands))
+    # The first carried value is read only by the copy into its own result.
+    is_alone = carried > 0 and node.operands.count(node.operands[first_carried]) == 1
+    return Contract(
+        reads=tuple(any_strides if index < first_captured else dense for index in indices),
+        in_place=(first_carried,) if is_alone else (),
+        scratch_bytes=sum(aligned(t.type.nbytes) for t in slots if not t.type.dtype.is_object),
+        body_boundary=_IN_CALLERS_MEMORY,
+    )
+
+
+def _bind_if(bodies: Sequence[Body], operands: Arrays, results: Arrays, scratch: Array) -> Call:
+    then_call, else_call = (body(operands[1:], results) for body in bodies)
+    condition = operands[0]
+    return lambda: then_call() if condition.item() else else_call()
+
+
+def _bind_loop(
+    node: Node, op: Loop, bodies: Sequence[Body], operands: Arrays, results: Arrays, scratch: Array
+) -> Call:
+    count, first_condition = operands[:2]
+    initial, captured = operands[2 : 2 + op.carried], operands[2 + op.carried :]
+    carried, stacks = results[: op.carried], results[op.carried :]
+    iteration, condition, *given = _slots((op.body.inputs[0], *op.body.outputs), scratch)
+    body = bodies[0]([iteration, *carried, *captured], [condition, *given])
+
+    def run() -> None:
+        limit, goes_on, done = count.item(), first_condition.item(), 0
+        _copy(carried, initial)
+        while goes_on and done < limit:
+            if stacks and done == len(stacks[0]):
+                raise InputError(
+                    f"{node.label} goes past the {done} iteration(s) that were planned. "
+                    "Give a lower count, or compile with a higher bound."
+                )
+            iteration[()] = done
+            body()
+            _advance(carried, stacks, given, done)
+            goes_on, done = condition.item(), done + 1
+        for stack in stacks:
+            stack[done:] = "" if stack.dtype.hasobject else 0
+
+    return run
+
+
+def _bind_scan(
+    op: Scan, bodies: Sequence[Body], operands: Arrays, results: Arrays, scratch: Array
+) -> Call:
+    end = op.carried + op.scanned
+    initial, scanned, captured = operands[: op.carried], operands[op.carried : end], operands[end:]
+    carried, stacks = results[: op.carried], results[op.carried :]
+    slots = _slots((*op.body.inputs[op.carried : end], *op.body.outputs), scratch)
+    rows, given = slots[: op.scanned], slots[op.scanned :]
+    body = bodies[0]([*carried, *rows, *captured], given)
+
+    def run() -> None:
+        _copy(carried, initial)
+        for index in range(len(scanned[0])):
+            for row, whole in zip(rows, scanned, strict=True):
+                np.copyto(row, whole[index, ...])
+            body()
+            _advance(carried, stacks, given, index)
+
+    return run
+
+
+def _slots(tensors: Sequence[Tensor], scratch: Array) -> list[Array]:
+    """A dense array for each tensor. Strings and objects can't be in the scratch."""
+    room = Scratch(scratch)
+    return [
+        (np.empty if type_.dtype.is_object else room.take)(
+            fixed_shape(type_.storage_shape), type_.dtype.storage
+        )
+        for type_ in (tensor.type for tensor in tensors)
+    ]
+
+
+def _advance(carried: Arrays, stacks: Arrays, given: Arrays, index: int) -> None:
+    _copy(carried, given[: len(carried)])
+    for stack, row in zip(stacks, given[len(carried) :], strict=True):
+        np.copyto(stack[index, ...], row)
+
+
+def _copy(destinations: Arrays, sources: Arrays) -> None:
+    for destination, source in zip(destinations, sources, strict=True):
+        np.copyto(destination, source)
