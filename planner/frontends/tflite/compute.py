@@ -13,6 +13,7 @@ from ir.op import Op
 from ir.ops import elementwise as ops
 from ir.ops.linalg import MatMul
 from ir.ops.normalisation import Softmax
+from ir.ops.ordering import ArgReduce
 from ir.ops.recurrent_lite import SequenceLstm, Svdf
 from ir.ops.reduction import Reduce
 from ir.ops.resize import Coordinates, Resize
@@ -196,6 +197,13 @@ def _reduce(reduction: Literal["sum", "mean", "max", "min", "prod"], call: Call)
     return call.reshaped(call.compute(op, x), call.result_type().shape)
 
 
+def _arg_reduce(reduction: Literal["max", "min"], call: Call) -> Tensor:
+    x, result = call.operand(0), call.result_type()
+    axis = call.axis(call.integers(1, 1)[0], x.type.rank)
+    indices = call.apply(ops.Cast(result.dtype), call.apply(ArgReduce(reduction, axis), x))
+    return call.reshaped(indices, result.shape)
+
+
 def _requantise(call: Call) -> Tensor:
     x, result = call.operand(0), call.result_type()
     is_cast = x.type.dtype is DType.FLOAT16 and result.dtype.is_float
@@ -281,6 +289,8 @@ CONVERTERS: dict[str, Converter] = {
     **{name: partial(_binary, *entry) for name, entry in ARITHMETIC.items()},
     **{name: partial(_reduce, reduction) for name, reduction in REDUCTIONS.items()},
     "ADD_N": _add_n,
+    "ARG_MAX": partial(_arg_reduce, "max"),
+    "ARG_MIN": partial(_arg_reduce, "min"),
     "AVERAGE_POOL_2D": partial(_pool, "average"),
     "BATCH_MATMUL": _batch_matmul,
     "CAST": lambda call: _plain(ops.Cast(call.result_type().dtype), 1, call),
