@@ -180,6 +180,13 @@ def _reduce(name, case):
     return case.op(name, operands, [case.tensor(reduced, **result)], chosen)
 
 
+def _arg_extreme(name, case):
+    shape = case.shape(case.between(2, 4), 30 // case.between(2, 4))
+    axis = case.between(0, len(shape) - 1)
+    operands = [case.input(shape, **case.numbers()), case.constant([axis])]
+    return case.op(name, operands, [case.tensor(shape[:axis] + shape[axis + 1 :], "int32")])
+
+
 def _convert(case, *targets):
     shape, (source, target) = (5, 300), (case.dtype, case.pick(*targets))
     x = case.input(shape, **case.numbers(2, source))
@@ -284,6 +291,7 @@ OPERATORS = {
     "SOFTMAX": (_softmax, BOTH),
     **{name: (partial(_reduce, name), BOTH) for name in ("MEAN", "SUM")},
     **{name: (partial(_reduce, name), INT8) for name in ("REDUCE_MAX", "REDUCE_MIN")},
+    **{name: (partial(_arg_extreme, name), INT8) for name in ("ARG_MAX", "ARG_MIN")},
     "QUANTIZE": (_quantize, (*BOTH, "uint8", "float32")),
     "DEQUANTIZE": (lambda case: _convert(case, "float32"), (*BOTH, "uint8")),
     "RESIZE_BILINEAR": (partial(_resize, "RESIZE_BILINEAR", "ResizeBilinearOptions"), INT8),

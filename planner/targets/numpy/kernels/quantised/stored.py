@@ -8,6 +8,7 @@ from dataclasses import replace
 from ir.graph import Node, Tensor
 from ir.ops.elementwise import Binary, Cast, Max, Min, Where
 from ir.ops.movement import Gather, Pad
+from ir.ops.ordering import ArgReduce
 from planner.targets.fixed_point.scaling import affine, supported
 from planner.targets.fixed_point.unary import STORED
 from planner.targets.numpy.kernel import Kernel, kernel, kernel_for
@@ -17,7 +18,7 @@ def _plain(tensor: Tensor) -> Tensor:
     return replace(tensor, type=replace(tensor.type, quantisation=None))
 
 
-@kernel(Cast, Gather, Where, numbers="quantised")
+@kernel(ArgReduce, Cast, Gather, Where, numbers="quantised")
 def on_stored_values(node: Node) -> Kernel:
     operands, results = (tuple(map(_plain, each)) for each in (node.operands, node.results))
     return kernel_for(replace(node, operands=operands, results=results))

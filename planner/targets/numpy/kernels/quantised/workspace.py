@@ -15,8 +15,10 @@ WORD = 8
 """The bytes of the int64 in which all integer arithmetic is done."""
 
 # Quantised models are counted in bytes, so these kernels insist on less than `modest_bytes`.
-_SMALL_BYTES = 512
-_MOST_NEEDED_BYTES = 32 << 10
+# Each pair is a share of a node's tensors, and the most that it may come to. A small node gets
+# the larger share, since numpy's cost for each call would swamp blocks that were any smaller.
+_SHARES = ((8, 2 << 10), (32, 32 << 10))
+_LEAST_BYTES = 512
 
 
 def blockwise_contract(
@@ -28,7 +30,7 @@ def blockwise_contract(
     """
     live = sum(t.type.nbytes for t in (*node.operands, *node.results) if not t.is_constant)
     wanted = min(whole_bytes, CACHE_BYTES)
-    needed = min(wanted, max(_SMALL_BYTES, min(live // 32, _MOST_NEEDED_BYTES)))
+    needed = min(wanted, max(_LEAST_BYTES, *(min(live // part, most) for part, most in _SHARES)))
     return Contract(
         reads=any_strides,
         writes=any_strides,

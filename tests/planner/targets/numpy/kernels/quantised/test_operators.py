@@ -7,7 +7,7 @@ from tests.support.quantised_cases import CASES, Case, build_case
 from tests.support.tflm import import_model, random_inputs, run_tflm
 from tests.support.tflm_builder import options
 
-SEEDS = 16
+SEEDS = 18
 
 
 @pytest.mark.parametrize(("name", "dtype"), CASES)
@@ -16,28 +16,30 @@ def test_results_are_those_of_tflm(name, dtype):
         data, way = build_case(name, dtype, seed), WAYS[seed % len(WAYS)]
         graph = import_model(data).graph
         runs = random_inputs(data, 3 if graph.states else 1, seed)
-        for found, expected in zip(run_nodes(graph, runs, way), run_tflm(data, runs), strict=True):
+        for found, expected in zip(
+            run_nodes(graph, runs, way, seed), run_tflm(data, runs), strict=True
+        ):
             assert_matches(found[0], expected[0], f"seed {seed}, {way}")
 
 
 def _large_sub(case):
-    a, b = (case.input((300, 300), "int16", scale) for scale in (0.00031, 0.00047))
-    return case.op("SUB", [a, b], [case.tensor((300, 300), "int16", 0.00071)])
+    a, b = (case.input((300, 300), "int16", scale) for scale in (0.000314159, 0.000471405))
+    return case.op("SUB", [a, b], [case.tensor((300, 300), "int16", 0.0.0223607)])
 
 
 def _large_fully_connected(case):
-    x, w = case.input((300, 3), "int16", 0.00031), case.constant(_noise(case, 300, 3), scale=0.007)
-    y = case.tensor((300, 300), "int16", 0.00047)
+    x, w = case.input((300, 3), "int16", 0.000314159), case.constant(_noise(case, 300, 3), scale=0.00693147)
+    y = case.tensor((300, 300), "int16", 0.000471405)
     chosen = options("FullyConnectedOptions")
     return case.op("FULLY_CONNECTED", [x, w, case.bias(300, x, w, "int32")], [y], chosen)
 
 
 def _large_svdf(case):
-    x, state = case.input((900, 8), "int8", 0.031), case.variable((900, 900), "int16", 0.00047)
-    feature = case.constant(_noise(case, 900, 8), scale=0.007)
-    time = case.constant(_noise(case, 900, 1).astype("int16"), scale=0.013)
+    x, state = case.input((900, 8), "int8", 0.0314159), case.variable((900, 900), "int16", 0.000471405)
+    feature = case.constant(_noise(case, 900, 8), scale=0.00693147)
+    time = case.constant(_noise(case, 900, 1).astype("int16"), scale=0.0130103)
     operands = [x, feature, time, case.bias(900, state, time, "int32"), state]
-    y = case.tensor((900, 900), "int8", 0.071)
+    y = case.tensor((900, 900), "int8", 0.0223607)
     return case.op("SVDF", operands, [y], options("SVDFOptions", rank=1))
 
 
@@ -47,7 +49,7 @@ def _noise(case, *shape):
 
 @pytest.mark.parametrize("build", [_large_sub, _large_fully_connected, _large_svdf])
 def test_multipliers_are_derived_in_double_precision(build):
-    """Single precision would change about one result in 100,000, which small models never show."""
+    """Single precision would change only a rare result, which small models never show."""
     case = Case("int16", 0)
     data = case.build([build(case)])
     runs = random_inputs(data)

@@ -42,7 +42,7 @@ def test_a_row_with_its_own_padding_is_that_row_of_the_whole(name, seed):
         cut = replace(window, before=(before, window.before[1]), after=(after, window.after[1]))
         values = [x[:, start + before : stop - after], *others]
         op, numbers = replace(node.op, window=cut), node.results[0].type.quantisation
-        _, piece = _run(op, node.operand_types, values, WAYS[row % 4], numbers)
+        _, piece = _run(op, node.operand_types, values, WAYS[row % len(WAYS)], numbers)
         assert_matches(piece, whole[:, row : row + 1])
 
 
@@ -73,7 +73,11 @@ def _finished(op, types, totals, others, way, numbers):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_mean_can_be_summed_in_pieces(dtype, seed):
     node, (x,) = _case("AVERAGE_POOL_2D", dtype, seed)
-    types, numbers, way = node.operand_types, node.results[0].type.quantisation, WAYS[seed % 4]
+    types, numbers, way = (
+        node.operand_types,
+        node.results[0].type.quantisation,
+        WAYS[seed % len(WAYS)],
+    )
     totals = ()
     for rows in _in_three(x.shape[1]):
         op = PartialSum((1, 2), carried=bool(totals))
@@ -91,7 +95,7 @@ def test_a_mean_can_be_summed_in_pieces(dtype, seed):
 def test_a_matrix_product_can_be_summed_in_pieces(seed):
     node, (a, b, *bias) = _case("FULLY_CONNECTED", "int8", seed)
     assert isinstance(node.op, MatMul)
-    types, way, totals = node.operand_types, WAYS[seed % 4], ()
+    types, way, totals = node.operand_types, WAYS[seed % len(WAYS)], ()
     for part in _in_three(len(b)):
         values = [a[:, part], b[part], *totals[1:]]
         totals = _run(PartialMatMul(carried=bool(totals)), (*types[:2], *totals[:1]), values, way)
