@@ -24,18 +24,24 @@ def test_results_are_those_of_tflm(name, dtype):
 
 def _large_sub(case):
     a, b = (case.input((300, 300), "int16", scale) for scale in (0.000314159, 0.000471405))
-    return case.op("SUB", [a, b], [case.tensor((300, 300), "int16", 0.0.0223607)])
+    return case.op("SUB", [a, b], [case.tensor((300, 300), "int16", 0.000707107)])
 
 
 def _large_fully_connected(case):
-    x, w = case.input((300, 3), "int16", 0.000314159), case.constant(_noise(case, 300, 3), scale=0.00693147)
+    x, w = (
+        case.input((300, 3), "int16", 0.000314159),
+        case.constant(_noise(case, 300, 3), scale=0.00693147),
+    )
     y = case.tensor((300, 300), "int16", 0.000471405)
     chosen = options("FullyConnectedOptions")
     return case.op("FULLY_CONNECTED", [x, w, case.bias(300, x, w, "int32")], [y], chosen)
 
 
 def _large_svdf(case):
-    x, state = case.input((900, 8), "int8", 0.0314159), case.variable((900, 900), "int16", 0.000471405)
+    x, state = (
+        case.input((900, 8), "int8", 0.0314159),
+        case.variable((900, 900), "int16", 0.000471405),
+    )
     feature = case.constant(_noise(case, 900, 8), scale=0.00693147)
     time = case.constant(_noise(case, 900, 1).astype("int16"), scale=0.0130103)
     operands = [x, feature, time, case.bias(900, state, time, "int32"), state]
