@@ -41,7 +41,7 @@ from planner.targets.numpy.scratch import (
 from planner.targets.numpy.strided import assign, indexed, try_reshape
 
 # BLAS repacks the weights for every block, so blocks should have this many positions.
-_EFFICIENT_POSITIONS = 512
+_EFFICIENT_POSITIONS = 1280
 # With more filters than this in a group, surplus positions cost more than they save.
 _MOST_FILTERS_WITH_SURPLUS = 128
 
@@ -114,7 +114,8 @@ class _Convolution:
     @property
     def useful_bytes(self) -> int:
         per_position = (self.depth + self.filters) * self.product.wide.itemsize
-        return min(self.need(self.shape), max(CACHE_BYTES, per_position * _EFFICIENT_POSITIONS))
+        efficient = max(2 * CACHE_BYTES, per_position * _EFFICIENT_POSITIONS)
+        return min(self.need(self.shape), efficient)
 
     def box(self, positions: Sequence[int]) -> list[int]:
         """The size of the padded image part that these positions read."""
