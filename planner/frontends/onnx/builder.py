@@ -115,6 +115,11 @@ class Builder:
     def cast(self, x: Tensor, dtype: DType) -> Tensor:
         return x if x.type.dtype is dtype else self.apply(Cast(dtype), x)
 
+    def widen(self, x: Tensor) -> Tensor:
+        """Sums and squares overflow narrow floats long before the result would."""
+        dtype = x.type.dtype
+        return self.cast(x, DType.FLOAT32) if dtype.is_float and dtype.bits < 32 else x
+
     def reshape(self, x: Tensor, shape: Iterable[Dim]) -> Tensor:
         shape = tuple(shape)
         return x if shape == x.type.shape else self.apply(Reshape(shape), x)

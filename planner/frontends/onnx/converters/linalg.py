@@ -30,13 +30,13 @@ def matmul(node: Context, g: Builder) -> Tensor:
 def gemm(node: Context, g: Builder) -> Tensor:
     a, b, c = node.operand(0), node.operand(1), node.optional(2)
     alpha, beta = node.number("alpha"), node.number("beta")
-    require(a.type.rank == b.type.rank == 2, "its first two inputs must be matrices")
-    a = g.transpose(a, (1, 0)) if node.flag("transA") else a
+    require(b.type.rank == 2, "its second input must be a matrix")
+    a = g.move_axis(a, -1, -2) if node.flag("transA") and a.type.rank > 1 else a
     b = g.transpose(b, (1, 0)) if node.flag("transB") else b
     columns = b.type.shape[1]
     if c and alpha == beta == 1 and c.type.shape in ((columns,), (1, columns)):
-        return g.apply(MatMul(bias=True), a, b, g.reshape(c, (columns,)))
-    y = g.apply(MatMul(), a, b)
+        return matrix_product(g, MatMul(bias=True), a, b, g.reshape(c, (columns,)))
+    y = matrix_product(g, MatMul(), a, b)
     is_fractional = a.type.dtype.is_integer and not (alpha.is_integer() and beta.is_integer())
     dtype = DType.FLOAT64 if is_fractional else a.type.dtype
     y = _scaled(g, g.cast(y, dtype), alpha)

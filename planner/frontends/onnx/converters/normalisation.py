@@ -86,24 +86,26 @@ def group_norm(node: Context, g: Builder) -> Tensor:
 
 @converts("LpNormalization")
 def lp_norm(node: Context, g: Builder) -> Tensor:
-    x, p = node.operand(0), node.integer("p")
+    x, p = g.widen(node.operand(0)), node.integer("p")
     require(p in (1, 2), "its p must be 1 or 2")
     total = Reduce("sum", (node.axis(x.type.rank),))
     if p == 1:
         norm = g.apply(total, g.apply(Abs(), x))
     else:
         norm = g.apply(Sqrt(), g.apply(total, g.apply(Mul(), x, x)))
-    return g.apply(Where(), g.apply(Equal(), norm, 0), 0, g.apply(Div(), x, norm))
+    y = g.apply(Div(), x, g.apply(Where(), g.apply(Equal(), norm, 0), 1, norm))
+    return g.cast(y, node.operand(0).type.dtype)
 
 
 @converts("LRN")
 def local_response_norm(node: Context, g: Builder) -> Tensor:
     """The mean square over neighbouring channels is a pooling along the channel axis."""
-    x, size = node.operand(0), node.integer("size")
+    x, size = g.widen(node.operand(0)), node.integer("size")
     batch, channels, *spatial = x.type.shape
     squares = g.reshape(g.apply(Mul(), x, x), (batch, 1, channels, product(spatial)))
     window = Window((size, 1), (1, 1), (1, 1), ((size - 1) // 2, 0), (size // 2, 0))
     means = g.apply(Pool("average", window, False, window.before, window.after), squares)
     scaled = g.apply(Mul(), g.reshape(means, x.type.shape), node.number("alpha"))
     base = g.apply(Add(), scaled, node.number("bias"))
-    return g.apply(Div(), x, g.apply(Pow(), base, node.number("beta")))
+    y = g.apply(Div(), x, g.apply(Pow(), base, node.number("beta")))
+    return g.cast(y, node.operand(0).type.dtype)

@@ -88,7 +88,7 @@ def quantise_dynamically(g: Builder, x: Tensor) -> tuple[Tensor, Tensor, Tensor]
     low = g.apply(Min(), g.apply(Reduce("min", axes, False), x), 0)
     high = g.apply(Max(), g.apply(Reduce("max", axes, False), x), 0)
     span = g.apply(Sub(), high, low)
-    scale = g.apply(Div(), g.apply(Where(), g.apply(Equal(), span, 0), 1, span), 255)
+    scale = g.apply(Where(), g.apply(Equal(), span, 0), 1, g.apply(Div(), span, 255))
     zero = g.apply(Round(), g.apply(Clip(0, 255), g.apply(Sub(), 0, g.apply(Div(), low, scale))))
     return g.apply(QuantiseLinear(DType.UINT8), x, scale, zero), scale, zero
 

@@ -29,7 +29,7 @@ def _reduction(node: Context) -> Reduce:
 
 
 def _as_float(g: Builder, x: Tensor) -> Tensor:
-    return x if x.type.dtype.is_float else g.cast(x, DType.FLOAT64)
+    return g.widen(x) if x.type.dtype.is_float else g.cast(x, DType.FLOAT64)
 
 
 @converts(*_PLAIN)
@@ -50,17 +50,15 @@ def reduce_sum_square(node: Context, g: Builder) -> Tensor:
 
 @converts("ReduceL2")
 def reduce_l2(node: Context, g: Builder) -> Tensor:
-    dtype = node.operand(0).type.dtype
-    # Squares overflow 16 bits long before their root does.
-    x = g.cast(node.operand(0), DType.FLOAT32) if dtype.bits == 16 else node.operand(0)
+    x = _as_float(g, node.operand(0))
     total = g.apply(_reduction(node), g.apply(Mul(), x, x))
-    return g.cast(g.apply(Sqrt(), _as_float(g, total)), dtype)
+    return g.cast(g.apply(Sqrt(), total), node.operand(0).type.dtype)
 
 
 @converts("ReduceLogSum")
 def reduce_log_sum(node: Context, g: Builder) -> Tensor:
-    total = g.apply(_reduction(node), node.operand(0))
-    return g.cast(g.apply(Log(), _as_float(g, total)), total.type.dtype)
+    total = g.apply(_reduction(node), _as_float(g, node.operand(0)))
+    return g.cast(g.apply(Log(), total), node.operand(0).type.dtype)
 
 
 @converts("ReduceLogSumExp")

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ir.dims import Dim, Shape, ceildiv, fixed, fixed_shape, maximum, minimum, product
+from ir.dims import Dim, Shape, ceildiv, fixed, fixed_shape, maximum, minimum, product, upper
 from ir.dtypes import DType
+from ir.errors import UnsupportedError
 from ir.graph import Tensor
 from ir.limits import check_limit
 from ir.op import require
@@ -180,6 +181,12 @@ def average_pool(node: Context, g: Builder) -> Tensor:
     stated, window = pool_windows(node)
     op = Pool("average", window)
     if node.flag("count_include_pad", False):
+        overhangs = (upper(a - b) > 0 for a, b in zip(window.after, stated.after, strict=True))
+        if max(window.dilations) > 1 and any(overhangs):
+            raise UnsupportedError(
+                "ONNX's tests and ONNX Runtime disagree on what a dilated window counts where "
+                "ceil_mode takes it past the padding. Export it with explicit pads."
+            )
         op = replace(op, counted_before=stated.before, counted_after=stated.after)
     return g.apply(op, node.operand(0))
 
@@ -187,9 +194,10 @@ def average_pool(node: Context, g: Builder) -> Tensor:
 @converts("LpPool")
 def lp_pool(node: Context, g: Builder) -> Tensor:
     p, window = node.integer("p"), pool_windows(node)[1]
-    powers = g.apply(Pow(), g.apply(Abs(), node.operand(0)), p)
+    powers = g.apply(Pow(), g.apply(Abs(), g.widen(node.operand(0))), p)
     means = g.apply(Pool("average", window, False, window.before, window.after), powers)
-    return g.apply(Pow(), g.apply(Mul(), means, fixed(product(window.size))), 1 / p)
+    y = g.apply(Pow(), g.apply(Mul(), means, math.prod(window.size)), 1 / p)
+    return g.cast(y, node.operand(0).type.dtype)
 
 
 @converts("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")
@@ -200,4 +208,5 @@ def global_pool(node: Context, g: Builder) -> Tensor:
     if node.op_type != "GlobalLpPool":
         return g.apply(Reduce("max" if node.op_type == "GlobalMaxPool" else "mean", axes), x)
     p = node.integer("p")
-    return g.apply(Pow(), g.apply(Reduce("sum", axes), g.apply(Pow(), g.apply(Abs(), x), p)), 1 / p)
+    total = g.apply(Reduce("sum", axes), g.apply(Pow(), g.apply(Abs(), g.widen(x)), p))
+    return g.cast(g.apply(Pow(), total, 1 / p), x.type.dtype)

@@ -137,8 +137,7 @@ def pad(node: Context, g: Builder) -> Tensor:
     before: list[Dim] = [0] * rank
     after = before.copy()
     for axis, first, last in zip(axes, amounts, amounts[len(axes) :], strict=False):
-        x = g.slice(x, axis, maximum(-first, 0), x.type.shape[axis] + minimum(last, 0))
-        before[axis], after[axis] = maximum(first, 0), maximum(last, 0)
+        x, before[axis], after[axis] = _cropped(g, x, axis, first, last)
     mode = node.choice("mode", ("constant", "reflect", "edge", "wrap"))
     if mode == "constant" and node.has(2) and not node.operand(2).is_constant:
         return _pad_with(g, x, before, after, g.reshape(node.operand(2), ()))
@@ -148,6 +147,16 @@ def pad(node: Context, g: Builder) -> Tensor:
         return _pad_with(g, x, before, after, g.constant(value or "", x.type.dtype))
     number = float(value) if x.type.dtype.is_float else int(fixed(value))
     return g.apply(Pad(tuple(before), tuple(after), mode, number), x)
+
+
+def _cropped(g: Builder, x: Tensor, axis: int, first: Dim, last: Dim) -> tuple[Tensor, Dim, Dim]:
+    """Apply the amounts that are negative, and return what is still to be added."""
+    dim = x.type.shape[axis]
+    start, stop = maximum(-first, 0), dim + minimum(last, 0)
+    if upper(stop - start) < 0:
+        # The cut goes on into what is added at the other end.
+        return g.slice(x, axis, 0, 0), 0, dim + first + last
+    return g.slice(x, axis, start, stop), maximum(first, 0), maximum(last, 0)
 
 
 def _pad_with(

@@ -1,0 +1,118 @@
+"""ONNX's own conformance cases for single nodes, made ready for a planner."""
+
+import warnings
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+import planner
+
+# By operator, the inputs that decide a shape. A plan needs them as constants.
+_SHAPE_INPUTS = {
+    **dict.fromkeys(["BlackmanWindow", "HammingWindow", "HannWindow", "ConstantOfShape"], (0,)),
+    **dict.fromkeys(["AffineGrid", "CenterCropPad", "CumProd", "CumSum", "Expand"], (1,)),
+    **dict.fromkeys(["OneHot", "Reshape", "Split", "SplitToSequence", "Squeeze", "Tile"], (1,)),
+    **dict.fromkeys(["TopK", "Unpack", "Unsqueeze", "Upsample"], (1,)),
+    **dict.fromkeys(["Col2Im", "DFT", "Dropout"], (1, 2)),
+    **dict.fromkeys(["MaxUnpool", "NonMaxSuppression"], (2,)),
+    **dict.fromkeys(["Pad", "STFT"], (1, 3)),
+    "Loop": (0,),
+    "MelWeightMatrix": (0, 1, 2, 3, 4),
+    "Range": (0, 1, 2),
+    "Resize": (1, 2, 3),
+    "Slice": (1, 2, 3, 4),
+}
+
+
+class Case(NamedTuple):
+    name: str
+    model: onnx.ModelProto
+    inputs: list
+    outputs: list
+    rtol: float
+    atol: float
+
+
+@cache
+def node_cases():
+    from onnx.backend.test.loader import load_model_tests
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        loaded = load_model_tests(kind="node")
+    return [
+        Case(each.name, each.model, *each.data_sets[0], each.rtol, each.atol)
+        for each in loaded
+        if "_expanded" not in each.name
+    ]
+
+
+def as_array(value):
+    if isinstance(value, onnx.TensorProto):
+        return numpy_helper.to_array(value)
+    return value if isinstance(value, list) or value is None else np.asarray(value)
+
+
+def shape_inputs(graph):
+    names = set()
+    for node in graph.node:
+        places = (1,) if node.op_type.startswith("Reduce") else _SHAPE_INPUTS.get(node.op_type, ())
+        names.update(node.input[place] for place in places if place < len(node.input))
+    return names
+
+
+def frozen(case, names):
+    """The model with these inputs as constants, and the feeds for the others."""
+    model = onnx.ModelProto()
+    model.CopyFrom(case.model)
+    feeds = {}
+    for declared, value in zip(case.model.graph.input, map(as_array, case.inputs), strict=True):
+        if declared.name in names and isinstance(value, np.ndarray):
+            model.graph.initializer.append(numpy_helper.from_array(value, declared.name))
+        else:
+            feeds[declared.name] = value
+    return model, feeds
+
+
+def run_case(case, names):
+    """Compile, run in a dirty arena and compare. A refusal is a `PlannerError`."""
+    model, feeds = frozen(case, names)
+    plan = planner.compile(model, dims=_open_dims(model, feeds))
+    outputs = run_dirty(plan, feeds)
+    for declared, expected in zip(model.graph.output, case.outputs, strict=True):
+        assert_close(outputs[declared.name], as_array(expected), case.rtol, case.atol)
+
+
+def _open_dims(model, feeds):
+    dims = {}
+    for declared in model.graph.input:
+        if isinstance(feed := feeds.get(declared.name), np.ndarray):
+            for axis, dim in enumerate(declared.type.tensor_type.shape.dim):
+                if not dim.HasField("dim_value"):
+                    dims[dim.dim_param or f"{declared.name}_dim{axis}"] = feed.shape[axis]
+    return dims
+
+
+def run_dirty(plan, feeds):
+    raw = np.full(plan.arena_bytes + 64, 0xFF, np.uint8)
+    start = -raw.ctypes.data % 64
+    return planner.Runtime(plan, arena=raw[start : start + plan.arena_bytes]).run(feeds)
+
+
+def assert_close(actual, expected, rtol, atol):
+    assert actual.shape == expected.shape
+    if expected.dtype.kind in "OUS":
+        assert actual.tolist() == expected.tolist()
+        return
+    assert actual.dtype == expected.dtype
+    if "float" not in expected.dtype.name and expected.dtype.kind != "c":
+        np.testing.assert_array_equal(actual, expected)
+        return
+    if expected.dtype.name == "bfloat16":
+        # As in ONNX's own runner: two steps of bfloat16.
+        rtol = max(rtol, 2**-6)
+    wide = complex if expected.dtype.kind == "c" else float
+    np.testing.assert_allclose(actual.astype(wide), expected.astype(wide), rtol, atol)
