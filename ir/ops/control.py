@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 
-from ir.dims import Dim, Symbol, symbols, upper
+from ir.dims import Dim, Symbol, upper
 from ir.dtypes import DType
 from ir.graph import Graph, Tensor
 from ir.op import Op, Types, require
 from ir.rewrite import symbols_in
-from ir.types import TensorType
 
-COUNT = TensorType(DType.INT64, ())
-CONDITION = TensorType(DType.BOOL, ())
+_CONDITION_RULE = "its condition must be one bool"
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class If(Op):
     else_body: Graph
 
     def infer(self, operands: Types) -> Types:
-        require(bool(operands) and _is_single(operands[0], DType.BOOL), _CONDITION_RULE)
+        require(_starts_with(operands, DType.BOOL), _CONDITION_RULE)
         results = _results_of(self.then_body, operands[1:])
         _require_same(_results_of(self.else_body, operands[1:]), results, "its else branch gives")
         return results
@@ -35,7 +33,7 @@ class Loop(Op):
     """Runs its body until a count is reached or a condition is false.
 
     Operands: the int64 count, the first condition, the `carried` values, and the captured ones.
-    The body takes the iteration (an int64 scalar), the carried values and the captured ones. It
+    The body takes the iteration (one int64), the carried values and the captured ones. It
     gives the next condition, the next carried values, and one row of each stack.
     Results: the last carried values, and the stacks, with zeros in the rows that weren't reached.
     """
@@ -47,12 +45,12 @@ class Loop(Op):
 
     def infer(self, operands: Types) -> Types:
         require(0 <= self.carried <= len(operands) - 2, "it needs a count and a condition first")
-        require(_is_single(operands[0], DType.INT64), "its count must be one int64")
-        require(_is_single(operands[1], DType.BOOL), _CONDITION_RULE)
-        given = _results_of(self.body, (COUNT, *operands[2:]))
-        require(
-            bool(given) and _is_single(given[0], DType.BOOL), "its body must give a condition first"
-        )
+        require(_starts_with(operands, DType.INT64), "its count must be one int64")
+        require(_starts_with(operands[1:], DType.BOOL), _CONDITION_RULE)
+        iteration = _types(self.body.inputs[:1])
+        require(_starts_with(iteration, DType.INT64), "its body must take the iteration first")
+        given = _results_of(self.body, (*iteration, *operands[2:]))
+        require(_starts_with(given, DType.BOOL), "its body must give a condition first")
         return _carried_and_stacked(operands[2 : 2 + self.carried], given[1:], self.stack_rows)
 
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
@@ -87,32 +85,14 @@ class Scan(Op):
         return _work(self.body) * upper(operands[self.carried].shape[0])
 
 
-@dataclass(frozen=True)
-class FirstRows(Op):
-    """Operands: an int64 count, and stacks. Results: that many rows of each, measured as `rows`."""
-
-    rows: Dim
-
-    def infer(self, operands: Types) -> Types:
-        require(len(operands) > 1 and _is_single(operands[0], DType.INT64), "it needs a count")
-        require(all(stack.rank for stack in operands[1:]), "a stack can't be a scalar")
-        _require_addressable(operands[1:])
-        return tuple(stack.with_shape((self.rows, *stack.shape[1:])) for stack in operands[1:])
-
-    def measured_dims(self) -> tuple[Symbol, ...]:
-        return tuple(symbols(self.rows))
-
-
 def measured_within(graph: Graph) -> list[Symbol]:
     """The dimensions that the graph's nodes measure, at any depth."""
     return [dim for each in graph.walk() for node in each.nodes for dim in node.op.measured_dims()]
 
 
-_CONDITION_RULE = "its condition must be one bool"
-
-
-def _is_single(operand: TensorType, dtype: DType) -> bool:
-    return operand.dtype is dtype and operand.size == 1
+def _starts_with(types: Types, dtype: DType) -> bool:
+    """Whether the first is a single element of this dtype."""
+    return bool(types) and types[0].dtype is dtype and types[0].size == 1
 
 
 def _results_of(body: Graph, given: Types) -> Types:

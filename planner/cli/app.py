@@ -1,5 +1,6 @@
 """The subcommands, and how a refusal becomes a message and an exit status."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,6 +10,8 @@ from ir.errors import BudgetError, PlannerError, VerificationError
 from planner.cli.compile import compile_command
 from planner.cli.export import export_command
 from planner.cli.output import say
+from planner.cli.plugins import load_plugin
+from planner.cli.run import run_command
 from planner.cli.solve import solve_command
 from planner.cli.verify import verify_command
 
@@ -21,6 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("compile")(compile_command)
+app.command("run")(run_command)
 app.command("verify")(verify_command)
 app.command("export")(export_command)
 app.command("solve")(solve_command)
@@ -38,8 +42,14 @@ def _global_options(
         bool,
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
+    plugin: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE.py", help="Run this file first, to register custom operators."),
+    ] = None,
 ) -> None:
     """Typer reads the options that come before a subcommand from this signature."""
+    for path in plugin or ():
+        load_plugin(path)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -7,7 +7,6 @@ from ir.dims import Dim, Expr, Symbol, fixed, substitute, symbols
 from ir.dtypes import Array
 from ir.errors import GraphError, InputError
 from ir.graph import Tensor
-from ir.validate import validate
 from passes.plan import MemoryPlan
 from passes.target import Target
 from passes.verify import verify
@@ -47,11 +46,10 @@ def specialised(memory: MemoryPlan, dims: Mapping[str, int], target: Target) -> 
         return memory
     try:
         plan = memory.specialise({dim.name: dims.get(dim.name, dim.high) for dim in memory.dims})
-        validate(plan.graph)
+        verify(plan, target)
     except GraphError as error:
         given = ", ".join(f"{name}={value}" for name, value in dims.items())
         raise InputError(f"the model doesn't work with {given}: {error}") from None
-    verify(plan, target)
     return plan
 
 

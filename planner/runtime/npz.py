@@ -31,7 +31,7 @@ _CORRUPT = (
 
 
 def read_npz(path: PathLike, expected: Mapping[str, TensorType], role: str) -> dict[str, Array]:
-    """An array for each input or state. One that is too large for its `expected` type isn't inflated."""
+    """An array for each input or state. One too large for its type is refused unread."""
     map_file(path)
     try:
         with zipfile.ZipFile(path) as archive:

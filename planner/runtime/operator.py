@@ -181,7 +181,9 @@ class Operator:
             self._require_aligned(self._kernel.contract.alignment)
             call = self._kernel.bind(inputs, outputs, scratch)
         else:
-            call = partial(self._kernel, KernelContext(self, inputs, outputs, scratch))
+            call = partial(
+                _users_kernel, self._kernel, KernelContext(self, inputs, outputs, scratch)
+            )
         if self.allocates:
             call = partial(_allocating, self.name, call, self._outputs)
         sources: dict[int, TensorAllocator | Region] = {}
@@ -226,6 +228,14 @@ class Operator:
                     f"{actual or type(tensor).__name__}. Bind a TensorAllocator of that type."
                 )
         return tensors
+
+
+def _users_kernel(kernel: Callable[[KernelContext], object], context: KernelContext) -> None:
+    try:
+        kernel(context)
+    except Exception as error:
+        error.add_note(f"It was raised by the kernel of {context._name}.")
+        raise
 
 
 def _allocating(name: str, call: Call, outputs: Mapping[str, TensorAllocator]) -> None:

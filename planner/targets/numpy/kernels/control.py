@@ -15,7 +15,7 @@ from ir.dims import fixed_shape
 from ir.dtypes import Array
 from ir.errors import InputError, UnsupportedError
 from ir.graph import Node, Tensor
-from ir.ops.control import FirstRows, If, Loop, Scan
+from ir.ops.control import If, Loop, Scan
 from passes.target import Boundary, Contract, any_strides, dense
 from planner.targets.numpy.kernel import Call, Kernel, kernel
 from planner.targets.numpy.scratch import Scratch, aligned
@@ -56,20 +56,6 @@ def scan(node: Node) -> Kernel:
     slots = (*op.body.inputs[op.carried : end], *op.body.outputs)
     contract = _loop_contract(node, 0, op.carried, end, slots)
     return ControlKernel(contract, _without_bodies, bind_bodies=partial(_bind_scan, op))
-
-
-@kernel(FirstRows, numbers="any")
-def first_rows(node: Node) -> Kernel:
-    def bind(operands: Arrays, results: Arrays, scratch: Array) -> Call:
-        return partial(_copy, results, [stack[: len(results[0])] for stack in operands[1:]])
-
-    def measure(operands: Arrays) -> tuple[int]:
-        count, rows = int(operands[0].item()), min(map(len, operands[1:]))
-        if not 0 <= count <= rows:
-            raise InputError(f"{node.label} is asked for {count} of {rows} rows. Check its count.")
-        return (count,)
-
-    return Kernel(Contract(reads=any_strides, writes=any_strides), bind, measure)
 
 
 def _without_bodies(operands: Arrays, results: Arrays, scratch: Array) -> Call:

@@ -1,0 +1,161 @@
+"""If, Loop and Scan."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ir.dims import Dim, maximum, upper
+from ir.dtypes import DType
+from ir.errors import GraphError, UnsupportedError
+from ir.graph import Graph, Node, Tensor
+from ir.ops.control import If, Loop, Scan
+from ir.ops.elementwise import Add, Cast
+from ir.ops.selection import Leading
+from ir.ops.views import Identity, Slice
+from ir.rewrite import replace_tensors
+from ir.types import TensorType
+from planner.frontends.onnx.builder import Builder
+from planner.frontends.onnx.context import Body, Context, normalise_axis
+from planner.frontends.onnx.registry import converts
+
+_ENDLESS = np.iinfo(np.int64).max
+
+
+@converts("If")
+def _if(node: Context, g: Builder) -> Sequence[Tensor]:
+    condition = node.operand(0)
+    if condition.is_constant:
+        return node.inline("then_branch" if node.scalar(0) else "else_branch")
+    then, otherwise = node.subgraph("then_branch"), node.subgraph("else_branch")
+    _require_same_types(then.graph.outputs, otherwise.graph.outputs, "its branches give")
+    captures = tuple(dict.fromkeys((*then.captures, *otherwise.captures)))
+    return g.emit(If(_taking(then, captures), _taking(otherwise, captures)), condition, *captures)
+
+
+@converts("Loop")
+def _loop(node: Context, g: Builder) -> Sequence[Tensor]:
+    count = node.optional(0) or g.constant(_ENDLESS, DType.INT64)
+    condition = node.optional(1) or g.constant(True)
+    initial = node.operands(2)
+    body, captures = _loop_body(node, g, initial)
+    _require_same_types(initial, body.outputs[1 : 1 + len(initial)], "it carries")
+    if not any(map(node.wants, range(len(initial), len(node.outputs)))):
+        body = replace(body, outputs=body.outputs[: 1 + len(initial)])
+        return g.emit(Loop(body, len(initial)), count, condition, *initial, *captures)
+    rows = _most_iterations(node)
+    if _is_true(condition, None) and _is_true(body.outputs[0], body):
+        return g.emit(Loop(body, len(initial), rows), count, condition, *initial, *captures)
+    # The loop may stop early, so it counts its iterations, and each stack is cut to that many.
+    loop = Loop(_counting(body, g), 1 + len(initial), rows)
+    done, *results = g.emit(loop, count, condition, g.constant(0, DType.INT64), *initial, *captures)
+    stacks = g.emit(Leading(g.measured("iterations", rows)), done, *results[len(initial) :])
+    return [*results[: len(initial)], *stacks]
+
+
+@converts("Scan")
+def _scan(node: Context, g: Builder) -> Sequence[Tensor]:
+    if node.opset < 9:
+        raise UnsupportedError("a Scan over batches is from opset 8. Export with opset 9 or later.")
+    operands, count = node.operands(), node.integer("num_scan_inputs")
+    if not 0 < count <= len(operands):
+        raise GraphError(f"it scans {count} of {len(operands)} inputs. Export the model again.")
+    initial = operands[:-count]
+    scanned = [
+        _ordered(g, g.move_axis(x, axis, 0), is_reversed)
+        for x, axis, is_reversed in _with_axes(node, "scan_input", operands[-count:])
+    ]
+    rows = [x.type.with_shape(x.type.shape[1:]) for x in scanned]
+    body, captures = node.subgraph("body", [*(x.type for x in initial), *rows])
+    _require_same_types(initial, body.outputs[: len(initial)], "it carries")
+    results = g.emit(Scan(body, len(initial), count), *initial, *scanned, *captures)
+    stacks = [
+        g.move_axis(_ordered(g, stack, is_reversed), 0, axis)
+        for stack, axis, is_reversed in _with_axes(node, "scan_output", results[len(initial) :])
+    ]
+    return [*results[: len(initial)], *stacks]
+
+
+def _taking(branch: Body, captures: Sequence[Tensor]) -> Graph:
+    """The branch with an input for every capture, whether it reads it or not."""
+    own = dict(zip(branch.captures, branch.graph.inputs, strict=True))
+    inputs = tuple(own.get(outer) or Tensor(outer.name, outer.type) for outer in captures)
+    return replace(branch.graph, inputs=inputs)
+
+
+def _loop_body(node: Context, g: Builder, initial: Sequence[Tensor]) -> Body:
+    """The body without its condition input, which is true whenever the body runs."""
+    # Exporters declare these two as scalars or as vectors of one element.
+    ranks = [len(each.type.tensor_type.shape.dim) for each in node.graph("body").input[:2]]
+    dtypes = (DType.INT64, DType.BOOL)
+    first = [TensorType(dtype, (1,) * rank) for dtype, rank in zip(dtypes, ranks, strict=True)]
+    body, captures = node.subgraph("body", [*first, *(each.type for each in initial)])
+    iteration, condition, *others = body.inputs
+    true = g.constant(np.ones(condition.type.static_shape), DType.BOOL)
+    body = replace_tensors(replace(body, inputs=(iteration, *others)), {condition: true})
+    return Body(body, captures)
+
+
+def _most_iterations(node: Context) -> Dim:
+    # Exporters write a while loop with the largest int32 or int64 as its count.
+    if node.has(0) and node.is_known(0) and upper(node.scalar(0)) < np.iinfo(np.int32).max:
+        return maximum(node.scalar(0), 0)
+    raise UnsupportedError(
+        "it stacks a value on each iteration, but nothing bounds how many there are. Export the "
+        "model with a trip count that is a constant, or the size of a dimension."
+    )
+
+
+def _is_true(tensor: Tensor, graph: Graph | None) -> bool:
+    """Whether a condition is always true, perhaps through copies."""
+    while graph is not None and tensor in graph.producers:
+        producer = graph.nodes[graph.producers[tensor]]
+        if not isinstance(producer.op, Identity) and producer.op != Cast(DType.BOOL):
+            return False
+        (tensor,) = producer.operands
+    return tensor.value is not None and bool(tensor.value.all())
+
+
+def _counting(body: Graph, g: Builder) -> Graph:
+    """The body with a counter as its first carried value."""
+    one = g.constant(1, DType.INT64)
+    before, after = (Tensor(g.fresh("count"), one.type) for _ in range(2))
+    return replace(
+        body,
+        inputs=(body.inputs[0], before, *body.inputs[1:]),
+        nodes=(*body.nodes, Node(Add(), (before, one), (after,))),
+        outputs=(body.outputs[0], after, *body.outputs[1:]),
+    )
+
+
+def _with_axes(
+    node: Context, role: str, tensors: Sequence[Tensor]
+) -> list[tuple[Tensor, int, int]]:
+    zeros = [0] * len(tensors)
+    axes, directions = (
+        node.integers(f"{role}_axes", zeros),
+        node.integers(f"{role}_directions", zeros),
+    )
+    return [
+        (tensor, normalise_axis(axis, tensor.type.rank), direction)
+        for tensor, axis, direction in zip(tensors, axes, directions, strict=True)
+    ]
+
+
+def _ordered(g: Builder, x: Tensor, is_reversed: int) -> Tensor:
+    shape = x.type.shape
+    if not is_reversed or shape[0] == 0:
+        return x
+    starts = (shape[0] - 1, *(0 for _ in shape[1:]))
+    return g.apply(Slice(starts, shape, (-1, *(1 for _ in shape[1:]))), x)
+
+
+def _require_same_types(first: Sequence[Tensor], second: Sequence[Tensor], subject: str) -> None:
+    if len(first) != len(second):
+        raise GraphError(f"{subject} {len(first)} and {len(second)} value(s). Check the model.")
+    for one, other in zip(first, second, strict=True):
+        if one.type != other.type:
+            raise UnsupportedError(
+                f"{subject} {one.name} as {one.type} and {other.name} as {other.type}, but a plan "
+                "gives them one type. Pad them to one shape, or fix the choice with --dim."
+            )
