@@ -8,6 +8,9 @@ from ir.graph import Graph, Tensor
 from ir.op import Op, Types, require
 from ir.rewrite import symbols_in
 
+COUNT = TensorType(DType.INT64, ())
+"""The usual type of a loop's count and iteration."""
+
 _CONDITION_RULE = "its condition must be one bool"
 
 

@@ -121,7 +121,7 @@ class TensorAllocator:
     def bind(self, region: Region, byte_offset: int = 0) -> None:
         """Bind to a planned offset in a region, which stays the caller's to release."""
         self._require_unmanaged("bind")
-        self._attach(as_region(region), *whole_numbers([byte_offset], "the offset"))
+        self._attach(as_region(region), whole_numbers([byte_offset], "the offset")[0])
 
     def import_memory(self, memory: Any) -> None:
         """Bind to the caller's buffer, with no copy. An adopted `Region` is released by `free`."""

@@ -171,7 +171,7 @@ def _is_inexact(dtype: np.dtype[Any]) -> bool:
 def _tolerance(dtype: np.dtype[Any]) -> float:
     if not _is_inexact(dtype):
         return 0
-    rounding = float(ml_dtypes.finfo(dtype).eps)
+    rounding = float(ml_dtypes.finfo(dtype).eps)  # type: ignore[no-untyped-call]
     return max(TOLERANCE, rounding * (_NARROW_FLOAT_ROUNDINGS if dtype.itemsize > 1 else 1))
 
 

@@ -36,6 +36,7 @@ def _feed(graph: Graph, tensor: Tensor, random: np.random.Generator) -> Array:
     uses = _uses(graph, tensor)
     ranges = [each for node, index in uses if (each := _index_range(node, index))]
     is_mask = "mask" in tensor.name.lower() and tensor.type.quantisation is None
+    values: Array
     if dtype.is_object:
         values = np.char.add("text", random.integers(0, 100, shape).astype(str))
     elif is_mask and not ranges:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,6 +17,7 @@ from planner.runtime.statistics import Statistics
 from planner.targets.numpy.kernel import Call, Kernel
 
 Tensors = Mapping[str, TensorAllocator] | Sequence[TensorAllocator]
+Found = TypeVar("Found")
 
 _NO_SCRATCH = Region.allocate(0).typed("uint8", 0)
 
@@ -84,7 +85,7 @@ class KernelContext:
             )
         region.typed(dtype, shape)
 
-    def _find(self, name: str, among: Mapping[str, Any], role: str) -> Any:
+    def _find(self, name: str, among: Mapping[str, Found], role: str) -> Found:
         if name not in among:
             known = ", ".join(among) or "none"
             raise BindingError(f"{self._name} has no {role} named {name!r}. It has: {known}.")

@@ -175,7 +175,7 @@ class Program:
             array, dtype = self._inputs[buffer.offset], graph.inputs[buffer.offset].type.dtype
             stored = array if array.dtype == dtype.storage else pack(array, dtype)
             # Feeds are checked to need no copy. A constant that a body captures may need one.
-            return Region.borrow(np.require(stored, requirements="CA"))
+            return Region.borrow(np.require(stored, requirements=["C", "A"]))
         if self._is_written_directly(buffer.offset):
             return Region.borrow(self._outputs[buffer.offset])
         root = self._roots[index]

@@ -352,7 +352,7 @@ def _foreign_bytes(memory: Any, nbytes: int | None) -> Array:
                 "Check that the allocation succeeded, and give its size."
             )
         (size,) = storage_shape(DType.UINT8, nbytes)
-        memory = (ctypes.c_uint8 * size).from_address(memory) if size else bytearray()
+        memory = (ctypes.c_uint8 * size).from_address(memory or 0) if size else bytearray()
     flat = _flat(memory)
     if flat.dtype.hasobject or nbytes not in (None, flat.nbytes):
         raise StorageError(f"the buffer is not {nbytes or 'raw'} bytes. Check its dtype and size.")
