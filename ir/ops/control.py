@@ -7,6 +7,7 @@ from ir.dtypes import DType
 from ir.graph import Graph, Tensor
 from ir.op import Op, Types, require
 from ir.rewrite import symbols_in
+from ir.types import TensorType
 
 COUNT = TensorType(DType.INT64, ())
 """The usual type of a loop's count and iteration."""
