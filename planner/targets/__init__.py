@@ -8,6 +8,7 @@ from passes.target import Target
 # Imported on demand, so that one target's dependencies don't burden the others.
 _CLASSES = {
     "numpy": ("numpy.target", "NumpyTarget"),
+    "c": ("c.target", "CTarget"),
     "tflm": ("tflm.target", "TflmTarget"),
     "tflm-reference": ("tflm.target", "TflmReferenceTarget"),
 }

@@ -1,0 +1,124 @@
+"""The C files of one planned model."""
+
+from collections.abc import Iterator, Sequence
+
+from ir.dtypes import Array
+from ir.graph import Tensor
+from passes.plan import MemoryPlan
+from planner.targets.c import weights as layout
+from planner.targets.c.operands import Constant
+from planner.targets.c.program import operand_of, reset_stages, run_stages
+from planner.targets.c.sources import filled, library_files
+from planner.targets.c.syntax import array_lines, commented, float_literal, identifier, stored
+from planner.targets.c.tables import Tables
+from planner.targets.c.weights import Weights
+
+ALIGNMENT = 8
+"""Of the arena and the state: that of the widest element. The vector loads need no more."""
+
+HOST_NAME = "model"
+
+
+def model_files(memory: MemoryPlan, name: str) -> dict[str, str]:
+    """Everything that `cc *.c` needs, by file name."""
+    name = identifier(name)
+    tables = Tables(name, memory)
+    tables.add("run_calls", run_stages(memory))
+    tables.add("reset_calls", reset_stages(memory))
+    io = "caller" if memory.boundary.caller_inputs else "arena"
+    inputs, outputs = memory.graph.inputs, memory.graph.outputs
+    if io == "caller":
+        checks = [*_checks(name, "input", inputs), *_checks(name, "output", outputs)]
+        run = filled("caller.c", name, checks="\n".join(checks))
+    else:
+        cases = ("\n".join(_cases(tables, memory, each)) for each in (inputs, outputs))
+        run = filled("arena.c", name, input_cases=next(cases), output_cases=next(cases))
+    return {
+        f"{name}.h": _header(memory, name, filled(f"{io}.h", name)),
+        f"{name}.c": tables.source([name, f"{name}_weights"], filled("reset.c", name) + run),
+        f"{name}_weights.h": _weights_header(name, tables.weights),
+        f"{name}_weights.c": _weights_source(name, tables.weights),
+        **library_files(name, tables.kernels),
+    }
+
+
+def host_files(memory: MemoryPlan) -> tuple[dict[str, str], Array]:
+    """The same tables and kernels, with the weights as bytes that the entry point is given."""
+    name = HOST_NAME
+    tables = Tables(name, memory)
+    tables.add("run_calls", run_stages(memory))
+    files = {
+        f"{name}.c": tables.source([f"{name}_weights"], filled("host.c", name)),
+        f"{name}_weights.h": _weights_header(name, tables.weights),
+        **library_files(name, tables.kernels),
+    }
+    return files, tables.weights.image()
+
+
+def _header(memory: MemoryPlan, name: str, entry_points: str) -> str:
+    graph = memory.graph
+    tensors = [
+        _tensor_macros(f"{name.upper()}_{role}_{index}", tensor)
+        for role, group in (("INPUT", graph.inputs), ("OUTPUT", graph.outputs))
+        for index, tensor in enumerate(group)
+    ]
+    return filled(
+        "model.h",
+        name,
+        arena_bytes=memory.arena_bytes,
+        alignment=ALIGNMENT,
+        state_bytes=memory.state_bytes,
+        input_count=len(graph.inputs),
+        output_count=len(graph.outputs),
+        tensors="\n".join(tensors),
+        entry_points=entry_points,
+    )
+
+
+def _tensor_macros(prefix: str, tensor: Tensor) -> str:
+    lines = [
+        f"/* {commented(tensor.name)}: {tensor.type} */",
+        f"#define {prefix}_BYTES {tensor.type.nbytes}",
+    ]
+    quantisation = tensor.type.quantisation
+    if quantisation and len(quantisation.scales) == 1:
+        lines.append(f"#define {prefix}_SCALE {float_literal(quantisation.scale)}")
+        lines.append(f"#define {prefix}_ZERO_POINT ({quantisation.zero_point})")
+    return "\n".join([*lines, ""])
+
+
+def _checks(name: str, role: str, tensors: Sequence[Tensor]) -> Iterator[str]:
+    for index, tensor in enumerate(tensors):
+        size = f"{name.upper()}_{role.upper()}_{index}_BYTES"
+        usable = f"is_usable({role}s[{index}], {size}, {tensor.type.itemsize})"
+        yield f"    if (!{role}s || !{usable}) return 2;"
+
+
+def _cases(tables: Tables, memory: MemoryPlan, tensors: Sequence[Tensor]) -> Iterator[str]:
+    for index, tensor in enumerate(tensors):
+        operand = operand_of(memory, tensor).whole()
+        place = f"(char *)arena + {operand.byte_offset}"
+        if isinstance(operand.base, Constant):
+            place = f"{tables.name}_weights.c{tables.weights.member(operand.base).index}"
+        yield f"    case {index}: return {place};"
+
+
+def _weights_header(name: str, weights: Weights) -> str:
+    lines, end = [], 0
+    for member in weights.members:
+        if member.offset > end:
+            lines.append(f"    uint8_t gap{member.index}[{member.offset - end}];")
+        declaration = f"{stored(member.values)[0]} c{member.index}[{member.values.size}];"
+        lines.append(f"    {declaration} /* {commented(member.name)} */")
+        end = member.offset + member.values.nbytes
+    lines.append(f"    uint8_t spare[{weights.nbytes - end}]; /* vector loads may reach this */")
+    return filled("weights.h", name, members="\n".join(lines))
+
+
+def _weights_source(name: str, weights: Weights) -> str:
+    lines = []
+    for member in weights.members:
+        lines.append(f"    .c{member.index} = {{ /* {commented(member.name)} */")
+        lines += [*array_lines(stored(member.values)[1]), "    },"]
+    members = "\n".join([*lines, "    .spare = {0},"])
+    return filled("weights.c", name, alignment=layout.ALIGNMENT, members=members)

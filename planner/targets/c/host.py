@@ -1,0 +1,59 @@
+"""Running a plan's C code inside this process."""
+
+import ctypes
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from ir.dtypes import Array
+from ir.errors import InputError, MissingToolError
+from passes.plan import MemoryPlan
+from planner.targets.c.build import Compiler
+from planner.targets.c.generate import HOST_NAME, host_files
+
+Execute = Callable[[Array, Array, Sequence[Array], Sequence[Array]], None]
+"""Takes the arena, the state, and the caller's inputs and outputs if the plan has any."""
+
+_BUILT: WeakKeyDictionary[MemoryPlan, dict[Compiler, Execute]] = WeakKeyDictionary()
+_LOCK = threading.Lock()
+
+
+def executor(memory: MemoryPlan) -> Execute:
+    """All the runtimes of one plan share its code and its packed weights."""
+    compiler = Compiler.find()
+    with _LOCK:
+        built = _BUILT.setdefault(memory, {})
+        if compiler not in built:
+            built[compiler] = _build(memory, compiler)
+        return built[compiler]
+
+
+def _build(memory: MemoryPlan, compiler: Compiler) -> Execute:
+    files, weights = host_files(memory)
+    library = _load(compiler.link(files, ["-shared"]))
+    entry = library[f"{HOST_NAME}_execute"]
+    entry.argtypes, entry.restype = [ctypes.c_void_p] * 5, ctypes.c_int
+
+    def execute(
+        arena: Array, state: Array, inputs: Sequence[Array], outputs: Sequence[Array]
+    ) -> None:
+        regions = (each.ctypes.data for each in (arena, state, weights))
+        if entry(*regions, _pointers(inputs), _pointers(outputs)):
+            raise InputError("a Gather was given an index that is out of range. Check the feeds.")
+
+    return execute
+
+
+def _pointers(arrays: Sequence[Array]) -> object:
+    return (ctypes.c_void_p * len(arrays))(*(a.ctypes.data for a in arrays)) if arrays else None
+
+
+def _load(path: Path) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(str(path))
+    except OSError as error:
+        raise MissingToolError(
+            f"cannot load the compiled model: {error}. Check that CC and PLANNER_CFLAGS build for "
+            f"this machine, or delete {path.parent} to build it again."
+        ) from error

@@ -1,0 +1,131 @@
+"""What ties a node to the C library: a contract for the planner, and the calls that run it."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, NamedTuple, TypeAlias
+
+from ir.dtypes import DType
+from ir.errors import UnsupportedError
+from ir.graph import Node, Tensor
+from ir.op import Op
+from passes.target import Contract
+from planner.targets.c.operands import Operand
+from planner.targets.fixed_point.scaling import Multiplier, Rescale, supported
+
+Value: TypeAlias = "int | float | str | Sequence[Value] | Mapping[str, Value]"
+"""A C initialiser: a number, an enumerator's name, an array or a struct."""
+
+Fields: TypeAlias = Mapping[str, Value]
+
+LARGEST_INT = (1 << 31) - 1
+"""The kernels count in 32 bits."""
+
+ELEMENTS = (
+    DType.BOOL,
+    DType.INT8,
+    DType.UINT8,
+    DType.INT16,
+    DType.UINT16,
+    DType.INT32,
+    DType.UINT32,
+    DType.INT64,
+    DType.FLOAT32,
+)
+"""What the kernels can compute with, as `enum element` lists them."""
+
+
+class Call(NamedTuple):
+    kernel: str
+    """The stem of its files in the library."""
+    fields: Fields
+    """Its descriptor. Fields that are left out are zero."""
+    tensors: Sequence[Operand | None]
+
+
+class Bound(NamedTuple):
+    """Where the plan has put one node's tensors."""
+
+    operands: Sequence[Operand]
+    results: Sequence[Operand]
+    scratch: Operand | None = None
+    """Flat bytes."""
+
+    def whole(self, index: int | None) -> Operand | None:
+        """An optional operand, made dense if it is a constant."""
+        return None if index is None else self.operands[index].whole()
+
+
+@dataclass(frozen=True)
+class Kernel:
+    contract: Contract
+    calls: Callable[[Bound], Iterable[Call]]
+    """Never asked when all the results are empty."""
+
+
+Factory = Callable[[Node], Kernel]
+"""Raises `UnsupportedError` with the reason. Planning calls it often, so it must be cheap."""
+
+Numbers = Literal["plain", "quantised", "any"]
+
+_FACTORIES: dict[tuple[type[Op], Numbers], Factory] = {}
+
+
+def kernel(*ops: type[Op], numbers: Numbers = "plain") -> Callable[[Factory], Factory]:
+    """Register a factory for these operators and their subclasses."""
+
+    def register(factory: Factory) -> Factory:
+        _FACTORIES.update({(op, numbers): factory for op in ops})
+        return factory
+
+    return register
+
+
+def kernel_for(node: Node) -> Kernel:
+    _import_kernels()
+    numbers: Numbers = "plain"
+    for tensor in (*node.operands, *node.results):
+        kind = tensor.type
+        if kind.dtype.is_packed or kind.dtype.is_object or kind.itemsize > 8:
+            raise UnsupportedError(f"no C kernel for {kind.dtype} tensors")
+        supported(kind.nbytes <= LARGEST_INT, "the C kernels take tensors of under 2 GiB")
+        numbers = "quantised" if kind.quantisation else numbers
+    for op in type(node.op).__mro__:
+        factory = _FACTORIES.get((op, numbers)) or _FACTORIES.get((op, "any"))
+        if factory:
+            return factory(node)
+    raise UnsupportedError(f"no C kernel for {numbers} operands")
+
+
+@cache
+def _import_kernels() -> None:
+    package = importlib.import_module(f"{__package__}.kernels")
+    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+        importlib.import_module(module.name)
+
+
+def require_dtypes(tensors: Iterable[Tensor], *dtypes: DType) -> None:
+    for tensor in tensors:
+        if tensor.type.dtype not in dtypes:
+            raise UnsupportedError(f"no C kernel for {tensor.type.dtype} tensors")
+
+
+def element(dtype: DType) -> str:
+    return f"ELEMENT_{dtype.name}"
+
+
+def multiplier_fields(multiplier: Multiplier) -> Fields:
+    return {"value": multiplier.value, "shift": multiplier.shift}
+
+
+def rescale_fields(rescale: Rescale) -> Fields:
+    """For `struct rescale`, which has room for the first multiplier."""
+    return {
+        "multiplier": multiplier_fields(rescale.multipliers[0]),
+        "zero_point": rescale.zero_point,
+        "low": rescale.low,
+        "high": rescale.high,
+        "is_wide": rescale.wide,
+    }

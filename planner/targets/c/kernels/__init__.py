@@ -1,0 +1,1 @@
+"""Each operator's contract and calls. A new module in this package needs no registration."""

@@ -1,0 +1,198 @@
+"""Pools, reductions, and the sums that tiling takes in pieces."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ir.dims import fixed_shape
+from ir.dtypes import DType
+from ir.graph import Node, Tensor
+from ir.ops.elementwise import Div
+from ir.ops.linalg import MatMul
+from ir.ops.partial import Finish, PartialSum
+from ir.ops.reduction import Reduce
+from ir.ops.spatial import Pool
+from passes.target import Contract, any_strides
+from planner.targets.c.kernel import (
+    ELEMENTS,
+    Bound,
+    Call,
+    Fields,
+    Kernel,
+    element,
+    kernel,
+    kernel_for,
+    require_dtypes,
+    rescale_fields,
+)
+from planner.targets.c.kernels.convolutions import Convolution
+from planner.targets.c.kernels.elementwise import Activation, binary_calls
+from planner.targets.c.kernels.images import as_image, check_window, sliding_fields, window_axes
+from planner.targets.c.kernels.integer_products import scaled_sum_calls
+from planner.targets.c.kernels.walks import WALK_RANK
+from planner.targets.c.operands import Operand, Sizes, merged, table, with_rank
+from planner.targets.fixed_point.reduction import sum_parameters
+from planner.targets.fixed_point.scaling import affine, supported
+from planner.targets.leads import window_lead
+
+_STARTS = {"sum": 0.0, "mean": 0.0, "prod": 1.0, "max": -math.inf, "min": math.inf}
+
+
+@kernel(Pool, numbers="any")
+def pool(node: Node) -> Kernel:
+    op, x, y = node.op, node.operands[0], node.results[0]
+    assert isinstance(op, Pool)
+    check_window(op.window, x.type)
+    if x.type.quantisation:
+        supported(not any(op.counted_before + op.counted_after), "integer pools count no padding")
+        name, activation = "pool_int", Activation(None)
+        fields: Fields = {"element": element(x.type.dtype), **_stored_range(y, op)}
+    else:
+        require_dtypes([x], DType.FLOAT32)
+        name, activation = "pool_f32", Activation(op.activation)
+        fields = {**_counted_padding(op), **activation.clamp}
+
+    def calls(bound: Bound) -> Iterator[Call]:
+        source, result = (as_image(t[0], op.channels_last) for t in (bound.operands, bound.results))
+        sizes = sliding_fields(window_axes(op.window), source, result)
+        kind = {"is_average": op.reduction == "average", "channels": result.shape[3]}
+        yield Call(name, {**kind, **sizes, **fields}, (source, result))
+        yield from activation.calls(result)
+
+    leads = {}
+    if op.channels_last and x.type.nbytes and y.type.nbytes:
+        leads[0] = window_lead(x.type, y.type, op.window, x.type.static_shape[-1])
+    return Kernel(Contract(any_strides, any_strides, leads=leads, interleaves=True), calls)
+
+
+def _stored_range(result: Tensor, op: Pool) -> Fields:
+    low, high = affine(result).activation_range(op.activation)
+    return {"low": low, "high": high}
+
+
+def _counted_padding(op: Pool) -> Fields:
+    names = ("counted_rows", "counted_columns")[2 - op.window.rank :]
+    counted = (fixed_shape(each) for each in (op.counted_before, op.counted_after))
+    reached = (fixed_shape(each) for each in (op.window.before, op.window.after))
+    before, after = (map(min, *pair) for pair in zip(counted, reached, strict=True))
+    return {
+        name: {"before": a, "after": b} for name, a, b in zip(names, before, after, strict=False)
+    }
+
+
+@kernel(Reduce, numbers="any")
+def reduce(node: Node) -> Kernel:
+    op, x = node.op, node.operands[0].type
+    assert isinstance(op, Reduce)
+    count = math.prod(x.static_shape[axis] for axis in op.axes)
+    fields: Fields = {}
+    if x.quantisation and op.reduction in ("sum", "mean"):
+        fields = _rescaled_total(node)
+    elif x.quantisation:
+        supported(op.reduction != "prod", "no C kernel for a quantised product")
+        is_alike = x.quantisation == node.results[0].type.quantisation
+        supported(is_alike, "its result must have its operand's quantisation")
+    elif op.reduction == "mean":
+        require_dtypes(node.operands, DType.FLOAT32)
+        fields = {"divisor": float(count)}
+    return _reduction(node, op.reduction, op.axes, fields)
+
+
+@kernel(PartialSum, numbers="any")
+def partial_sum(node: Node) -> Kernel:
+    assert isinstance(node.op, PartialSum)
+    return _reduction(node, "sum", node.op.axes, {})
+
+
+def _rescaled_total(node: Node) -> Fields:
+    parameters = sum_parameters(node)
+    rescale = rescale_fields(parameters.rescale)
+    return {"finish": "FINISH_RESCALE", "offset": parameters.offset, "rescale": rescale}
+
+
+def _reduction(node: Node, reduction: str, axes: Sizes, fields: Fields) -> Kernel:
+    """A second operand holds the totals so far."""
+    source = node.operands[0].type
+    require_dtypes(node.operands, *ELEMENTS)
+    sizes = [source.static_shape[axis] for axis in axes]
+    supported(0 not in sizes, "no C kernel reduces an empty axis")
+    supported(sum(size > 1 for size in sizes) <= WALK_RANK, "the C kernels reduce up to 4 axes")
+
+    def calls(bound: Bound) -> Iterator[Call]:
+        (x, *carried), (y,) = bound.operands, bound.results
+        return _reduce_calls(reduction, axes, fields, x, [y, *carried])
+
+    in_place = (1,) if len(node.operands) > 1 else ()
+    return Kernel(Contract(any_strides, any_strides, in_place=in_place, interleaves=True), calls)
+
+
+def _reduce_calls(
+    reduction: str, axes: Sizes, fields: Fields, x: Operand, totals: list[Operand]
+) -> Iterator[Call]:
+    """`totals` are the result, and then those that are carried, if any are."""
+    operation = {"operation": f"REDUCE_{'SUM' if reduction == 'mean' else reduction.upper()}"}
+    if x.dtype is DType.FLOAT32:
+        name, fields = "reduce_f32", {"start": _STARTS[reduction], "divisor": 1.0, **fields}
+    else:
+        elements = {"x_element": element(x.dtype), "y_element": element(totals[0].dtype)}
+        name, fields = "reduce_int", {**elements, **fields}
+    kept = [axis for axis in range(len(x.shape)) if axis not in axes]
+    totals = [each.transposed(kept) if len(each.shape) > len(kept) else each for each in totals]
+    ((reduced,),) = with_rank(merged([x.transposed(sorted(axes))]), WALK_RANK)
+    for parts in with_rank(merged([x.transposed(kept), *totals]), WALK_RANK):
+        walks = {
+            "shape": parts[0].shape,
+            **{key: part.strides for key, part in zip(("x", "y", "carried"), parts, strict=False)},
+            "reduced_shape": reduced.shape,
+            "reduced_x": reduced.strides,
+        }
+        yield Call(name, {**operation, **fields, "axes": walks}, parts)
+
+
+@kernel(Finish, numbers="any")
+def finish(node: Node) -> Kernel:
+    op = node.op
+    assert isinstance(op, Finish)
+    summed = tuple(Tensor(node.results[0].name, each) for each in op.summed)
+    whole = replace(node, op=op.whole, operands=summed)
+    kernel_for(whole)
+
+    def calls(bound: Bound) -> Iterator[Call]:
+        (y,) = bound.results
+        totals = bound.operands[0].whole()
+        totals = Operand.dense(totals.base, totals.dtype, y.shape, totals.byte_offset)
+        if isinstance(whole.op, MatMul):
+            return _finish_product(whole, totals, y, bound.whole(1 if whole.op.bias else None))
+        return _finish_sum(whole, totals, y)
+
+    # Each result is stored after its own total is read, and is no wider than that.
+    is_same_size = node.operands[0].type.nbytes == node.results[0].type.nbytes
+    is_same_shape = node.operands[0].type.shape == node.results[0].type.shape
+    in_place = (0,) if is_same_size and is_same_shape else ()
+    return Kernel(Contract(in_place=in_place, leads={} if in_place else {0: 0}), calls)
+
+
+def _finish_sum(whole: Node, totals: Operand, y: Operand) -> Iterator[Call]:
+    op, (x,), (result,) = whole.op, whole.operand_types, whole.results
+    count = math.prod(x.static_shape) // math.prod(y.shape)
+    if totals.dtype is DType.FLOAT32:
+        divisor = 1 if isinstance(op, Reduce) and op.reduction == "sum" else count
+        divide = Div(op.activation if isinstance(op, Pool) else None)
+        return binary_calls(divide, totals, table("count", [divisor], DType.FLOAT32), y)
+    fields: Fields
+    if isinstance(op, Pool):
+        limits = _stored_range(result, op)
+        fields = {"finish": "FINISH_AVERAGE", "divisor": count, "rescale": limits}
+    else:
+        fields = _rescaled_total(whole)
+    return _reduce_calls("sum", (), fields, totals, [y])
+
+
+def _finish_product(
+    whole: Node, totals: Operand, y: Operand, bias: Operand | None
+) -> Iterator[Call]:
+    """A product of no terms, to which the totals are added."""
+    image = (1, 1, math.prod(y.shape[:-1]), y.shape[-1])
+    totals, y = (Operand.dense(t.base, t.dtype, image, t.byte_offset) for t in (totals, y))
+    weights = Operand.dense(y.base, y.dtype, (1, image[3], 1, 1, 0), y.byte_offset)
+    return scaled_sum_calls(whole, Convolution(y, weights, y, totals), Bound((), ()), bias)

@@ -1,0 +1,47 @@
+/* What every kernel shares.
+ *
+ * A kernel takes a constant descriptor and its tensors' addresses, and returns 0 on success. An
+ * absent tensor is NULL. Strides count elements. Kernels keep nothing between calls.
+ *
+ * The tuned paths are chosen by the compiler's own flags. Define KERNELS_PORTABLE to refuse them.
+ * Every path reads and writes in an order that the plan's overlaps allow.
+ */
+#ifndef KERNELS_COMMON_H
+#define KERNELS_COMMON_H
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__AVX2__) && defined(__FMA__) && !defined(KERNELS_PORTABLE)
+#define KERNELS_AVX2 1
+#define LANES 8
+#else
+#define KERNELS_AVX2 0
+#define LANES 1
+#endif
+
+/* INLINE and UNROLL keep a tile's sums in registers. OWN_FRAME keeps each stack frame small. */
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && KERNELS_AVX2
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 8")
+#else
+#define INLINE static inline
+#define UNROLL
+#endif
+#if defined(__GNUC__)
+#define OWN_FRAME static __attribute__((noinline))
+#else
+#define OWN_FRAME static
+#endif
+
+INLINE int32_t min_i32(int32_t a, int32_t b) { return a < b ? a : b; }
+INLINE int32_t max_i32(int32_t a, int32_t b) { return a > b ? a : b; }
+
+INLINE int32_t clamp_i32(int32_t x, int32_t low, int32_t high)
+{
+    return min_i32(max_i32(x, low), high);
+}
+
+#endif

@@ -1,0 +1,196 @@
+#include "conv_f32.h"
+
+#include "epilogue.h"
+
+#define PIXELS CONV_F32_PIXELS
+#define FILTERS CONV_F32_FILTERS
+#define VECTORS 2
+#define WIDTH (VECTORS * LANES) /* the filters whose sums are in registers at once */
+#define ZEROS 64
+
+/* What padding reads. */
+static const float zeros[ZEROS] = {0};
+
+/* Up to PIXELS neighbouring results. Spare places repeat the last, and are not stored. */
+struct tile {
+    int32_t count, is_inside;
+    int32_t top[PIXELS], left[PIXELS];
+    ptrdiff_t x[PIXELS], y[PIXELS], addend[PIXELS];
+};
+
+/* One image, and the part of its filters that is being computed. */
+struct pass {
+    const float *x, *weights;
+    float *y;
+    struct epilogue epilogue;
+    ptrdiff_t weight_step;
+    int32_t filter, count;
+};
+
+OWN_FRAME void locate(const struct kernel_conv_f32 *p, struct pixel *at, int32_t count,
+                      struct tile *tile)
+{
+    struct pixel here = *at;
+    int is_inside = 1;
+    for (int i = 0; i < PIXELS; i++) {
+        int32_t top = window_origin(&p->rows, here.row);
+        int32_t left = window_origin(&p->columns, here.column);
+        is_inside &= window_is_inside(&p->rows, top) & window_is_inside(&p->columns, left);
+        tile->top[i] = top;
+        tile->left[i] = left;
+        tile->x[i] = pixel_offset(&p->x, top, left);
+        tile->y[i] = image_offset(&p->y, &here);
+        tile->addend[i] = image_offset(&p->addend, &here);
+        if (i + 1 < count) pixel_next(&here, p->rows.outputs, p->columns.outputs);
+    }
+    pixel_next(&here, p->rows.outputs, p->columns.outputs);
+    *at = here;
+    tile->count = count;
+    tile->is_inside = is_inside;
+}
+
+/* The hot loop: `length` inputs of each pixel, `step` apart, times `count` filters. */
+INLINE void accumulate(vf sums[PIXELS][VECTORS], const float *const x[PIXELS], ptrdiff_t step,
+                       int32_t length, const float *weights, ptrdiff_t weight_step, int32_t count)
+{
+    for (ptrdiff_t at = 0, w = 0; length > 0; length--, at += step, w += weight_step) {
+        vf first = vf_load(weights + w, count);
+        vf second = count > LANES ? vf_load(weights + w + LANES, count - LANES) : first;
+        UNROLL for (int i = 0; i < PIXELS; i++) {
+            vf value = vf_splat(x[i][at]);
+            sums[i][0] = vf_mul_add(value, first, sums[i][0]);
+            if (count > LANES) sums[i][1] = vf_mul_add(value, second, sums[i][1]);
+        }
+    }
+}
+
+INLINE void sum_inside(const struct kernel_conv_f32 *p, const struct pass *pass,
+                       const struct tile *tile, vf sums[PIXELS][VECTORS], int32_t count)
+{
+    /* In a dense channels-last image, a whole row of the window is one run of inputs. */
+    int is_run = p->columns.dilation == 1 && p->x.column == (ptrdiff_t)p->channels * p->x.channel;
+    int32_t taps = is_run ? p->columns.size : 1, length = taps * p->channels;
+    ptrdiff_t w = 0;
+    for (int32_t row = 0; row < p->rows.size; row++) {
+        for (int32_t column = 0; column < p->columns.size; column += taps) {
+            ptrdiff_t tap =
+                pixel_offset(&p->x, row * p->rows.dilation, column * p->columns.dilation);
+            const float *x[PIXELS];
+            UNROLL for (int i = 0; i < PIXELS; i++) x[i] = pass->x + (tile->x[i] + tap);
+            accumulate(sums, x, p->x.channel, length, pass->weights + w, pass->weight_step, count);
+            w += length * pass->weight_step;
+        }
+    }
+}
+
+INLINE void sum_at_edge(const struct kernel_conv_f32 *p, const struct pass *pass,
+                        const struct tile *tile, vf sums[PIXELS][VECTORS], int32_t count)
+{
+    int32_t longest = p->x.channel == 1 ? ZEROS : 1;
+    ptrdiff_t w = 0;
+    for (int32_t row = 0; row < p->rows.size; row++) {
+        for (int32_t column = 0; column < p->columns.size; column++) {
+            int32_t down = row * p->rows.dilation, across = column * p->columns.dilation;
+            for (int32_t channel = 0; channel < p->channels; channel += longest) {
+                ptrdiff_t tap = pixel_offset(&p->x, down, across) + (ptrdiff_t)channel * p->x.channel;
+                int32_t length = min_i32(longest, p->channels - channel);
+                const float *x[PIXELS];
+                UNROLL for (int i = 0; i < PIXELS; i++) {
+                    int is_real = window_holds(&p->rows, tile->top[i] + down) &
+                                  window_holds(&p->columns, tile->left[i] + across);
+                    x[i] = is_real ? pass->x + (tile->x[i] + tap) : zeros;
+                }
+                accumulate(sums, x, 1, length, pass->weights + w, pass->weight_step, count);
+                w += length * pass->weight_step;
+            }
+        }
+    }
+}
+
+INLINE void compute(const struct kernel_conv_f32 *p, const struct pass *pass,
+                    const struct tile *tile, int32_t count, ptrdiff_t y_step, ptrdiff_t addend_step)
+{
+    vf sums[PIXELS][VECTORS];
+    UNROLL for (int i = 0; i < PIXELS; i++) sums[i][0] = sums[i][1] = vf_splat(0.0f);
+    if (tile->is_inside) sum_inside(p, pass, tile, sums, count);
+    else sum_at_edge(p, pass, tile, sums, count);
+
+    const struct epilogue epilogue = pass->epilogue;
+    int32_t pixels = tile->count, first = pass->filter;
+    float *y = pass->y;
+    UNROLL for (int i = 0; i < PIXELS; i++) {
+        UNROLL for (int v = 0; v < VECTORS; v++) {
+            int32_t filter = first + v * LANES, lanes = count - v * LANES;
+            if (i >= pixels || lanes <= 0) continue;
+            vf value = epilogue_apply(&epilogue, sums[i][v], filter, lanes,
+                                      tile->addend[i] + filter * addend_step, addend_step);
+            vf_store(y + tile->y[i] + filter * y_step, y_step, value, lanes);
+        }
+    }
+}
+
+/* The usual case, in which the compiler knows that every vector is whole and dense. */
+OWN_FRAME void compute_whole(const struct kernel_conv_f32 *p, const struct pass *pass,
+                             const struct tile *tile)
+{
+    compute(p, pass, tile, WIDTH, 1, 1);
+}
+
+OWN_FRAME void compute_any(const struct kernel_conv_f32 *p, const struct pass *pass,
+                           const struct tile *tile)
+{
+    compute(p, pass, tile, pass->count, p->y.channel, p->addend.channel);
+}
+
+/* Points `pass` at the filters from `filter` on of one group. */
+static void aim(const struct kernel_conv_f32 *p, void *const tensors[], int32_t image,
+                int32_t group, int32_t filter, struct pass *pass)
+{
+    ptrdiff_t depth = (ptrdiff_t)p->rows.size * p->columns.size * p->channels;
+    int32_t block = filter - filter % FILTERS, first = group * p->filters;
+    ptrdiff_t weights = p->is_packed ? (first + block) * depth + (filter - block)
+                                     : (ptrdiff_t)image * p->weight_batch + first + filter;
+    pass->x = (const float *)tensors[0] + (ptrdiff_t)image * p->x.batch +
+              (ptrdiff_t)group * p->channels * p->x.channel;
+    pass->weights = (const float *)tensors[1] + weights;
+    pass->weight_step = p->is_packed ? min_i32(FILTERS, p->filters - block) : p->weight_step;
+    pass->filter = first + filter;
+    pass->count = min_i32(WIDTH, p->filters - filter);
+}
+
+/* Computes `pixels` results from `start` on, and returns the pixel after them. */
+static struct pixel compute_band(const struct kernel_conv_f32 *p, void *const tensors[],
+                                 struct pixel start, int32_t pixels, struct pass *pass)
+{
+    int is_dense = p->y.channel == 1 && (!pass->epilogue.addend || p->addend.channel == 1);
+    struct pixel at = start;
+    struct tile tile;
+    if (pixels <= PIXELS) locate(p, &at, pixels, &tile);
+    for (int32_t group = 0; group < p->groups; group++) {
+        for (int32_t filter = 0; filter < p->filters; filter += WIDTH) {
+            aim(p, tensors, start.image, group, filter, pass);
+            if (pixels > PIXELS) at = start;
+            for (int32_t done = 0; done < pixels; done += PIXELS) {
+                if (pixels > PIXELS) locate(p, &at, min_i32(PIXELS, pixels - done), &tile);
+                if (is_dense && pass->count == WIDTH) compute_whole(p, pass, &tile);
+                else compute_any(p, pass, &tile);
+            }
+        }
+    }
+    return at;
+}
+
+int kernel_conv_f32(const struct kernel_conv_f32 *p, void *const tensors[])
+{
+    struct pass pass = {
+        .y = tensors[2],
+        .epilogue = {tensors[3], tensors[4], tensors[5], p->low, p->high},
+    };
+    int32_t pixels = p->rows.outputs * p->columns.outputs;
+    struct pixel at = {0, 0, 0};
+    while (at.image < p->images) {
+        for (int32_t done = 0; done < pixels; done += p->band)
+            at = compute_band(p, tensors, at, min_i32(p->band, pixels - done), &pass);
+    }
+    return 0;
+}

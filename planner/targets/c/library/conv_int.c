@@ -1,0 +1,44 @@
+#include "conv_int.h"
+
+#include "patch.h"
+
+static int64_t filter_sum(const struct kernel_conv_int *p, void *const tensors[],
+                          const struct patch *patch, int32_t image, int32_t filter)
+{
+    ptrdiff_t x = patch->x + (ptrdiff_t)(filter / p->filters) * p->channels * p->x.channel;
+    ptrdiff_t weights = (ptrdiff_t)image * p->weight_batch + (ptrdiff_t)filter * p->weight_filter;
+    int64_t sum = 0;
+    for (int32_t row = 0; row < patch->rows; row++) {
+        for (int32_t column = 0; column < patch->columns; column++) {
+            ptrdiff_t from =
+                x + pixel_offset(&p->x, row * p->rows.dilation, column * p->columns.dilation);
+            ptrdiff_t tap = patch->tap + row * p->columns.size + column;
+            ptrdiff_t w = weights + tap * p->channels * p->weight_channel;
+            for (int32_t i = 0; i < p->channels; i++, from += p->x.channel, w += p->weight_channel)
+                sum += (load_integer(tensors[0], from, p->x_element) - p->x_zero_point) *
+                       (load_integer(tensors[1], w, p->weight_element) - p->weight_zero_point);
+        }
+    }
+    return sum;
+}
+
+int kernel_conv_int(const struct kernel_conv_int *p, void *const tensors[])
+{
+    const int32_t *multipliers = tensors[4], *addend = tensors[6];
+    const int8_t *shifts = tensors[5];
+    struct pixel at = {0, 0, 0};
+    for (; at.image < p->images; pixel_next(&at, p->rows.outputs, p->columns.outputs)) {
+        struct patch patch = patch_at(&p->rows, &p->columns, &p->x, &at);
+        for (int32_t f = 0; f < p->groups * p->filters; f++) {
+            int64_t sum = filter_sum(p, tensors, &patch, at.image, f);
+            if (addend) sum += addend[image_offset(&p->addend, &at) + (ptrdiff_t)f * p->addend.channel];
+            if (tensors[3])
+                sum = (int64_t)((uint64_t)sum + (uint64_t)load_integer(tensors[3], f, p->bias_element));
+            if (multipliers)
+                sum = rescaled_by(&p->rescale, sum, (struct multiplier){multipliers[f], shifts[f]});
+            ptrdiff_t to = image_offset(&p->y, &at) + (ptrdiff_t)f * p->y.channel;
+            store_integer(tensors[2], to, p->y_element, sum);
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,64 @@
+#include "scalar.h"
+
+static int64_t negated(int64_t x) { return (int64_t)(0 - (uint64_t)x); }
+
+static int64_t of_integers(const struct kernel_scalar *p, int64_t a, int64_t b)
+{
+    switch (p->operation) {
+    case SCALAR_IS_NAN: return 0;
+    case SCALAR_EQUAL: return a == b;
+    case SCALAR_LESS: return a < b;
+    case SCALAR_LESS_OR_EQUAL: return a <= b;
+    case SCALAR_GREATER: return a > b;
+    case SCALAR_GREATER_OR_EQUAL: return a >= b;
+    case SCALAR_ADD: return (int64_t)((uint64_t)a + (uint64_t)b);
+    case SCALAR_SUB: return (int64_t)((uint64_t)a - (uint64_t)b);
+    case SCALAR_MUL: return (int64_t)((uint64_t)a * (uint64_t)b);
+    case SCALAR_DIV: return b == 0 ? 0 : b == -1 ? negated(a) : a / b;
+    case SCALAR_MAX: return a > b ? a : b;
+    case SCALAR_MIN: return a < b ? a : b;
+    case SCALAR_AND: return a & b;
+    case SCALAR_OR: return a | b;
+    case SCALAR_XOR: return a ^ b;
+    case SCALAR_NOT: return p->operand_element == ELEMENT_BOOL ? !a : ~a;
+    case SCALAR_NEG: return negated(a);
+    case SCALAR_ABS: return a < 0 ? negated(a) : a;
+    default: return a;
+    }
+}
+
+static int64_t of_floats(const struct kernel_scalar *p, float a, float b)
+{
+    switch (p->operation) {
+    case SCALAR_IS_NAN: return isnan(a) != 0;
+    case SCALAR_EQUAL: return a == b;
+    case SCALAR_LESS: return a < b;
+    case SCALAR_LESS_OR_EQUAL: return a <= b;
+    case SCALAR_GREATER: return a > b;
+    case SCALAR_GREATER_OR_EQUAL: return a >= b;
+    default:
+        if (p->result_element == ELEMENT_BOOL) return a != 0;
+        /* C leaves the conversion undefined for NaN, and past the integer's range. */
+        return fabsf(a) < 0x1p63f ? (int64_t)a : INT64_MIN;
+    }
+}
+
+int kernel_scalar(const struct kernel_scalar *p, void *const tensors[])
+{
+    struct walk at = WALK_START;
+    do {
+        ptrdiff_t a = walk_offset(&at, p->a), b = walk_offset(&at, p->b);
+        ptrdiff_t y = walk_offset(&at, p->y);
+        for (int32_t i = 0; i < p->shape[WALK_LAST]; i++) {
+            int64_t value =
+                p->operand_element == ELEMENT_FLOAT32
+                    ? of_floats(p, ((const float *)tensors[0])[a], ((const float *)tensors[1])[b])
+                    : of_integers(p, load_integer(tensors[0], a, p->operand_element),
+                                  load_integer(tensors[1], b, p->operand_element));
+            if (p->result_element == ELEMENT_FLOAT32) store_float(tensors[2], y, (float)value);
+            else store_integer(tensors[2], y, p->result_element, value);
+            a += p->a[WALK_LAST], b += p->b[WALK_LAST], y += p->y[WALK_LAST];
+        }
+    } while (walk_next(&at, p->shape));
+    return 0;
+}

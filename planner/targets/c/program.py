@@ -1,0 +1,85 @@
+"""From a memory plan to the kernel calls that run it. Every address is the plan's."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ir.dtypes import DType
+from ir.errors import UnsupportedError, VerificationError
+from ir.graph import Tensor
+from ir.layout import Layout
+from passes.plan import MemoryPlan, PlannedBuffer, Space
+from planner.targets.c.kernel import Bound, Call, kernel_for
+from planner.targets.c.kernels.walks import copy_calls
+from planner.targets.c.operands import Memory, Operand, array_operand, table
+
+
+class Stage(NamedTuple):
+    """The calls for one step of the plan, or for one state."""
+
+    label: str
+    calls: list[Call]
+
+
+def run_stages(memory: MemoryPlan) -> Iterator[Stage]:
+    if memory.dims:
+        names = ", ".join(each.name for each in memory.dims)
+        raise UnsupportedError(f"C code needs fixed shapes. Fix {names} with --dim NAME=N.")
+    for index, (node, step) in enumerate(zip(memory.graph.nodes, memory.steps, strict=True)):
+        if step.skipped or not any(result.type.nbytes for result in node.results):
+            continue
+        bound = Bound(
+            [operand_of(memory, tensor) for tensor in node.operands],
+            [operand_of(memory, tensor) for tensor in node.results],
+            None if step.scratch is None else _scratch(memory, memory.buffers[step.scratch]),
+        )
+        yield Stage(f"{index}: {node.label}", list(kernel_for(node).calls(bound)))
+
+
+def reset_stages(memory: MemoryPlan) -> Iterator[Stage]:
+    for state in memory.graph.states:
+        initial, value = operand_of(memory, state.initial), state.initial.value
+        assert value is not None
+        if value.size and value.tobytes() == value.flat[0].tobytes() * value.size:
+            initial = table(state.initial.name, value.flat[:1].tolist(), initial.dtype)
+        yield Stage(
+            state.current.name, list(copy_calls(initial, operand_of(memory, state.current)))
+        )
+
+
+def operand_of(memory: MemoryPlan, tensor: Tensor) -> Operand:
+    dtype = tensor.type.dtype
+    if dtype.is_packed or dtype.is_object:
+        raise UnsupportedError(f"C code can't hold {tensor.name}, of {dtype}. Use --target numpy.")
+    if tensor.value is not None:
+        return array_operand(tensor.name, tensor.value)
+    buffer, shape = memory.buffer_of(tensor), tensor.type.static_shape
+    is_callers = buffer.space in (Space.INPUT, Space.OUTPUT)
+    whole = Operand.dense(Memory(buffer.space, buffer.offset if is_callers else 0), dtype, shape)
+    if whole.is_empty:
+        return whole
+    layout = Layout(memory.address(tensor), memory.views[tensor.name].byte_strides)
+    return _checked(memory, tensor.name, whole.at(shape, layout))
+
+
+def _scratch(memory: MemoryPlan, buffer: PlannedBuffer) -> Operand | None:
+    scratch = Operand.dense(Memory(Space.ARENA), DType.UINT8, (buffer.nbytes,), buffer.offset)
+    return _checked(memory, buffer.name, scratch) if buffer.nbytes else None
+
+
+def _checked(memory: MemoryPlan, name: str, operand: Operand) -> Operand:
+    """The verifier has proved this already, but nothing would check it once it is C."""
+    assert isinstance(operand.base, Memory)
+    first, stop = (operand.byte_offset + end * operand.itemsize for end in operand.span)
+    if first < 0 or stop > _size(memory, operand.base) or first % operand.itemsize:
+        raise VerificationError(
+            f"{name} is misaligned, or reaches outside the {operand.base.space}. "
+            "Compile the model again."
+        )
+    return operand
+
+
+def _size(memory: MemoryPlan, base: Memory) -> int:
+    if base.space in (Space.INPUT, Space.OUTPUT):
+        tensors = memory.graph.inputs if base.space is Space.INPUT else memory.graph.outputs
+        return tensors[base.index].type.nbytes if 0 <= base.index < len(tensors) else 0
+    return {Space.ARENA: memory.arena_bytes, Space.STATE: memory.state_bytes}.get(base.space, 0)

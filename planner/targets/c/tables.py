@@ -1,0 +1,89 @@
+"""Kernel calls as constant C tables, in which equal descriptors and constants appear once."""
+
+from collections.abc import Iterable
+
+from passes.plan import MemoryPlan, Space
+from planner.targets.c.kernel import Call
+from planner.targets.c.operands import Constant, Operand
+from planner.targets.c.program import Stage
+from planner.targets.c.sources import filled, kernel_stem
+from planner.targets.c.syntax import commented, initialiser, wrapped
+from planner.targets.c.weights import Weights
+
+_FIXED_SPACES = 4
+_DESCRIPTOR_SHIFT = 10
+
+
+class Tables:
+    def __init__(self, name: str, memory: MemoryPlan) -> None:
+        self.weights = Weights()
+        self.name, self._memory = name, memory
+        self._descriptors: dict[str, dict[str, int]] = {}
+        """By kernel, the index of each initialiser."""
+        self._tables: list[str] = []
+
+    @property
+    def kernels(self) -> list[str]:
+        return sorted(self._descriptors)
+
+    def add(self, table: str, stages: Iterable[Stage]) -> None:
+        lines = [f"static const word {table}[] = {{"]
+        for stage in stages:
+            if stage.calls:
+                lines.append(f"    /* {commented(stage.label)} */")
+                lines += [f"    {', '.join(self._words(call))}," for call in stage.calls]
+        self._tables.append("\n".join([*lines, "    END", "};", ""]))
+
+    def source(self, headers: Iterable[str], entry_points: str) -> str:
+        """The C file that holds the tables and runs them."""
+        graph, boundary = self._memory.graph, self._memory.boundary
+        inputs = graph.inputs if boundary.caller_inputs else ()
+        outputs = graph.outputs if boundary.caller_outputs else ()
+        space_bits = (_FIXED_SPACES + len(inputs) + len(outputs) - 1).bit_length()
+        sizes = [self._memory.arena_bytes, self._memory.state_bytes, self.weights.nbytes]
+        largest = max(
+            max(*sizes, *(tensor.type.nbytes for tensor in (*inputs, *outputs))) << space_bits,
+            max(map(len, self._descriptors.values()), default=0) << _DESCRIPTOR_SHIFT,
+        )
+        stems = [*headers, *(kernel_stem(self.name, kernel) for kernel in self.kernels)]
+        return filled(
+            "steps.c",
+            self.name,
+            includes="\n".join(["#include <stddef.h>", "", *(f'#include "{s}.h"' for s in stems)]),
+            kernels=", ".join(["STOP", *(f"RUN_{kernel.upper()}" for kernel in self.kernels)]),
+            descriptors="\n".join(map(self._descriptor_table, self.kernels)),
+            word="uint64_t" if largest >> 32 else "uint32_t",
+            input_count=len(inputs),
+            space_bits=space_bits,
+            tables="\n".join(self._tables),
+            cases="\n".join(map(self._case, self.kernels)),
+            entry_points=entry_points.rstrip(),
+        )
+
+    def _words(self, call: Call) -> list[str]:
+        known = self._descriptors.setdefault(call.kernel, {})
+        index = known.setdefault(initialiser(call.fields), len(known))
+        tensors = list(call.tensors)
+        while tensors[-1] is None:
+            tensors.pop()
+        head = f"CALL(RUN_{call.kernel.upper()}, {index}, {len(tensors)})"
+        return [head, *map(self._place, tensors)]
+
+    def _place(self, operand: Operand | None) -> str:
+        if operand is None:
+            return "NONE"
+        base, offset = operand.base, operand.byte_offset
+        if isinstance(base, Constant):
+            member = f"c{self.weights.member(base).index}"
+            return f"WEIGHT_AT({member}, {offset})" if offset else f"WEIGHT({member})"
+        index = f"{base.index}, " if base.space in (Space.INPUT, Space.OUTPUT) else ""
+        return f"{base.space.name}({index}{offset})"
+
+    def _descriptor_table(self, kernel: str) -> str:
+        entries = (wrapped(f"[{i}]={text},", 4) for text, i in self._descriptors[kernel].items())
+        head = f"static const struct {kernel_stem(self.name, kernel)} {kernel}[] = {{"
+        return "\n".join([head, *entries, "};", ""])
+
+    def _case(self, kernel: str) -> str:
+        call = f"{kernel_stem(self.name, kernel)}(&{kernel}[head >> {_DESCRIPTOR_SHIFT}], tensors)"
+        return f"    case RUN_{kernel.upper()}: return {call};"

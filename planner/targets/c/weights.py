@@ -1,0 +1,69 @@
+"""The constants of one model, laid out as the members of one C struct."""
+
+import hashlib
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ir.dtypes import Array
+from passes.buffers import align
+from planner.targets.c.operands import Constant
+
+ALIGNMENT = 64
+"""A cache line: of the whole, and of each large member."""
+SPARE_BYTES = 64
+"""After the last member, since the tuned int8 kernels load whole vectors of constants."""
+
+_SMALL_ALIGNMENT = 8
+_LARGE_BYTES = 1024
+_HASHED_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Member:
+    index: int
+    name: str
+    values: Array
+    """Flat."""
+    offset: int
+
+
+class Weights:
+    def __init__(self) -> None:
+        self.members: list[Member] = []
+        self._known: dict[Hashable, Member] = {}
+        self._end = 0
+
+    @property
+    def nbytes(self) -> int:
+        return align(self._end, _SMALL_ALIGNMENT) + SPARE_BYTES
+
+    def member(self, constant: Constant) -> Member:
+        """Where the constant is. Equal ones are stored once."""
+        if constant not in self._known:
+            values = np.ascontiguousarray(constant.make()).reshape(-1)
+            if not values.size:
+                values = np.zeros(1, values.dtype)
+            content: Hashable = constant
+            if values.nbytes <= _HASHED_BYTES:
+                content = (values.dtype, hashlib.sha256(values.tobytes()).digest())
+            self._known[content] = self._known.get(content) or self._append(constant.name, values)
+            self._known[constant] = self._known[content]
+        return self._known[constant]
+
+    def _append(self, name: str, values: Array) -> Member:
+        offset = align(self._end, ALIGNMENT if values.nbytes >= _LARGE_BYTES else _SMALL_ALIGNMENT)
+        self.members.append(Member(len(self.members), name, values, offset))
+        self._end = offset + values.nbytes
+        return self.members[-1]
+
+    def image(self) -> Array:
+        """The bytes of the struct, for a host run. This gives up the members, to save memory."""
+        raw = np.zeros(self.nbytes + ALIGNMENT, np.uint8)
+        image = raw[-raw.ctypes.data % ALIGNMENT :][: self.nbytes]
+        self._known.clear()
+        while self.members:
+            member = self.members.pop()
+            image[member.offset :][: member.values.nbytes] = member.values.view(np.uint8)
+        return image
