@@ -6,7 +6,7 @@ An operator that has a formula here has a kernel, and if it is unary it can be a
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -92,7 +92,6 @@ def ufunc_formula(op: type[Op], ufunc: Callable[..., object], kinds: str = "f") 
 
 for _op, _ufunc, _kinds in (
     (ops.Abs, np.absolute, "fiu"),
-    (ops.Neg, np.negative, "fiuc"),
     (ops.Exp, np.exp, "fc"),
     (ops.Log, np.log, "fc"),
     (ops.Sqrt, np.sqrt, "fc"),
@@ -107,7 +106,6 @@ for _op, _ufunc, _kinds in (
     (ops.And, np.bitwise_and, "iub"),
     (ops.Or, np.bitwise_or, "iub"),
     (ops.Xor, np.bitwise_xor, "iub"),
-    (ops.IsNaN, np.isnan, "fiubc"),
     (ops.Equal, np.equal, "fiubcO"),
     (ops.Less, np.less, "fiub"),
     (ops.LessOrEqual, np.less_equal, "fiub"),
@@ -115,6 +113,20 @@ for _op, _ufunc, _kinds in (
     (ops.GreaterOrEqual, np.greater_equal, "fiub"),
 ):
     ufunc_formula(_op, _ufunc, _kinds)
+
+
+# numpy 2.4 gives wrong values when `negative`, `isnan`, `isinf`, `isfinite` or `signbit` writes to
+# a strided array, so no formula lets them write `out`.
+
+
+@formula(ops.Neg, "fiuc")
+def _negate(op: ops.Neg, dtype: NumpyType) -> Formula:
+    return Formula(partial(np.multiply, np.array(-1).astype(dtype)))
+
+
+@formula(ops.IsNaN, "fiubc")
+def _is_nan(op: ops.IsNaN, dtype: NumpyType) -> Formula:
+    return Formula(lambda x, out: np.not_equal(x, x, out))
 
 
 def value_range(dtype: NumpyType) -> tuple[Any, Any]:
@@ -192,7 +204,7 @@ def _gated(gate: Formula, dtype: NumpyType) -> Formula:
 
 
 def _logistic(x: Array, out: Array) -> None:
-    np.negative(x, out)
+    np.multiply(x, -1, out)
     np.exp(out, out)
     out += 1
     np.divide(1, out, out)
