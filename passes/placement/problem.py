@@ -240,4 +240,5 @@ def gap_table(rows: Sequence[Sequence[int]], ids: Sequence[str]) -> Integers:
     """`Problem.gaps`, from rows in any order."""
     gaps = integer_table(rows, 5, ids, lambda row: rows[row][0])
     gaps = gaps[gaps[:, 1] != gaps[:, 2]]
-    return gaps.take(np.lexsort((gaps[:, 1], gaps[:, 0])), axis=0)
+    order: NDArray[np.intp] = np.lexsort((gaps[:, 1], gaps[:, 0]))
+    return gaps[order]

@@ -42,7 +42,7 @@ def solve_command(
     from planner.solver import CapacityError, seconds_allowed, solve_problem
 
     started = time.perf_counter()
-    deadline = started + seconds_allowed(time_limit, nodes)
+    seconds = seconds_allowed(time_limit, nodes)
     limit = None if capacity is None else parse_size(capacity)
     if output is not None:
         refuse_overwriting(path, output)
@@ -50,12 +50,14 @@ def solve_command(
         with progress() as show:
             show(f"reading {path}")
             trace = read_trace(path)
+            # Checking and writing the result take about as long as reading did.
+            seconds_left = max(0.0, seconds - 2 * (time.perf_counter() - started))
             show(f"placing {len(trace.problem):,} buffers")
             with trace.naming_rows():
                 solution = solve_problem(
                     trace.problem,
                     limit,
-                    max(0.0, deadline - time.perf_counter()),
+                    seconds_left,
                     nodes,
                     seed,
                     lambda height, bound: show(f"best {height:,} bytes, bound {bound:,}"),

@@ -1,7 +1,7 @@
 """Seeded placement problems, and slow but obvious ways to check and to solve them."""
 
 import random
-from itertools import combinations
+from itertools import combinations, permutations
 
 from passes.placement import Buffer, Gap, Overlap
 
@@ -46,21 +46,25 @@ def fits_by_brute_force(buffers, overlaps, capacity):
             for distance in range(-buffers[j].size, buffers[i].size + 1)
             if clash(buffers, overlaps, {i: 0, j: distance}, i, j)
         }
-        for i, j in combinations(range(len(buffers)), 2)
+        for i, j in permutations(range(len(buffers)), 2)
     }
 
-    def extend(offsets):
-        j = len(offsets)
-        if j == len(buffers):
+    def can_place(options):
+        if not options:
             return True
+        i = min(options, key=lambda each: len(options[each]))
+        others = [j for j in options if j != i]
         return any(
-            extend([*offsets, offset])
-            for offset in range(0, capacity - buffers[j].size + 1, buffers[j].alignment)
-            if buffers[j].offset in (None, offset)
-            and not any(offset - offsets[i] in clashes[i, j] for i in range(j))
+            can_place({j: [x for x in options[j] if x - at not in clashes[i, j]] for j in others})
+            for at in options[i]
         )
 
-    return extend([])
+    return can_place(
+        {
+            i: [x for x in range(0, capacity - b.size + 1, b.alignment) if b.offset in (None, x)]
+            for i, b in enumerate(buffers)
+        }
+    )
 
 
 def random_problem(seed, most=6):

@@ -25,8 +25,8 @@ void Task::recruit(bool minimising) {
         std::make_unique<FromAbove>(problem_, make_search(problem_, effort_, random_), effort_);
     players_.push_back({std::move(above), minimising ? 2.0 : 0.5});
   }
-  players_.push_back({std::make_unique<Reorder>(problem_, effort_, random_), 1});
   players_.push_back({std::make_unique<Repair>(problem_, effort_, random_), 1});
+  players_.push_back({std::make_unique<Reorder>(problem_, effort_, random_), 1});
 }
 
 void Task::take_turn(Bytes enough, Bytes capacity) {

@@ -2,9 +2,10 @@
 
 import csv
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 
 from ir.errors import InputError
@@ -23,6 +24,8 @@ _COLUMNS = {
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 100
 _SNIFFED_BYTES = 1 << 16
+# Few enough that a batch stays in the cache.
+_BATCH_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -42,25 +45,40 @@ class Sheet:
     def error(self, line: int, message: str) -> InputError:
         return InputError(f"{self.path}, row {line}: {message}")
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each buffer's line number, and as many stripped cells as the header has."""
+    def batches(self) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
+        """A few buffers at a time: their line numbers, and the stripped cells of each column."""
+        for lines, rows in self._raw_batches():
+            # Looking at each row in Python would take most of the time on a large, clean file.
+            columns = _transpose(rows) if set(map(len, rows)) == {len(self.header)} else None
+            if columns and all(columns[self.columns["id"]]):
+                yield lines, columns
+            elif kept := [pair for pair in zip(lines, rows, strict=True) if _has_data(pair[1])]:
+                yield [line for line, _ in kept], _transpose([self._fit(*pair) for pair in kept])
+
+    def _raw_batches(self) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
         # A buffer with thousands of gaps passes the module's default limit.
         csv.field_size_limit(max(csv.field_size_limit(), len(self.data)))
-        lines = islice(_lines(self.data), self.header_line, None)
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
-        line = self.header_line + 1
-        try:
-            for row in reader:
-                cells = list(map(str.strip, row))
-                if any(cells) and not (len(cells) == 1 and cells[0].startswith("#")):
-                    yield line, cells if len(cells) == len(self.header) else self._fit(line, cells)
-                line = self.header_line + reader.line_num + 1
-        except csv.Error as error:
-            raise self.error(line, f"{error}. Check the quotation marks.") from None
+        text = islice(_lines(self.data), self.header_line, None)
+        reader = csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=True)
+        while True:
+            lines_before = reader.line_num
+            first = self.header_line + lines_before + 1
+            rows: list[list[str]] = []
+            try:
+                rows += islice(reader, _BATCH_ROWS)
+            except csv.Error as error:
+                line = _line_numbers(first, rows)[-1]
+                raise self.error(line, f"{error}. Check the quotation marks.") from None
+            if not rows:
+                return
+            if reader.line_num - lines_before == len(rows):
+                yield range(first, first + len(rows)), rows
+            else:
+                yield _line_numbers(first, rows)[:-1], rows
 
     def _fit(self, line: int, cells: list[str]) -> list[str]:
         width = len(self.header)
-        if any(cells[width:]):
+        if "".join(cells[width:]).strip():
             raise self.error(
                 line,
                 f"there are {len(cells)} cells under a header of {width}. "
@@ -107,6 +125,21 @@ def is_lifetimes_file(path: PathLike) -> bool:
 
 def _lines(data: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", errors="replace", newline="")
+
+
+def _line_numbers(first: int, rows: list[list[str]]) -> list[int]:
+    """Where each row starts, and the one after them. A quoted cell may hold line breaks."""
+    lengths = (1 + len(re.findall(r"\r\n?|\n", ",".join(row))) for row in rows)
+    return list(accumulate(lengths, initial=first))
+
+
+def _has_data(row: list[str]) -> bool:
+    is_comment = len(row) == 1 and row[0].startswith("#")
+    return bool("".join(row).strip()) and not is_comment
+
+
+def _transpose(rows: list[list[str]]) -> list[list[str]]:
+    return [list(map(str.strip, column)) for column in zip(*rows, strict=True)]
 
 
 def _likeliest_header(data: bytes) -> tuple[list[str], int, str, list[str]]:

@@ -19,8 +19,6 @@ _NUMBERS = {"lower": None, "upper": None, "size": None, "alignment": 1, "offset"
 _GAP = re.compile(r"(-?\d{1,19})-(-?\d{1,19})(?:@(\d{1,19}):(\d{1,19}))?")
 # Data-frame libraries write 16.0 in a column that has blanks. 16.000 could mean 16000.
 _WHOLE_DECIMAL = re.compile(r"([-+]?\d+)[.,]00?")
-# Few enough that a batch of rows stays in the cache.
-_BATCH_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -62,9 +60,10 @@ class Trace:
             has_return = re.search(rb"\r(?!\n)", self.sheet.data) is not None
             writer = csv.writer(text, lineterminator="\r\n" if has_return else "\n")
             writer.writerow([*header[:at], "offset", *header[at + 1 :]])
-            for (_, cells), offset in zip(self.sheet.rows(), offsets, strict=True):
-                cells[at : at + 1] = (str(offset),)
-                writer.writerow(cells)
+            cells = map(str, offsets)
+            for lines, columns in self.sheet.batches():
+                columns[at : at + 1] = [list(islice(cells, len(lines)))]
+                writer.writerows(zip(*columns, strict=True))
             text.detach()
 
 
@@ -74,10 +73,7 @@ def read_trace(path: PathLike) -> Trace:
     ids: list[str] = []
     gaps: list[Sequence[int]] = []
     tables = [np.empty((0, len(_NUMBERS)), np.int64)]
-    rows = sheet.rows()
-    while batch := list(islice(rows, _BATCH_ROWS)):
-        batch_lines = [line for line, _ in batch]
-        cells = list(zip(*(row for _, row in batch), strict=True))
+    for batch_lines, cells in sheet.batches():
         columns = {name: cells[at] for name, at in sheet.columns.items()}
         numbers = [_numbers(sheet, batch_lines, name, columns.get(name)) for name in _NUMBERS]
         tables.append(np.stack(numbers, axis=1))
@@ -94,7 +90,9 @@ def read_trace(path: PathLike) -> Trace:
     return Trace(problem, sheet, lines)
 
 
-def _numbers(sheet: Sheet, lines: list[int], name: str, cells: Sequence[str] | None) -> Integers:
+def _numbers(
+    sheet: Sheet, lines: Sequence[int], name: str, cells: Sequence[str] | None
+) -> Integers:
     if cells is None:
         return np.full(len(lines), _NUMBERS[name], np.int64)
     try:

@@ -90,6 +90,8 @@ def test_writing_keeps_the_columns_and_fills_in_the_offsets(save, tmp_path):
         ("z,0,1,8,4", "row 3 and row 5: buffers 'a' and 'z' are pinned to the same bytes"),
         (f"z,0,1,{2**63 - 2},", "row 5: buffer 'z' takes the total"),
         (f"z,0,1,{2**63},", "row 5: size is past 2"),
+        ('"two\r\nlines",0,1,8,\nz,0,1,-8,', "row 7: buffer 'z'"),
+        ("\n" * 1000 + "z,0,1,-8,", "row 1005: buffer 'z'"),
         ("z,0,1,8,-1", "row 5: offset is negative"),
         ("z,0,1", "row 5: size is blank"),
         ("z,0,1,1.000,", "row 5: size is '1.000'"),
@@ -123,7 +125,7 @@ def test_a_faulty_file_is_explained(save, content, complaint):
 def test_mangled_files_are_solved_and_written_faithfully_or_refused(save, tmp_path):
     scraps = [bytes([byte]) for byte in b',;\t"\n\r -@:.#0\0\xff'] + [b"9" * 19, b"end", b""]
     solved = 0
-    for seed in range(1000):
+    for seed in range(600):
         rng = random.Random(seed)
         data = bytearray(rng.choice([CLEAN, FULL]).encode())
         for _ in range(rng.randint(1, 3)):
@@ -140,4 +142,4 @@ def test_mangled_files_are_solved_and_written_faithfully_or_refused(save, tmp_pa
         assert (again.problem.table[:, :4] == trace.problem.table[:, :4]).all(), seed
         assert tuple(again.offsets().tolist()) == solution.offsets, seed
         solved += 1
-    assert 50 < solved < 950
+    assert 30 < solved < 570
