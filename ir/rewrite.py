@@ -113,7 +113,9 @@ def _expressions(value: object) -> Iterator[Expr]:
         yield from _expressions((*value.tensors.values(), *(node.op for node in value.nodes)))
     elif isinstance(value, tuple):
         for item in value:
-            if not isinstance(item, int | float | str):
+            if item is not None and not isinstance(item, (int, float, str)):
                 yield from _expressions(item)
-    elif is_dataclass(value) and not isinstance(value, Quantisation):
-        yield from _expressions(tuple(getattr(value, each.name) for each in fields(value)))
+    elif isinstance(value, TensorType):
+        yield from _expressions(value.shape)
+    elif is_dataclass(value):
+        yield from _expressions(tuple(getattr(value, name) for name in value.__dataclass_fields__))

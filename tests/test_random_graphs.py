@@ -13,6 +13,7 @@ import planner
 from passes.settings import Technique
 from tests.support.needs import need_module
 from tests.support.random_graphs import random_model
+from tests.support.runs import dirty_arena
 
 COUNT = int(os.environ.get("RANDOM_GRAPHS", "300"))
 BATCH = 50
@@ -29,9 +30,7 @@ def random_options(seed, model):
 
 
 def run_dirty(plan, feeds):
-    raw = np.full(plan.arena_bytes + 64, 0xFF, np.uint8)
-    arena = raw[-raw.ctypes.data % 64 :][: plan.arena_bytes]
-    runtime = planner.Runtime(plan, arena=arena)
+    runtime = planner.Runtime(plan, arena=dirty_arena(plan))
     first, second = runtime.run(feeds), runtime.run(feeds)
     for name in first:
         np.testing.assert_array_equal(first[name], second[name], err_msg=name)

@@ -4,7 +4,7 @@ It is exact while those sets are few enough to keep them all, and otherwise keep
 promising. A large graph is improved one window of steps at a time, around its peak.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -74,7 +74,8 @@ class _Prefix(NamedTuple):
     live: int
     done: int
     """A bit for each finished task of the window."""
-    ready: tuple[int, ...]
+    ready: int
+    """A bit for each task that could come next."""
     last: int
     before: "_Prefix | None"
 
@@ -107,7 +108,7 @@ class _Window:
     def search(self, live: int, ceiling: int, effort: int) -> list[int] | None:
         """The order with the lowest peak found, if that is below `ceiling`."""
         floor = max(map(self._least_bytes, range(len(self.tasks))))
-        ready = tuple(at for at, needs in enumerate(self.needs) if not needs)
+        ready = sum(1 << at for at, needs in enumerate(self.needs) if not needs)
         prefixes = [_Prefix(floor, live, 0, ready, -1, None)] if floor < ceiling else []
         for remaining in range(len(self.tasks), 0, -1):
             longer: dict[int, _Prefix] = {}
@@ -135,7 +136,7 @@ class _Window:
 
     def _extend(self, prefix: _Prefix, ceiling: int, longer: dict[int, _Prefix]) -> None:
         moves = []
-        for at in prefix.ready:
+        for at in _set_bits(prefix.ready):
             self.tried += 1
             done = prefix.done | 1 << at
             ending = {value for value, readers in self.endings[at] if readers & done == readers}
@@ -149,5 +150,12 @@ class _Window:
         for at, done, peak, live in moves:
             if done not in longer or peak < longer[done].peak:
                 unlocked = (n for n in self.unlocks[at] if self.needs[n] & done == self.needs[n])
-                ready = (*unlocked, *(other for other in prefix.ready if other != at))
+                ready = prefix.ready - (1 << at) + sum(1 << each for each in unlocked)
                 longer[done] = _Prefix(peak, live, done, ready, at, prefix)
+
+
+def _set_bits(bits: int) -> Iterator[int]:
+    while bits:
+        lowest = bits & -bits
+        yield lowest.bit_length() - 1
+        bits ^= lowest

@@ -70,6 +70,8 @@ def extents_meet(left: Placed, right: Placed) -> bool:
 
 def may_share_bytes(left: Placed, right: Placed) -> bool:
     """False only if the two certainly have no byte in common."""
+    if left[1].offset == right[1].offset and left[0].nbytes and right[0].nbytes:
+        return True
     if not extents_meet(left, right):
         return False
     # Parts of an inner axis interleave, but keep to their own columns of a common period.

@@ -1,0 +1,58 @@
+import errno
+import os
+import subprocess
+import sys
+
+import pytest
+
+import planner
+from planner.files import atomic_writer, write_atomically
+from planner.sizes import parse_size
+from tests.support.needs import ROOT
+
+
+@pytest.mark.parametrize(
+    ("failure", "raised"),
+    [
+        (KeyboardInterrupt(), KeyboardInterrupt),
+        (OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)), planner.InputError),
+    ],
+)
+def test_a_failed_write_leaves_the_previous_file_and_nothing_else(tmp_path, failure, raised):
+    path = tmp_path / "a.plan"
+    path.write_text("before")
+    with pytest.raises(raised), atomic_writer(path) as file:
+        file.write(b"half")
+        raise failure
+    assert path.read_text() == "before" and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_killed_write_leaves_the_previous_file(tmp_path):
+    path = tmp_path / "a.plan"
+    path.write_text("before")
+    code = f"""import os
+from planner.files import atomic_writer
+with atomic_writer({str(path)!r}) as file:
+    file.write(bytes(1 << 20)); file.flush(); os.kill(os.getpid(), 9)"""
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == -9
+    assert path.read_text() == "before"
+
+
+def test_a_write_goes_through_a_link(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    write_atomically(tmp_path / "link", "text")
+    assert (tmp_path / "link").is_symlink() and (tmp_path / "real").read_text() == "text"
+
+
+@pytest.mark.parametrize(
+    ("text", "nbytes"),
+    [("4096", 4096), ("256KiB", 262144), ("1.5 MB", 1500000), ("64k", 65536), ("2 gib", 2 << 30)],
+)
+def test_sizes(text, nbytes):
+    assert parse_size(text) == nbytes
+
+
+@pytest.mark.parametrize("text", ["", "-1", "1.5", "12 parsecs", "1,5MB"])
+def test_what_is_not_a_size(text):
+    with pytest.raises(planner.InputError, match="not a size"):
+        parse_size(text)
