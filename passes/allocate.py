@@ -6,7 +6,8 @@ These steps interact, so a few candidates are arranged, and the one that places 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ir.graph import Graph, Node
+from ir.graph import Graph, Node, Tensor
+from ir.op import JoinOp
 from passes.buffers import align, draft_plan
 from passes.placement import DEFAULT_NODES, Buffer, Overlap, Problem, lower_bound, place
 from passes.plan import MemoryPlan, Space
@@ -15,8 +16,10 @@ from passes.scratch import widen_scratch
 from passes.settings import Settings, Technique
 from passes.settle import settle
 from passes.share.overlap import find_overlaps
-from passes.share.rules import Sharing, share
+from passes.share.rules import Restraint, Sharing, share
 from passes.target import Contract, Target, contract_of
+
+_JOIN_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,7 @@ class _Allocator:
     def allocate(self, graph: Graph) -> MemoryPlan:
         candidates = []
         for order, arrangement in self.orders(self.with_planned_bodies(graph)):
-            candidates.append(arrangement)
-            if arrangement.sharing.has_holes:
-                candidates.append(self.arrange(order, allow_holes=False))
+            candidates += self.variants(order, arrangement)
         candidates.sort(key=lambda each: each.lower_bound_bytes)
         best = self.place(candidates[0])
         for candidate in candidates[1:]:
@@ -78,6 +79,24 @@ class _Allocator:
             reordered = schedule(graph, given.draft, given.contracts, self.settings)
             if reordered is not graph:
                 yield reordered, self.arrange(reordered)
+
+    def variants(self, graph: Graph, eager: Arrangement) -> Iterator[Arrangement]:
+        """The arrangement with every share, and some without the shares that may cost."""
+        yield eager
+        best, restraint = eager, Restraint()
+        if eager.sharing.has_holes:
+            compact = self.arrange(graph, Restraint(no_holes=True))
+            yield compact
+            if compact.lower_bound_bytes < eager.lower_bound_bytes:
+                best, restraint = compact, Restraint(no_holes=True)
+        latest = best
+        for _ in range(_JOIN_ROUNDS):
+            joins = _joins_begun_at_peak(latest.draft) - restraint.copied_joins
+            if not joins or latest.lower_bound_bytes > best.lower_bound_bytes:
+                return
+            restraint = replace(restraint, copied_joins=restraint.copied_joins | joins)
+            latest = self.arrange(graph, restraint)
+            yield latest
 
     def contract(self, node: Node) -> Contract:
         if node not in self.contracts:
@@ -103,11 +122,11 @@ class _Allocator:
         self.bodies[planned] = tuple(plans)
         return planned
 
-    def arrange(self, graph: Graph, allow_holes: bool = True) -> Arrangement:
+    def arrange(self, graph: Graph, restraint: Restraint | None = None) -> Arrangement:
         self.settings.progress("sharing buffers")
         graph = settle(graph, self.is_body)
         contracts = [self.contract(node) for node in graph.nodes]
-        sharing = share(graph, contracts, self.target, self.settings, allow_holes)
+        sharing = share(graph, contracts, self.target, self.settings, restraint or Restraint())
         alignment = self.target.alignment
         draft = draft_plan(graph, contracts, self.bodies, sharing, alignment, self.settings)
         overlaps: list[Overlap] = []
@@ -136,6 +155,17 @@ class _Allocator:
             lower_bound_bytes=solution.lower_bound,
             optimal=solution.optimal,
         )
+
+
+def _joins_begun_at_peak(draft: MemoryPlan) -> set[Tensor]:
+    """The joins that come after the peak, but whose buffers are partly filled during it."""
+    return {
+        node.results[0]
+        for node in draft.graph.nodes[draft.peak_step + 1 :]
+        if isinstance(node.op, JoinOp) and node.tile is None
+        for buffer in [draft.buffer_of(node.results[0])]
+        if buffer.space is Space.ARENA and buffer.taken_at(draft.peak_step)
+    }
 
 
 def _problem(draft: MemoryPlan, overlaps: list[Overlap], alignment: int) -> Problem:

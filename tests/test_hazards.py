@@ -49,7 +49,8 @@ CASES = {
         [[[4, 7], [7, 10]]],
     ),
     "one tensor needs two homes": (
-        "p = Concat(a, b, axis=0)  q = Concat(b, a, axis=0)  r = Concat(a, a, axis=0) return p, q, r",
+        """p = Concat(a, b, axis=0)  q = Concat(b, a, axis=0)  r = Concat(a, a, axis=0)
+           return p, q, r""",
         [[2, 3, 4, 5, 10, 20, 30, 40], [10, 20, 30, 40, 2, 3, 4, 5], [2, 3, 4, 5, 2, 3, 4, 5]],
     ),
     "a concat operand is a constant or an input": (

@@ -17,6 +17,15 @@ from passes.target import Contract, Target
 
 
 @dataclass(frozen=True)
+class Restraint:
+    """Safe shares to go without. A buffer holds one range of bytes, so a share can cost."""
+
+    no_holes: bool = False
+    """Leave no tensor with unused bytes between its elements."""
+    copied_joins: frozenset[Tensor] = frozenset()
+
+
+@dataclass(frozen=True)
 class Sharing:
     groups: Mapping[Tensor, Group]
     layouts: Layouts
@@ -38,10 +47,10 @@ def share(
     contracts: Sequence[Contract],
     target: Target,
     settings: Settings,
-    allow_holes: bool = True,
+    restraint: Restraint,
 ) -> Sharing:
     """Give every tensor of a settled graph a layout in a group."""
-    rules = _Rules(graph, contracts, target, settings, allow_holes)
+    rules = _Rules(graph, contracts, target, settings, restraint)
     for step, node in enumerate(graph.nodes):
         rules.visit(step, node)
     groups = rules.groups
@@ -55,10 +64,10 @@ class _Rules:
         contracts: Sequence[Contract],
         target: Target,
         settings: Settings,
-        allow_holes: bool,
+        restraint: Restraint,
     ) -> None:
         self.graph, self.contracts, self.settings = graph, contracts, settings
-        self.allow_holes = allow_holes
+        self.restraint = restraint
         self.groups = Groups(graph, contracts, target, last_reads(graph))
         self.decisions: list[Decision] = []
         self.measured = {
@@ -223,9 +232,11 @@ class _Rules:
             return refusal
         if not result.type.is_static and self.measured.intersection(symbols_in(result)):
             return f"the size of {result.name} depends on data, so its parts have no place yet"
+        if result in self.restraint.copied_joins:
+            return f"{result.name} would take its room during the peak, so a copy does better"
         place = partial(parts.derive, index)
         has_holes = geometry.has_holes(part.type, place(self.groups.layouts))
-        if has_holes and not (self.allow_holes and may_weave):
+        if has_holes and (self.restraint.no_holes or not may_weave):
             return f"its part of {result.name} is not contiguous, and a copy does better"
         return self.groups.move(part, self.groups.of[result], place)
 
@@ -282,7 +293,7 @@ class _Rules:
             if group.root not in self.staged[tensor] or not is_whole:
                 return f"{group.root.name} is updated while {tensor.name} is still needed"
         is_loose = group.space is Space.ARENA and geometry.has_holes(tensor.type, layout)
-        if is_loose and not self.allow_holes:
+        if is_loose and self.restraint.no_holes:
             return f"{tensor.name} would keep all the bytes between its own alive"
         return self.groups.check_kernels(tensor, layout, is_written)
 

@@ -112,6 +112,14 @@ def test_a_concat_holds_only_the_parts_written_so_far():
     assert plan.live_bytes == [128, 128, 192, 128] and plan.arena_bytes == 192
 
 
+def test_a_concat_is_copied_when_its_unwritten_middle_would_raise_the_peak():
+    body = """a = Softmax(x, axis=0)  c = Softmax(a, axis=0)  wide = Broadcast(c, shape=[9,4,4])
+              w = Softmax(wide, axis=0)  b = Reduce(w, reduction="sum", axes=[0], keep_dims=false)
+              m = Softmax(b, axis=0)  y = Concat(a, m, m, c, axis=0)  return y"""
+    plan = planned(graph(X, body))
+    assert plan.arena_bytes == 12 * 64 and "during the peak" in refusal(plan, "a", "y")
+
+
 def test_pieces_updated_in_place_are_joined_for_free():
     body = """p = Slice(x, starts=[0,0], sizes=[2,4])  a = Neg(p)
               q = Slice(x, starts=[2,0], sizes=[2,4])  b = Relu(q)
