@@ -82,7 +82,8 @@ class Cursor:
 
     def unexpected(self, wanted: str) -> InputError:
         found = repr(self.peek()[:40]) if self.peek() else "the end of the text"
-        return InputError(f"expected {wanted}, but found {found}")
+        hint = "" if self.peek().isascii() else ". Put a name with such letters in double quotes"
+        return InputError(f"expected {wanted}, but found {found}{hint}")
 
     def line(self, position: int) -> int:
         match = next(islice(_TOKEN.finditer(self._text), position, None), None)

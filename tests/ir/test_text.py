@@ -85,6 +85,7 @@ def test_line_ends_and_a_byte_order_mark_make_no_difference(newline):
     ("body", "message"),
     [
         ("y = Nope(x)", "line 2: there is no operator Nope"),
+        ("café = Neg(x)", "line 2: .* found 'é'. Put a name with such letters in double quotes"),
         ("y = Neg(z)", "line 2: z is not defined above"),
         ("y = Neg(y)", "line 2: y is not defined above"),
         ("x = Neg(x)", "line 2: x is defined twice"),
