@@ -1,10 +1,13 @@
 """Resampling along some axes, whatever the layout of the image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from ir.cuts import Cut, Reach
 from ir.dims import Dim
 from ir.op import Op, Types, require, require_axes, require_count
+from ir.ops.views import resized
+from ir.types import TensorType
 
 Interpolation = Literal["nearest", "linear", "cubic"]
 Coordinates = Literal[
@@ -17,6 +20,14 @@ Coordinates = Literal[
     "tf_crop_and_resize",
 ]
 Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
+
+# When enlarging by a whole factor, these make `nearest` repeat each element that many times.
+_REPEATING = {
+    ("asymmetric", "floor"),
+    ("tf_half_pixel_for_nn", "floor"),
+    ("half_pixel", "round_prefer_floor"),
+    ("half_pixel", "round_prefer_ceil"),
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,8 @@ class Resize(Op):
     """For `tf_crop_and_resize`: each axis's start and end, as shares of its length."""
     extrapolation: float = 0.0
     """For `tf_crop_and_resize`: the value outside the operand."""
+    single_precision: bool = False
+    """Multiply by `old / new` in float32, as TensorFlow Lite does. That breaks ties its way."""
 
     def infer(self, operands: Types) -> Types:
         require_count(operands, 1)
@@ -66,3 +79,19 @@ class Resize(Op):
             "an empty axis can't be resized",
         )
         return (x.with_shape(sizes.get(axis, dim) for axis, dim in enumerate(x.shape)),)
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        old, new = operands[0].static_shape[axis], result.static_shape[axis]
+        if axis not in self.axes:
+            return Cut(new, (Reach(axis),))
+        factor = new // old
+        # Only for a power of two is a kernel's step exact, wherever along the axis it starts.
+        is_exact = new == old * factor and factor.bit_count() == 1
+        is_exact = is_exact and (not self.scales or self.scales[self.axes.index(axis)] == factor)
+        repeats = self.mode == "nearest" and (self.coordinates, self.rounding) in _REPEATING
+        return Cut(new, (Reach.scaled(axis, 1, factor),), factor) if is_exact and repeats else None
+
+    def piece(self, operands: Types, result: TensorType, axis: int, start: int, stop: int) -> Op:
+        if axis not in self.axes:
+            return self
+        return replace(self, sizes=resized(self.sizes, self.axes.index(axis), stop - start))

@@ -9,6 +9,7 @@ import onnx
 from onnx import numpy_helper
 
 import planner
+from tests.support.runs import dirty_arena
 
 # By operator, the inputs that decide a shape. A plan needs them as constants.
 _SHAPE_INPUTS = {
@@ -81,7 +82,7 @@ def run_case(case, names):
     """Compile, run in a dirty arena and compare. A refusal is a `PlannerError`."""
     model, feeds = frozen(case, names)
     plan = planner.compile(model, dims=_open_dims(model, feeds))
-    outputs = run_dirty(plan, feeds)
+    outputs = planner.Runtime(plan, arena=dirty_arena(plan)).run(feeds)
     for declared, expected in zip(model.graph.output, case.outputs, strict=True):
         assert_close(outputs[declared.name], as_array(expected), case.rtol, case.atol)
 
@@ -94,12 +95,6 @@ def _open_dims(model, feeds):
                 if not dim.HasField("dim_value"):
                     dims[dim.dim_param or f"{declared.name}_dim{axis}"] = feed.shape[axis]
     return dims
-
-
-def run_dirty(plan, feeds):
-    raw = np.full(plan.arena_bytes + 64, 0xFF, np.uint8)
-    start = -raw.ctypes.data % 64
-    return planner.Runtime(plan, arena=raw[start : start + plan.arena_bytes]).run(feeds)
 
 
 def assert_close(actual, expected, rtol, atol):

@@ -21,6 +21,7 @@ from ir.rewrite import Names
 from ir.types import TensorType
 from ir.validate import infer
 from planner.frontends.onnx.folding import Folder
+from planner.frontends.onnx.ratios import follow_ratios
 from planner.frontends.onnx.registry import Value
 from planner.frontends.onnx.symbolic import follow, is_symbolic
 
@@ -37,6 +38,8 @@ class _Shared:
     folder: Folder = field(default_factory=Folder)
     symbolic: dict[Tensor, Array] = field(default_factory=dict)
     """Tensors that follow from bounded dimensions. A node computes one only where it is read."""
+    ratios: dict[Tensor, Array] = field(default_factory=dict)
+    """Floats that follow from bounded dimensions. They have nodes, but may become sizes again."""
 
 
 class Builder:
@@ -102,6 +105,8 @@ class Builder:
         if len(values) == len(operands):
             is_constant = all(each.is_constant for each in node.operands)
             results = self._shared.folder.fold(node) if is_constant else follow(node, values)
+        if results is None:
+            results = self._follow_floats(node)
         if results is None:
             return self._append(node)
         return tuple(map(self._with_value, node.results, results))
@@ -182,9 +187,10 @@ class Builder:
                 continue
             tensor = Tensor(self.claim(prefix + source_name), value.type, value.value)
             named[source_name] = tensor
-            if value in self._shared.symbolic:
-                self._shared.symbolic[tensor] = self._shared.symbolic[value]
-            elif not value.is_constant:
+            for followed in (self._shared.symbolic, self._shared.ratios):
+                if value in followed:
+                    followed[tensor] = followed[value]
+            if self.known(value) is None:
                 if value not in made or value in renamed:
                     (value,) = self.emit(Identity(), value)
                 renamed[value] = tensor
@@ -214,6 +220,19 @@ class Builder:
         )
         types = infer(op, tuple(each.type for each in operands), op.kind)
         return Node(op, operands, tuple(Tensor(self.fresh(op.kind), each) for each in types))
+
+    def _follow_floats(self, node: Node) -> list[Array] | None:
+        """Note a float result's ratios, or give the dimensions that a cast makes of them."""
+        shared = self._shared
+        if not any(each in shared.ratios or each in shared.symbolic for each in node.operands):
+            return None
+        given = [shared.ratios.get(each, self.known(each)) for each in node.operands]
+        values = [each for each in given if each is not None]
+        result = follow_ratios(node, values) if len(values) == len(given) else None
+        if result is not None and node.results[0].type.dtype.is_float:
+            shared.ratios[node.results[0]] = result
+            return None
+        return None if result is None else [result]
 
     def _append(self, node: Node) -> tuple[Tensor, ...]:
         symbolic = self._shared.symbolic

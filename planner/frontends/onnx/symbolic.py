@@ -23,7 +23,7 @@ from ir.ops.reduction import Reduce
 from ir.ops.views import Concat
 from planner.frontends.onnx.folding import view_of
 
-MAX_ELEMENTS = 256
+_MOST_ELEMENTS = 256
 _DTYPES = (DType.BOOL, DType.INT32, DType.INT64)
 
 
@@ -64,13 +64,10 @@ _REDUCTIONS: dict[str, Callable[[Any, Any], Any]] = {
 
 def follow(node: Node, values: Sequence[Array]) -> Sequence[Array] | None:
     """The results as object arrays, or None if they can only be found at run time."""
-    for each in (*node.operands, *node.results):
-        if each.type.dtype not in _DTYPES or not each.type.is_static:
-            return None
-        if each.type.size > MAX_ELEMENTS:
-            return None
+    if not is_small(node, _DTYPES):
+        return None
     try:
-        results = _follow(node.op, [value.astype(object) for value in values])
+        results = follow_op(node.op, [value.astype(object) for value in values])
     except UnsupportedError:
         # A comparison whose answer depends on the dimension's value.
         return None
@@ -82,11 +79,18 @@ def follow(node: Node, values: Sequence[Array]) -> Sequence[Array] | None:
     ]
 
 
+def is_small(node: Node, dtypes: Sequence[DType]) -> bool:
+    return all(
+        each.dtype in dtypes and each.is_static and each.size <= _MOST_ELEMENTS
+        for each in (*node.operand_types, *node.result_types)
+    )
+
+
 def is_symbolic(value: Array) -> bool:
     return any(isinstance(each, Expr) for each in value.flat)
 
 
-def _follow(op: Op, values: list[Array]) -> Sequence[Any] | None:
+def follow_op(op: Op, values: list[Array]) -> Sequence[Any] | None:
     if type(op) in _ELEMENTWISE:
         return [np.frompyfunc(_ELEMENTWISE[type(op)], len(values), 1)(*values)]
     match op:

@@ -1,6 +1,7 @@
 """Resize, and Upsample, which it replaced."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from typing import get_args
@@ -23,20 +24,27 @@ _ROUNDINGS: tuple[Rounding, ...] = get_args(Rounding)
 @converts("Resize", "Upsample")
 def resize(node: Context, g: Builder) -> Tensor:
     x = node.operand(0)
-    op = _early_resize(node) if node.opset < 11 or node.op_type == "Upsample" else _resize(node)
-    op = _without_idle_axes(op, x.type.shape)
-    return g.apply(op, x) if op.axes else x
+    is_early = node.opset < 11 or node.op_type == "Upsample"
+    for each in _early_resizes(node) if is_early else [_resize(node)]:
+        op = _without_idle_axes(each, x.type.shape)
+        x = g.apply(op, x) if op.axes else x
+    return x
 
 
-def _early_resize(node: Context) -> Resize:
-    shape = node.operand(0).type.shape
+def _early_resizes(node: Context) -> Iterator[Resize]:
+    """These versions leave the rounding open. ONNX Runtime rounds up where an axis shrinks."""
     scales = node.floats(1) if node.has(1) else node.numbers("scales")
-    # These versions leave the rounding open. This is ONNX Runtime's.
-    rounding: Rounding = "ceil" if min(scales, default=1) < 1 else "floor"
-    mode = node.choice("mode", _MODES[:2])
-    require(mode != "nearest" or rounding == "floor" or max(scales) <= 1, "it grows and shrinks")
-    sizes = _scaled(shape, scales)
-    return Resize(tuple(range(len(shape))), sizes, mode, "asymmetric", rounding, scales)
+    sizes, mode = _scaled(node.operand(0).type.shape, scales), node.choice("mode", _MODES[:2])
+    for shrinks in (True, False):
+        axes = tuple(axis for axis, scale in enumerate(scales) if (scale < 1) == shrinks)
+        yield Resize(
+            axes,
+            tuple(sizes[axis] for axis in axes),
+            mode,
+            "asymmetric",
+            "ceil" if shrinks else "floor",
+            tuple(scales[axis] for axis in axes),
+        )
 
 
 def _resize(node: Context) -> Resize:

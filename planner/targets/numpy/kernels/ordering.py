@@ -102,7 +102,6 @@ def _select(
     """Stream the rows through `pairs`, whose front keeps the best so far."""
     keys, places = pairs.view(fields)["key"], pairs.view(fields)["index"]
     count, length = values.shape[-1], rows.shape[-1]
-    flip = np.negative if keys.dtype.kind == "f" else np.invert
     done = kept = 0
     while done < length:
         taken = min(length - done, pairs.shape[-1] - kept)
@@ -110,7 +109,7 @@ def _select(
         key, place = keys[..., fresh], places[..., fresh]
         key[...] = rows[..., done : done + taken]
         if largest:
-            flip(key, key)
+            _flip(key)
         for start in range(0, taken, _BLOCK):
             stop = min(start + _BLOCK, taken)
             place[..., start:stop] = np.arange(done + start, done + stop, dtype=float)
@@ -118,8 +117,16 @@ def _select(
         done, kept = done + taken, count
     pairs[..., :count].sort()
     best = keys[..., :count]
-    values[...] = flip(best, best) if largest else best
+    values[...] = _flip(best) if largest else best
     indices[...] = places[..., :count]
+
+
+def _flip(keys: Array) -> Array:
+    """Reverse the keys' order, in place. `numpy.negative` is wrong on some strided arrays."""
+    flipped: Array = (
+        np.multiply(keys, -1, keys) if keys.dtype.kind == "f" else np.invert(keys, keys)
+    )
+    return flipped
 
 
 @kernel(Cumulative)
