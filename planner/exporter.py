@@ -73,7 +73,18 @@ def _export_tflm(plan: Plan, request: _Request) -> Export:
     return Export(files, done.figures(), done.notes)
 
 
+def _export_c(plan: Plan, request: _Request) -> Export:
+    from planner.targets.c.export import export_c
+
+    if request.c_array is not None:
+        raise InputError("--c-array is for the tflm targets. The c target's weights are C already.")
+    files, name = export_c(plan.memory, request.path, request.name)
+    renamed = (f"The name is not one that C can use, so the model is called {name}.",)
+    return Export(files, {"name": name}, () if name == request.name else renamed)
+
+
 _EXPORTERS: dict[str, Callable[[Plan, _Request], Export]] = {
+    "c": _export_c,
     "tflm": _export_tflm,
     "tflm-reference": _export_tflm,
 }

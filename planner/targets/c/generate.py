@@ -22,8 +22,7 @@ HOST_NAME = "model"
 def model_files(memory: MemoryPlan, name: str) -> dict[str, str]:
     """Everything that `cc *.c` needs, by file name."""
     name = identifier(name)
-    tables = Tables(name, memory)
-    tables.add("run_calls", run_stages(memory))
+    tables = _run_tables(name, memory)
     tables.add("reset_calls", reset_stages(memory))
     io = "caller" if memory.boundary.caller_inputs else "arena"
     inputs, outputs = memory.graph.inputs, memory.graph.outputs
@@ -44,15 +43,25 @@ def model_files(memory: MemoryPlan, name: str) -> dict[str, str]:
 
 def host_files(memory: MemoryPlan) -> tuple[dict[str, str], Array]:
     """The same tables and kernels, with the weights as bytes that the entry point is given."""
-    name = HOST_NAME
-    tables = Tables(name, memory)
-    tables.add("run_calls", run_stages(memory))
+    return hosted(_run_tables(HOST_NAME, memory))
+
+
+def hosted(tables: Tables) -> tuple[dict[str, str], Array]:
+    name = tables.name
     files = {
         f"{name}.c": tables.source([f"{name}_weights"], filled("host.c", name)),
         f"{name}_weights.h": _weights_header(name, tables.weights),
         **library_files(name, tables.kernels),
     }
     return files, tables.weights.image()
+
+
+def _run_tables(name: str, memory: MemoryPlan) -> Tables:
+    graph, boundary = memory.graph, memory.boundary
+    inputs = len(graph.inputs) if boundary.caller_inputs else 0
+    tables = Tables(name, inputs, len(graph.outputs) if boundary.caller_outputs else 0)
+    tables.add("run_calls", run_stages(memory))
+    return tables
 
 
 def _header(memory: MemoryPlan, name: str, entry_points: str) -> str:

@@ -27,7 +27,7 @@ _SYSTEM_HEADERS = frozenset((
 
 def identifier(name: str) -> str:
     """A prefix for a model's files, functions and macros."""
-    word = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:_LONGEST_NAME]
+    word = re.sub(r"[^A-Za-z0-9_]+", "_", name).strip("_")[:_LONGEST_NAME]
     if not word or word[0].isdigit() or word.lower() in _SYSTEM_HEADERS or word.endswith("intrin"):
         return f"model_{word}".rstrip("_")
     return word

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from passes.plan import MemoryPlan, Space
+from passes.plan import Space
 from planner.targets.c.kernel import Call
 from planner.targets.c.operands import Constant, Operand
 from planner.targets.c.program import Stage
@@ -15,9 +15,11 @@ _DESCRIPTOR_SHIFT = 10
 
 
 class Tables:
-    def __init__(self, name: str, memory: MemoryPlan) -> None:
+    def __init__(self, name: str, inputs: int, outputs: int) -> None:
+        """The counts are of the tensors that are in the caller's memory."""
         self.weights = Weights()
-        self.name, self._memory = name, memory
+        self.name, self._inputs, self._outputs = name, inputs, outputs
+        self._largest_offset = 0
         self._descriptors: dict[str, dict[str, int]] = {}
         """By kernel, the index of each initialiser."""
         self._tables: list[str] = []
@@ -36,13 +38,9 @@ class Tables:
 
     def source(self, headers: Iterable[str], entry_points: str) -> str:
         """The C file that holds the tables and runs them."""
-        graph, boundary = self._memory.graph, self._memory.boundary
-        inputs = graph.inputs if boundary.caller_inputs else ()
-        outputs = graph.outputs if boundary.caller_outputs else ()
-        space_bits = (_FIXED_SPACES + len(inputs) + len(outputs) - 1).bit_length()
-        sizes = [self._memory.arena_bytes, self._memory.state_bytes, self.weights.nbytes]
+        space_bits = (_FIXED_SPACES + self._inputs + self._outputs - 1).bit_length()
         largest = max(
-            max(*sizes, *(tensor.type.nbytes for tensor in (*inputs, *outputs))) << space_bits,
+            max(self._largest_offset, self.weights.nbytes) << space_bits,
             max(map(len, self._descriptors.values()), default=0) << _DESCRIPTOR_SHIFT,
         )
         stems = [*headers, *(kernel_stem(self.name, kernel) for kernel in self.kernels)]
@@ -53,7 +51,7 @@ class Tables:
             kernels=", ".join(["STOP", *(f"RUN_{kernel.upper()}" for kernel in self.kernels)]),
             descriptors="\n".join(map(self._descriptor_table, self.kernels)),
             word="uint64_t" if largest >> 32 else "uint32_t",
-            input_count=len(inputs),
+            input_count=self._inputs,
             space_bits=space_bits,
             tables="\n".join(self._tables),
             cases="\n".join(map(self._case, self.kernels)),
@@ -76,6 +74,7 @@ class Tables:
         if isinstance(base, Constant):
             member = f"c{self.weights.member(base).index}"
             return f"WEIGHT_AT({member}, {offset})" if offset else f"WEIGHT({member})"
+        self._largest_offset = max(self._largest_offset, offset)
         index = f"{base.index}, " if base.space in (Space.INPUT, Space.OUTPUT) else ""
         return f"{base.space.name}({index}{offset})"
 

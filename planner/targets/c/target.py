@@ -7,6 +7,7 @@ from planner.targets.c.channels_last import to_channels_last
 from planner.targets.c.generate import ALIGNMENT
 from planner.targets.c.host import Execute, executor
 from planner.targets.c.kernel import kernel_for
+from planner.targets.c.kernels.recurrent import with_states_first
 
 
 class CTarget(Target):
@@ -17,7 +18,7 @@ class CTarget(Target):
         return kernel_for(node).contract
 
     def lower(self, graph: Graph) -> Graph:
-        return to_channels_last(graph)
+        return with_states_first(to_channels_last(graph))
 
     def executor(self, memory: MemoryPlan) -> Execute:
         return executor(memory)

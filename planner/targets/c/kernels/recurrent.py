@@ -1,13 +1,15 @@
 """TensorFlow Lite's LSTM and SVDF."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ir.dtypes import DType
-from ir.graph import Node
+from ir.graph import Graph, Node
 from ir.ops.recurrent_lite import SequenceLstm, Svdf
+from ir.ops.reordered import LastResultFirst
 from passes.target import Contract
 from planner.targets.c.kernel import (
     Bound,
@@ -16,6 +18,7 @@ from planner.targets.c.kernel import (
     Kernel,
     element,
     kernel,
+    kernel_for,
     require_dtypes,
     rescale_fields,
 )
@@ -25,6 +28,31 @@ from planner.targets.c.operands import Constant, Operand
 from planner.targets.fixed_point.products import ProductParameters
 from planner.targets.fixed_point.recurrent import GATE_INPUT, lstm_parameters, svdf_parameters
 from planner.targets.fixed_point.scaling import supported
+
+
+def with_states_first(graph: Graph) -> Graph:
+    """Lets each recurrent layer update its largest state in place."""
+
+    def reordered(node: Node) -> Node:
+        if not isinstance(node.op, SequenceLstm | Svdf):
+            return node
+        results = (node.results[-1], *node.results[:-1])
+        return replace(node, op=LastResultFirst(node.op), results=results)
+
+    return replace(graph, nodes=tuple(map(reordered, graph.nodes)))
+
+
+@kernel(LastResultFirst, numbers="any")
+def state_first(node: Node) -> Kernel:
+    op = node.op
+    assert isinstance(op, LastResultFirst)
+    supported(isinstance(op.op, SequenceLstm | Svdf), "it is not a recurrent layer")
+    layer = kernel_for(replace(node, op=op.op, results=(*node.results[1:], node.results[0])))
+
+    def calls(bound: Bound) -> Iterable[Call]:
+        return layer.calls(bound._replace(results=(*bound.results[1:], bound.results[0])))
+
+    return Kernel(Contract(in_place=(len(node.operands) - 1,)), calls)
 
 
 @kernel(SequenceLstm, numbers="any")

@@ -9,6 +9,7 @@ from ir.dtypes import DType
 from ir.graph import Node, Tensor
 from ir.ops.elementwise import Div
 from ir.ops.linalg import MatMul
+from ir.ops.ordering import ArgReduce
 from ir.ops.partial import Finish, PartialSum
 from ir.ops.reduction import Reduce
 from ir.ops.spatial import Pool
@@ -29,7 +30,7 @@ from planner.targets.c.kernels.convolutions import Convolution
 from planner.targets.c.kernels.elementwise import Activation, binary_calls
 from planner.targets.c.kernels.images import as_image, check_window, sliding_fields, window_axes
 from planner.targets.c.kernels.integer_products import scaled_sum_calls
-from planner.targets.c.kernels.walks import WALK_RANK
+from planner.targets.c.kernels.walks import WALK_RANK, row_calls
 from planner.targets.c.operands import Operand, Sizes, merged, table, with_rank
 from planner.targets.fixed_point.reduction import sum_parameters
 from planner.targets.fixed_point.scaling import affine, supported
@@ -96,6 +97,21 @@ def reduce(node: Node) -> Kernel:
         require_dtypes(node.operands, DType.FLOAT32)
         fields = {"divisor": float(count)}
     return _reduction(node, op.reduction, op.axes, fields)
+
+
+@kernel(ArgReduce, numbers="any")
+def arg_reduce(node: Node) -> Kernel:
+    op = node.op
+    assert isinstance(op, ArgReduce)
+    require_dtypes(node.operands, *ELEMENTS)
+
+    def calls(bound: Bound) -> Iterator[Call]:
+        (x,), (y,) = bound.operands, bound.results
+        kind = {"is_max": op.reduction == "max", "takes_last": op.last}
+        fields: Fields = {"element": element(x.dtype), **kind}
+        return row_calls("arg_reduce", fields, x, y.broadcast(x.shape), op.axis)
+
+    return Kernel(Contract(any_strides, any_strides, interleaves=True), calls)
 
 
 @kernel(PartialSum, numbers="any")
