@@ -60,6 +60,8 @@ class PlannedBuffer:
     """It is live during the steps `[lower, upper)`."""
     gaps: tuple[Gap, ...] = ()
     """The steps during which only some of its bytes are live, or none."""
+    spare_bytes: int = 0
+    """Of `nbytes`, the idle room that a scratch was lent after placement. It costs nothing."""
 
     def taken_at(self, step: int) -> tuple[int, int] | None:
         """The range of its space that it takes during `step`, if any."""
@@ -175,11 +177,33 @@ class MemoryPlan:
                     changes[gap.upper] += buffer.nbytes - (stop - start)
         return list(accumulate(changes[:-1]))
 
+    def overlapped(self, decision: Decision) -> tuple[int, int] | None:
+        """The arena bytes that placement gave to both tensors of an overlap, if any."""
+        if decision.technique is not Technique.OVERLAP or decision.refusal:
+            return None
+        first, second = (
+            self.buffers[self.views[name].buffer].taken_at(decision.step) or (0, 0)
+            for name in (decision.tensor, decision.other)
+        )
+        start, stop = max(first[0], second[0]), min(first[1], second[1])
+        return (start, stop) if start < stop else None
+
+    @cached_property
+    def needed_bytes(self) -> list[int]:
+        """`live_bytes` once placed: overlapped bytes count once, and spare scratch not at all."""
+        needed = list(self.live_bytes)
+        for buffer in self.buffers:
+            needed[buffer.lower] -= buffer.spare_bytes
+        for decision in self.decisions:
+            start, stop = self.overlapped(decision) or (0, 0)
+            needed[decision.step] -= stop - start
+        return needed
+
     @cached_property
     def peak_step(self) -> int:
-        """The first step with the most live bytes, preferring one that computes."""
-        live, steps = self.live_bytes, self.steps
-        return max(range(len(steps)), key=lambda at: (live[at], not steps[at].skipped), default=0)
+        """The first step that needs the most bytes, preferring one that computes."""
+        needed, steps = self.needed_bytes, self.steps
+        return max(range(len(steps)), key=lambda at: (needed[at], not steps[at].skipped), default=0)
 
     def specialise(self, values: Mapping[str, int]) -> MemoryPlan:
         """The plan for these values of its bounded dimensions. No buffer moves."""

@@ -33,7 +33,10 @@ def widen_scratch(plan: MemoryPlan, contracts: Sequence[Contract], alignment: in
             others = [buffers[index] for index in live if index != planned.scratch]
             offset, room = _largest_free_range(others, step, plan.arena_bytes)
             if room > scratch.nbytes:
-                buffers[planned.scratch] = replace(scratch, offset=offset, nbytes=min(room, wanted))
+                nbytes = min(room, wanted)
+                buffers[planned.scratch] = replace(
+                    scratch, offset=offset, nbytes=nbytes, spare_bytes=nbytes - scratch.nbytes
+                )
     return replace(plan, buffers=tuple(buffers))
 
 
