@@ -8,14 +8,9 @@ from typing import Annotated
 
 import typer
 
+from planner.printable import printable
+
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
-
-
-def printable(text: str) -> str:
-    """Control characters spelled out, so that a name in a model can't drive the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c == "\n" or c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def say(text: str = "", to_stderr: bool = False) -> None:
