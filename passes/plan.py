@@ -6,7 +6,7 @@ Runtimes, exporters and reports read addresses from here, and never derive one t
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -204,6 +204,13 @@ class MemoryPlan:
         """The first step that needs the most bytes, preferring one that computes."""
         needed, steps = self.needed_bytes, self.steps
         return max(range(len(steps)), key=lambda at: (needed[at], not steps[at].skipped), default=0)
+
+    def walk(self) -> Iterator[MemoryPlan]:
+        """This plan and every plan nested in it."""
+        yield self
+        for step in self.steps:
+            for body in step.bodies:
+                yield from body.walk()
 
     def specialise(self, values: Mapping[str, int]) -> MemoryPlan:
         """The plan for these values of its bounded dimensions. No buffer moves."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ir.types import TensorType
-from passes.plan import MemoryPlan
+from passes.plan import MemoryPlan, Space
 from planner.files import PathLike
 from planner.frontends.model import Model
 from planner.options import Options
@@ -58,6 +58,16 @@ class Plan:
     @property
     def outputs(self) -> dict[str, TensorType]:
         return {tensor.name: tensor.type for tensor in self.memory.graph.outputs}
+
+    @property
+    def heap_tensors(self) -> dict[str, TensorType]:
+        """Those outside the arena: strings, objects, and outputs that their kernel allocates."""
+        return {
+            name: tensor.type
+            for memory in self.memory.walk()
+            for name, tensor in memory.graph.tensors.items()
+            if not tensor.is_constant and memory.buffer_of(tensor).space is Space.HEAP
+        }
 
     def save(self, path: PathLike) -> None:
         """Write one self-contained file. The same plan always gives the same bytes."""
