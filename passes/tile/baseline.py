@@ -11,7 +11,7 @@ from passes.plan import Space
 from passes.share import geometry
 from passes.target import Accepts, TilingCosts
 from passes.tile.pieces import part_type
-from passes.tile.probe import Prober, Traits
+from passes.tile.probe import Prober
 
 
 class Baseline:
@@ -139,7 +139,3 @@ def read_bytes(node: Node, operand: Tensor) -> int:
     if operand.is_constant and not multiply_accumulates(node):
         return min(operand.type.nbytes, sum(each.type.nbytes for each in node.results))
     return operand.type.nbytes
-
-
-def is_in_place(traits: Traits, index: int) -> bool:
-    return not traits.is_free and traits.margins.get(index) == 0

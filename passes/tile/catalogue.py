@@ -10,15 +10,13 @@ from passes.tile.baseline import Baseline, multiply_accumulates
 from passes.tile.chain import Chain, chains_to
 from passes.tile.estimate import Estimate, estimates
 from passes.tile.rewrite import Region
-from passes.tile.timetable import Entry, Fineness, timetable, touched_bytes
+from passes.tile.timetable import Entry, Fineness, finenesses, timetable
 
-_PIECE_COUNTS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
-_MAX_PIECES = 256
 _MAX_REGION_PIECES = 3000
 # A region ends at most this many steps after the last one that needs it.
 _MAX_OVERRUN = 24
 # Effort is counted in estimates, not seconds, so that the result is repeatable.
-_MAX_ESTIMATES = 40_000
+_MAX_ESTIMATES = 20_000
 
 _Row = tuple[Fineness, Estimate]
 
@@ -28,6 +26,7 @@ class Option:
     region: Region
     estimate: Estimate
     row: int
+    """On the shelf of its sink."""
 
 
 class Shelf:
@@ -37,21 +36,22 @@ class Shelf:
         self._rows = rows
         self.firsts = np.array([estimate.first for _, _, estimate in rows])
         self.peaks = np.array([estimate.peak for _, _, estimate in rows])
-        self.costs = np.array([estimate[2:] for _, _, estimate in rows], float)
+        self.costs = np.array([estimate.costs for _, _, estimate in rows], float)
+
+    def __iter__(self) -> Iterator[Option]:
+        return map(self.option, range(len(self._rows)))
 
     def option(self, row: int) -> Option:
         chain, fineness, estimate = self._rows[row]
         return Option(Region(chain, estimate.first, fineness), estimate, row)
 
     def correct(self, option: Option, peak: int) -> None:
-        """Take a measured peak for a region, and expect as much from it at any finer division."""
-        region, error = option.region, peak - int(self.peaks[option.row])
-        if error > 0:
-            ratio = peak / max(option.estimate.peak, 1)
-            for row, (chain, _, estimate) in enumerate(self._rows):
-                if chain is region.chain and estimate.first == region.first:
-                    expected = min(estimate.peak + error, int(estimate.peak * ratio))
-                    self.peaks[row] = max(self.peaks[row], expected)
+        """Take a region's measured peak, and expect a like error however finely it is divided."""
+        error = peak - option.estimate.peak
+        for row, (chain, _, estimate) in enumerate(self._rows):
+            if chain is option.region.chain and estimate.first == option.region.first:
+                scaled = error * estimate.peak // max(option.estimate.peak, 1)
+                self.peaks[row] = max(self.peaks[row], estimate.peak + min(error, scaled))
         self.peaks[option.row] = peak
 
 
@@ -63,16 +63,14 @@ class Catalogue:
         self._known: dict[Hashable, tuple[int, list[_Row]]] = {}
         self._effort = 0
         self._untiled_peak = max(base.loads)
-        self._max_products = base.prober.settings.max_recompute * base.multiply_accumulates
 
     def cover(self, limit: int) -> None:
         """Add the regions that could bring the steps that are above `limit` down to it."""
         for sink in self._sinks(limit):
-            if sink not in self._visited and self._effort < _MAX_ESTIMATES:
+            if sink not in self._visited:
                 self._visited.add(sink)
                 chains = chains_to(self.base, sink)
-                rows = [(chain, *row) for chain in chains for row in self._rows(chain)]
-                if rows:
+                if rows := [(chain, *row) for chain in chains for row in self._rows(chain)]:
                     self.shelves[sink] = Shelf(rows)
 
     def correct(self, option: Option, peak: int) -> None:
@@ -93,48 +91,37 @@ class Catalogue:
         for step, load in enumerate(base.loads):
             if load > limit:
                 lowest, hot = limit, step
-            if step - hot <= _MAX_OVERRUN and base.live[step + 1] <= lowest:
-                if not base.is_view(step):
-                    yield step
-                    lowest = base.live[step + 1] - (step - hot > 2)
+            left = base.live[step + 1]
+            if step - hot <= _MAX_OVERRUN and left <= lowest and not base.is_view(step):
+                yield step
+                # Just after a peak, steps that leave as much often work in place on its result.
+                lowest = left if step - hot <= 2 else left - 1
 
     def _rows(self, chain: Chain) -> list[_Row]:
         """Repeated layers are estimated once."""
         key = self._signature(chain)
         if key not in self._known:
-            rows = [
-                row
-                for fineness in self._finenesses(chain)
-                for row in self._estimate(chain, fineness)
-            ]
-            self._known[key] = chain.sink, rows
+            if self._effort > _MAX_ESTIMATES:
+                return []
+            ways = finenesses(chain, self.base.costs.line_buffers, 2 * self._untiled_peak)
+            self._known[key] = (
+                chain.sink,
+                [row for way in ways for row in self._estimate(chain, way)],
+            )
         sink, rows = self._known[key]
         shift = chain.sink - sink
         return [(fineness, each._replace(first=each.first + shift)) for fineness, each in rows]
 
-    def _finenesses(self, chain: Chain) -> Iterator[Fineness]:
-        sink = chain.members[chain.sink]
-        if not self.base.costs.line_buffers:
-            yield from (Fineness(count) for count in _PIECE_COUNTS if count <= sink.units)
-            return
-        sizes = [(touched_bytes(each), each.units) for each in chain.members.values()]
-        finest = min(nbytes // min(units, _MAX_PIECES) for nbytes, units in sizes)
-        piece_bytes = 1 << (min(max(sizes)[0], 2 * self._untiled_peak) - 1).bit_length()
-        while piece_bytes > max(finest, 1):
-            piece_bytes //= 2
-            most = max(piece_bytes * sink.units // touched_bytes(sink), 1)
-            yield Fineness(min(max(-(-sink.units // most), 2), _MAX_PIECES), piece_bytes)
-
     def _estimate(self, chain: Chain, fineness: Fineness) -> list[_Row]:
         entries: list[Entry] = []
         pieces = products = 0
+        most_products = self.base.prober.settings.max_recompute * self.base.multiply_accumulates
         for entry in timetable(chain, fineness):
             division = chain.members[entry.step]
             pieces += len(entry.pieces.times)
-            if fineness.piece_bytes is None:
-                again = int((entry.pieces.stops - entry.pieces.starts).sum()) - division.cut.length
-                products += multiply_accumulates(division.node) * again // division.cut.length
-            if pieces > _MAX_REGION_PIECES or products > self._max_products:
+            again = int(entry.pieces.sizes.sum()) - division.cut.length
+            products += multiply_accumulates(division.node) * again // division.cut.length
+            if pieces > _MAX_REGION_PIECES or products > most_products:
                 break
             entries.append(entry)
         if not entries or len(entries[0].pieces.times) < 2:

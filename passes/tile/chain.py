@@ -28,6 +28,12 @@ class Chain:
     outliving: frozenset[Tensor]
     """The tensors that are still needed, whole, after the last piece."""
 
+    @property
+    def has_halos(self) -> bool:
+        """Whether neighbouring pieces read some of the same positions."""
+        reads = (reach for each in self.members.values() for reach in each.cut.reads if reach)
+        return any(reach.last - reach.first >= reach.stride for reach in reads)
+
 
 def chains_to(base: Baseline, sink: int) -> Iterator[Chain]:
     """One for each way to divide the node at `sink`, but not two that differ only in direction."""
@@ -41,13 +47,9 @@ def chains_to(base: Baseline, sink: int) -> Iterator[Chain]:
         division = divide(node, axis, cut)
         chain = division and _Walk(base, sink).chain(division)
         if division and chain:
-            halos = any(r and r.last > r.first for d in chain.members.values() for r in d.cut.reads)
-            key = (
-                halos,
-                frozenset(chain.members) - {sink} if axis is None else frozenset(chain.members),
-            )
-            if not halos or division.units > longest.get(key, 0):
-                longest[key] = division.units
+            key = (axis is None, frozenset(chain.members))
+            if not chain.has_halos or division.units > longest.get(key, 0):
+                longest[key] = division.units if chain.has_halos else 0
                 yield chain
 
 
@@ -102,7 +104,7 @@ class _Walk:
         if division.axis is not None:
             moved.append((node.results[0], division.axis))
         traits = prober.piece_traits(division)
-        if traits is None or not all(all(prober.movers(t.type, axis)) for t, axis in moved):
+        if traits is None or not all(prober.can_move(t.type, axis) for t, axis in moved):
             return False
         self.members[step], self.traits[step] = division, traits
         for operand, reach in reads:

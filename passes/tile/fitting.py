@@ -1,5 +1,6 @@
 """Meeting a budget: choose on estimates, allocate for real, correct the estimates, and repeat."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ir.graph import Graph
@@ -8,14 +9,16 @@ from passes.plan import MemoryPlan
 from passes.settings import Settings, Technique
 from passes.target import Target
 from passes.tile.baseline import Baseline
+from passes.tile.catalogue import Option
+from passes.tile.estimate import Costs
 from passes.tile.measure import region_heights
 from passes.tile.probe import Prober
 from passes.tile.rewrite import rewrite
-from passes.tile.search import Choice, Search
+from passes.tile.search import Allowance, Choice, Search
 from passes.tile.trade import budget_error, trade
 
 # Effort is counted in steps allocated, not seconds, so that the result is repeatable.
-_MAX_EFFORT = 16_000
+_MAX_EFFORT = 12_000
 _EFFORT_PER_TRIAL = 1_000
 
 
@@ -24,81 +27,108 @@ class _Trial:
     plan: MemoryPlan
     size: int
     """The arena and the target's overhead: what a budget counts."""
+    options: tuple[Option, ...] = ()
+    """In the order of their region numbers."""
+
+    def meets(self, goal: int | None) -> bool:
+        return goal is not None and self.size <= goal
 
 
 def fit(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
     """The fastest plan found within `settings.budget`, or for "min", the smallest."""
     goal = settings.budget if isinstance(settings.budget, int) else None
-    untiled = allocate(graph, target, settings)
-    best = _Trial(untiled, untiled.arena_bytes + target.overhead_bytes(untiled.graph))
-    is_met = goal is not None and best.size <= goal
-    if not is_met and graph.nodes and settings.uses(Technique.TILING):
-        order = scheduled(graph, target, settings)
-        base = Baseline(order, arrange(order, target, settings), Prober(target, settings))
-        best = _Fitter(base, best).fit(goal)
+    best = untiled = _allocated(graph, target, settings)
+    if not untiled.meets(goal) and graph.nodes and settings.uses(Technique.TILING):
+        prober = Prober(target, settings)
+        base = _baseline(scheduled(graph, target, settings), prober)
+        best = _tiled(base, untiled, goal)
+        if best.options:
+            tiling = trade(base, best.options, untiled.size)
+            best = replace(best, plan=replace(best.plan, tiling=tiling))
     if goal is not None and best.size > goal:
         raise budget_error(best.plan, best.size, goal, settings)
     return best.plan
 
 
-class _Fitter:
-    def __init__(self, base: Baseline, untiled: _Trial) -> None:
-        self.base, self.untiled = base, untiled
-        self.target, self.settings = base.prober.target, base.prober.settings
-        self.search = Search(base)
-
-    def fit(self, goal: int | None) -> _Trial:
-        if goal is None:
-            return self._refine(None, None, _MAX_EFFORT)
-        best = self._refine(goal, goal, _MAX_EFFORT // 2)
-        if best.size > goal:
-            # Retracing the search for the smallest plan means that its size is always met.
-            self.search.catalogue.forget_corrections()
-            best = min(self._refine(None, goal, _MAX_EFFORT), best, key=lambda each: each.size)
+def _tiled(base: Baseline, untiled: _Trial, goal: int | None) -> _Trial:
+    """Tile once. If that is not enough, tile the pieces of some regions again."""
+    search = Search(base, Allowance.of(base))
+    best = _Fitter(search).fit(untiled, goal)
+    if best.meets(goal):
         return best
+    outer = search.outer_options(best.plan.arena_bytes)
+    graph = base.prober.target.lower(rewrite(base.graph, [option.region for option in outer]))
+    if not outer or _refused(graph, base.prober.target):
+        return best
+    spent = Costs.total([option.estimate.costs for option in outer])
+    inner = Search(_baseline(graph, base.prober), search.allowance.less(spent))
+    return _Fitter(inner, outer).fit(best, goal)
 
-    def _refine(self, aim: int | None, goal: int | None, effort: int) -> _Trial:
+
+class _Fitter:
+    def __init__(self, search: Search, outer: Sequence[Option] = ()) -> None:
+        """The search's graph is already tiled by the regions in `outer`."""
+        self.search, self.outer = search, outer
+        self.target, self.settings = search.base.prober.target, search.base.prober.settings
+
+    def fit(self, best: _Trial, goal: int | None) -> _Trial:
+        if goal is None:
+            return self._refine(best, None, None, _MAX_EFFORT)
+        aimed = self._refine(best, goal, goal, _MAX_EFFORT // 2)
+        if aimed.meets(goal):
+            return aimed
+        # Retracing the search for the smallest plan means that its size is always met.
+        self.search.catalogue.forget_corrections()
+        return self._refine(best, None, goal, _MAX_EFFORT)
+
+    def _refine(self, best: _Trial, aim: int | None, goal: int | None, effort: int) -> _Trial:
         """Try choices that promise `aim`, or the least, until one meets `goal` or none promises."""
-        best = self.untiled
-        tried: set[tuple[tuple[int, int], ...]] = set()
-        while effort > 0 and (goal is None or best.size > goal):
+        tried: set[object] = set()
+        while effort > 0 and not best.meets(goal):
             self.settings.progress(f"tiling: choosing regions, {best.size:,} bytes so far")
-            choice = self._choose(aim, best.size, tried)
+            choices = (
+                c for c in self.search.choices() if c.size < best.size and c.key not in tried
+            )
+            if aim is None:
+                choice = min(choices, key=lambda each: each.size, default=None)
+            else:
+                choice = next((each for each in choices if each.size <= aim), None)
             if choice is None:
                 break
             tried.add(choice.key)
-            effort -= _EFFORT_PER_TRIAL + choice.steps
+            effort -= _EFFORT_PER_TRIAL + len(self.search.base.loads) + choice.costs.steps
             trial = self._try(choice)
             if trial is not None and trial.size < best.size:
                 best = trial
         return best
 
-    def _choose(
-        self, aim: int | None, to_beat: int, tried: set[tuple[tuple[int, int], ...]]
-    ) -> Choice | None:
-        smallest = None
-        for choice in self.search.choices():
-            if choice.key in tried or choice.size >= to_beat:
-                continue
-            if aim is not None and choice.size <= aim:
-                return choice
-            smallest, to_beat = choice, choice.size
-        return smallest if aim is None else None
-
     def _try(self, choice: Choice) -> _Trial | None:
         target, catalogue = self.target, self.search.catalogue
+        options = dict(enumerate(choice.options, len(self.outer)))
         regions = [option.region for option in choice.options]
+        graph = target.lower(rewrite(self.search.base.graph, regions, len(self.outer)))
+        if refused := _refused(graph, target):
+            for number in refused.intersection(options):
+                catalogue.withdraw(options[number])
+            return None
         message = f"tiling: trying {len(regions)} region(s) for about {choice.size:,} bytes"
         settings = replace(self.settings, progress=lambda _: self.settings.progress(message))
-        graph = target.lower(rewrite(self.base.graph, regions))
-        refused = {n.tile.region for n in graph.nodes if n.tile and not target.supports(n)}
-        for number in refused:
-            catalogue.withdraw(choice.options[number])
-        if refused:
-            return None
-        plan = allocate(graph, target, settings)
-        if plan.arena_bytes > choice.peak:
-            for number, height in region_heights(plan, target, settings).items():
-                catalogue.correct(choice.options[number], height)
-        plan = replace(plan, tiling=trade(self.base, choice, plan, self.untiled.size))
-        return _Trial(plan, plan.arena_bytes + target.overhead_bytes(plan.graph))
+        trial = _allocated(graph, target, settings)
+        if trial.plan.arena_bytes > choice.peak:
+            for number, height in region_heights(graph, options, target, settings).items():
+                catalogue.correct(options[number], height)
+        return replace(trial, options=(*self.outer, *choice.options))
+
+
+def _allocated(graph: Graph, target: Target, settings: Settings) -> _Trial:
+    plan = allocate(graph, target, settings)
+    return _Trial(plan, plan.arena_bytes + target.overhead_bytes(plan.graph))
+
+
+def _baseline(graph: Graph, prober: Prober) -> Baseline:
+    return Baseline(graph, arrange(graph, prober.target, prober.settings), prober)
+
+
+def _refused(graph: Graph, target: Target) -> set[int]:
+    """The regions with a piece that the target lacks a kernel for, though it had for samples."""
+    return {node.tile.region for node in graph.nodes if node.tile and not target.supports(node)}

@@ -1,25 +1,28 @@
 """What each region of a tiled plan really needs, so that its estimate can be corrected."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from ir.graph import Graph
 from passes.allocate import arrange
 from passes.placement import DEFAULT_NODES, Buffer, Gap, Overlap, Problem, place
-from passes.plan import MemoryPlan
 from passes.settings import Settings
 from passes.target import Target
 
 
-def region_heights(plan: MemoryPlan, target: Target, settings: Settings) -> dict[int, int]:
+def region_heights(
+    graph: Graph, regions: Collection[int], target: Target, settings: Settings
+) -> dict[int, int]:
     """The arena that each region would need if it were placed alone."""
-    arrangement = arrange(plan.graph, target, settings)
+    arrangement = arrange(graph, target, settings)
     buffers = arrangement.problem.buffers()
     overlaps = [Overlap(*row) for row in arrangement.problem.overlaps.tolist()]
     spans = _spans(arrangement.draft.graph)
-    nodes = DEFAULT_NODES // (4 * len(spans))
+    nodes = DEFAULT_NODES // (4 * len(regions))
     return {
         number: place(_during(buffers, overlaps, steps), nodes=nodes).height
         for number, steps in spans.items()
+        if number in regions
     }
 
 

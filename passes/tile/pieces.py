@@ -28,7 +28,7 @@ class Division:
 
 
 Take = Callable[[Tensor, int, int, int], Tensor]
-"""Gives the part of a tensor from a start to a stop along an axis: `(tensor, axis, start, stop)`."""
+"""Gives a part of a tensor: `(tensor, axis, start, stop)`."""
 Make = Callable[[str, TensorType], Tensor]
 """Gives a new tensor, with a name like the one asked for."""
 

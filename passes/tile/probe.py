@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 from ir.graph import Graph, Node, Tensor, Tile
 from ir.op import JoinOp, ViewOp
@@ -36,12 +37,16 @@ class Traits:
     """If lowering puts a copy before it, such as padding: the margin between the operand and that
     copy, or -1 if they can't overlap."""
 
+    def is_in_place(self, index: int) -> bool:
+        return not self.is_free and self.margins.get(index) == 0
+
 
 class Prober:
     def __init__(self, target: Target, settings: Settings) -> None:
         self.target, self.settings = target, settings
         self._pieces: dict[Hashable, Traits | None] = {}
-        self._movers: dict[tuple[TensorType, int], tuple[Traits | None, Traits | None]] = {}
+        self._slicings: dict[tuple[TensorType, int], Traits | None] = {}
+        self._joinings: dict[tuple[TensorType, int], Traits | None] = {}
 
     def traits(self, node: Node, contract: Contract) -> Traits:
         uses = self.settings.uses
@@ -83,19 +88,31 @@ class Prober:
             )
         return self._pieces[key]
 
-    def movers(self, whole: TensorType, axis: int) -> tuple[Traits | None, Traits | None]:
-        """Of taking a part of such a tensor, and of joining its parts."""
-        if (whole, axis) not in self._movers:
+    def can_move(self, whole: TensorType, axis: int) -> bool:
+        """Whether the target can take parts of such a tensor, and join them."""
+        if (whole, axis) not in self._slicings:
             length = whole.static_shape[axis]
             tensor = Tensor("whole", whole)
             head = Tensor("head", part_type(whole, axis, 0, length // 2 or 1))
             tail = Tensor("tail", part_type(whole, axis, length // 2, length))
-            slicing = Slice.along(whole.shape, axis, 0, head.type.shape[axis])
-            taking = self._lowered_traits([Node(slicing, (tensor,), (head,))])
-            joining = self._lowered_traits([Node(Concat(axis), (head, tail), (tensor,))])
-            is_per_index = whole.quantisation is not None and whole.quantisation.axis == axis
-            self._movers[whole, axis] = (None, None) if is_per_index else (taking, joining)
-        return self._movers[whole, axis]
+            taking = Slice.along(whole.shape, axis, 0, head.type.shape[axis])
+            slicing, joining = (
+                Node(taking, (tensor,), (head,)),
+                Node(Concat(axis), (head, tail), (tensor,)),
+            )
+            self._slicings[whole, axis] = self._lowered_traits([slicing])
+            self._joinings[whole, axis] = self._lowered_traits([joining])
+        has_own_scales = whole.quantisation is not None and whole.quantisation.axis == axis
+        return not has_own_scales and all(
+            (self._slicings[whole, axis], self._joinings[whole, axis])
+        )
+
+    def slicing(self, whole: TensorType, axis: int) -> Traits:
+        """For a tensor that `can_move` has allowed."""
+        return cast(Traits, self._slicings[whole, axis])
+
+    def joining(self, whole: TensorType, axis: int) -> Traits:
+        return cast(Traits, self._joinings[whole, axis])
 
     def overhead_bytes(self, nodes: Sequence[Node]) -> int:
         """What these nodes add to the runtime's own memory."""

@@ -38,12 +38,12 @@ class _Part(NamedTuple):
     tensor: Tensor
 
 
-def rewrite(graph: Graph, regions: Sequence[Region]) -> Graph:
+def rewrite(graph: Graph, regions: Sequence[Region], first_number: int = 0) -> Graph:
     """The regions are in order, and have no step in common."""
     names = Names(graph.tensors)
     nodes: list[Node] = []
     done = 0
-    for number, region in enumerate(regions):
+    for number, region in enumerate(regions, first_number):
         chain = region.chain
         whole = [step for step in range(region.first, chain.sink) if step not in chain.members]
         nodes += graph.nodes[done : region.first]

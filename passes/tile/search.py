@@ -10,6 +10,7 @@ import numpy as np
 
 from passes.tile.baseline import Baseline
 from passes.tile.catalogue import Catalogue, Option
+from passes.tile.estimate import Costs
 
 # Each choice in the series is at least this much smaller than the one before.
 _DESCENT = 0.01
@@ -25,53 +26,87 @@ _OVERHEAD_NS = 1e9
 class Choice:
     options: tuple[Option, ...]
     peak: int
-    overhead_bytes: int
-    time: float
-    multiply_accumulates: int
-    steps: int
+    size: int
+    """The peak and the target's overhead."""
 
     @property
-    def size(self) -> int:
-        return self.peak + self.overhead_bytes
+    def costs(self) -> Costs:
+        return Costs.total([option.estimate.costs for option in self.options])
 
     @property
     def key(self) -> tuple[tuple[int, int], ...]:
         return tuple((option.region.chain.sink, option.row) for option in self.options)
 
 
+@dataclass(frozen=True)
+class Allowance:
+    """The most that tiling may add."""
+
+    time: float
+    multiply_accumulates: float
+    steps: int
+
+    @staticmethod
+    def of(base: Baseline) -> "Allowance":
+        costs = base.costs
+        time = max((costs.max_slowdown - 1) * sum(base.times), _FREE_STEPS * costs.step_ns)
+        products = base.prober.settings.max_recompute * base.multiply_accumulates
+        return Allowance(time, products, _MAX_ADDED_STEPS)
+
+    def less(self, spent: Costs) -> "Allowance":
+        products = self.multiply_accumulates - spent.multiply_accumulates
+        return Allowance(self.time - spent.time, products, self.steps - spent.steps)
+
+
 class Search:
-    def __init__(self, base: Baseline) -> None:
-        self.base = base
+    def __init__(self, base: Baseline, allowance: Allowance) -> None:
+        self.base, self.allowance = base, allowance
         self.catalogue = Catalogue(base)
-        settings, costs = base.prober.settings, base.costs
-        self._max_products = settings.max_recompute * base.multiply_accumulates
-        self._max_time = max(
-            (costs.max_slowdown - 1) * sum(base.times), _FREE_STEPS * costs.step_ns
-        )
 
     def choices(self) -> Iterator[Choice]:
-        """By falling peak, until no more can be gained within the limits."""
+        """By falling peak, until no more can be gained within the allowance."""
         peak = max(self.base.loads)
         while peak > 0:
             limit = min(int(peak * (1 - _DESCENT)), peak - 1)
             self.catalogue.cover(limit)
-            choice = self._within_limits(limit)
+            choice = self._allowed(limit)
             if choice is None:
                 return
             yield choice
             peak = choice.peak
 
-    def _within_limits(self, limit: int) -> Choice | None:
-        """Whatever goes past its own limit is made dearer, until a choice keeps to them all."""
-        costs = self.base.costs
+    def outer_options(self, peak: int) -> list[Option]:
+        """Regions that can't be cut any finer and so stay above `peak`, as attention by head does,
+        but hold far less between their pieces: tiling each piece again could get below it.
+        """
+        hopeful = [
+            option
+            for shelf in self.catalogue.shelves.values()
+            for option in shelf
+            if option.region.fineness.is_finest
+            and option.estimate.peak >= peak > option.estimate.resident * 5 // 4
+        ]
+        hopeful.sort(key=lambda option: (option.estimate.resident, option.estimate.costs.time))
+        taken: set[int] = set()
+        chosen = []
+        for option in hopeful:
+            steps = range(option.region.first, option.region.chain.sink + 1)
+            if taken.isdisjoint(steps) and max(self.base.loads[step] for step in steps) > peak:
+                taken.update(steps)
+                chosen.append(option)
+        return sorted(chosen, key=lambda option: option.region.first)
+
+    def _allowed(self, limit: int) -> Choice | None:
+        """Whatever goes past its allowance is made dearer, until a choice keeps to them all."""
+        costs, allowance = self.base.costs, self.allowance
         product_ns = step_ns = 0.0
         for _ in range(8):
             choice = self._cheapest(limit, product_ns, step_ns)
-            if choice is None or choice.time > self._max_time:
+            if choice is None or choice.costs.time > allowance.time:
                 return None
-            if choice.multiply_accumulates > self._max_products:
+            if choice.costs.multiply_accumulates > allowance.multiply_accumulates:
                 product_ns = max(product_ns * 64, costs.multiply_accumulate_ns * 4)
-            elif choice.steps > _MAX_ADDED_STEPS:
+            elif choice.costs.steps > allowance.steps:
                 step_ns = max(step_ns * 8, costs.step_ns * 4)
             else:
                 return choice
@@ -89,7 +124,9 @@ class Search:
                 cheapest[step + 1] = cheapest[step]
             shelf = self.catalogue.shelves.get(step)
             if shelf is not None and len(rows := np.flatnonzero(shelf.peaks <= limit)):
-                totals = cheapest[shelf.firsts[rows]] + np.maximum(shelf.costs[rows] @ weights, 1)
+                # No region is free, so none is chosen where whole steps would do.
+                prices = np.maximum((shelf.costs[rows] * weights).sum(axis=1), 1)
+                totals = cheapest[shelf.firsts[rows]] + prices
                 if totals.min() < cheapest[step + 1]:
                     cheapest[step + 1], taken[step] = totals.min(), int(rows[totals.argmin()])
         return self._trace(taken) if np.isfinite(cheapest[-1]) else None
@@ -105,12 +142,5 @@ class Search:
             else:
                 peak = max(peak, self.base.loads[step])
             step -= 1
-        found = [option.estimate for option in options]
-        return Choice(
-            tuple(reversed(options)),
-            peak,
-            self.base.overhead_bytes + sum(each.overhead_bytes for each in found),
-            sum(each.time for each in found),
-            sum(each.multiply_accumulates for each in found),
-            sum(each.steps for each in found),
-        )
+        overhead = sum(option.estimate.costs.overhead_bytes for option in options)
+        return Choice(tuple(reversed(options)), peak, peak + self.base.overhead_bytes + overhead)

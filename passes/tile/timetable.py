@@ -20,6 +20,8 @@ Integers = NDArray[np.int64]
 
 # The time between the sink's pieces, which leaves room to fit others between them.
 _PERIOD = 1 << 24
+_PIECE_COUNTS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
+_MAX_PIECES = 256
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Fineness:
     """With line buffers, no row is computed twice, and a piece that would touch more bytes than
     this is split. Without them it is None: each piece of the sink has all it needs computed anew.
     """
+    is_finest: bool = False
+    """Some member has a piece for each of its few positions, such as the heads of attention."""
 
 
 class Ranges(NamedTuple):
@@ -39,12 +43,36 @@ class Ranges(NamedTuple):
     starts: Integers
     stops: Integers
 
+    @property
+    def sizes(self) -> Integers:
+        return self.stops - self.starts
+
 
 class Entry(NamedTuple):
     step: int
     pieces: Ranges
     reads: tuple[Ranges | None, ...]
     """What the pieces read of each operand. None if they read it whole."""
+
+
+def finenesses(chain: Chain, line_buffers: bool, most_bytes: int) -> Iterator[Fineness]:
+    """The ways of dividing a chain that are worth estimating."""
+    sink = chain.members[chain.sink]
+    fewest = min(each.units for each in chain.members.values())
+    if fewest <= _PIECE_COUNTS[-1] and not chain.has_halos:
+        # Pieces of the sink then end where those of the coarsest member can.
+        for count in (count for count in range(2, fewest + 1) if fewest % count == 0):
+            yield Fineness(count, most_bytes if line_buffers else None, is_finest=count == fewest)
+    if not line_buffers:
+        yield from (Fineness(count) for count in _PIECE_COUNTS if count <= sink.units)
+        return
+    sizes = [(_touched_bytes(each), each.units) for each in chain.members.values()]
+    finest = min(nbytes // min(units, _MAX_PIECES) for nbytes, units in sizes)
+    piece_bytes = 1 << (min(max(sizes)[0], most_bytes) - 1).bit_length()
+    while piece_bytes > max(finest, 1):
+        piece_bytes //= 2
+        most = max(piece_bytes * sink.units // _touched_bytes(sink), 1)
+        yield Fineness(min(max(-(-sink.units // most), 2), _MAX_PIECES), piece_bytes)
 
 
 def timetable(chain: Chain, fineness: Fineness) -> Iterator[Entry]:
@@ -58,7 +86,7 @@ def timetable(chain: Chain, fineness: Fineness) -> Iterator[Entry]:
         elif fineness.piece_bytes is None:
             pieces = _recomputed(division, demands[node.results[0]], is_whole)
         else:
-            most = max(fineness.piece_bytes * division.units // touched_bytes(division), 1)
+            most = max(fineness.piece_bytes * division.units // _touched_bytes(division), 1)
             pieces = _rolling(division, demands[node.results[0]], is_whole, most)
         reads: list[Ranges | None] = []
         for operand, reach in zip(node.operands, division.cut.reads, strict=True):
@@ -72,7 +100,7 @@ def timetable(chain: Chain, fineness: Fineness) -> Iterator[Entry]:
         yield Entry(step, pieces, tuple(reads))
 
 
-def touched_bytes(division: Division) -> int:
+def _touched_bytes(division: Division) -> int:
     """The bytes of the activations that are divided among the pieces."""
     node = division.node
     reads = zip(node.operands, division.cut.reads, strict=True)

@@ -1,36 +1,37 @@
 """Telling the user what tiling traded for memory, or why a budget can't be met."""
 
-from collections import Counter
+from collections.abc import Sequence
 
 from ir.errors import BudgetError
 from passes.plan import MemoryPlan, Space, TiledRegion, Tiling
 from passes.settings import Settings, Technique
 from passes.tile.baseline import Baseline
-from passes.tile.search import Choice
+from passes.tile.catalogue import Option
+from passes.tile.timetable import timetable
 
 _MAX_LISTED = 5
 
 
-def trade(base: Baseline, choice: Choice, plan: MemoryPlan, untiled_bytes: int) -> Tiling:
-    pieces = Counter(tile.region for tile in {node.tile for node in plan.graph.nodes} if tile)
-    regions = []
-    for number, option in enumerate(choice.options):
-        chain, first = option.region.chain, option.region.first
-        regions.append(
-            TiledRegion(
-                first=base.graph.nodes[first].label,
-                last=base.graph.nodes[chain.sink].label,
-                operators=sum(step >= first for step in chain.members),
-                pieces=pieces[number],
-                axis=chain.members[chain.sink].axis,
-                extra_multiply_accumulates=max(option.estimate.multiply_accumulates, 0),
-            )
-        )
+def trade(base: Baseline, options: Sequence[Option], untiled: int) -> Tiling:
+    time = sum(option.estimate.costs.time for option in options)
     return Tiling(
-        regions=tuple(regions),
-        untiled_bytes=untiled_bytes,
+        regions=tuple(map(_described, options)),
+        untiled_bytes=untiled,
         untiled_multiply_accumulates=base.multiply_accumulates,
-        estimated_slowdown=round(1 + choice.time / max(sum(base.times), 1), 3),
+        estimated_slowdown=round(1 + max(time, 0) / max(sum(base.times), 1), 3),
+    )
+
+
+def _described(option: Option) -> TiledRegion:
+    chain, first = option.region.chain, option.region.first
+    last = next(timetable(chain, option.region.fineness))
+    return TiledRegion(
+        first=chain.members[first].node.label,
+        last=chain.members[chain.sink].node.label,
+        operators=sum(step >= first for step in chain.members),
+        pieces=len(last.pieces.times),
+        axis=chain.members[chain.sink].axis,
+        extra_multiply_accumulates=max(option.estimate.costs.multiply_accumulates, 0),
     )
 
 
