@@ -44,6 +44,7 @@ Planning calls it often, so it must be cheap: work on weights belongs in `bind`,
 Numbers = Literal["plain", "quantised", "any"]
 
 _FACTORIES: dict[tuple[type[Op], Numbers], Factory] = {}
+_MOST_SHARED = 512
 
 
 def kernel(*ops: type[Op], numbers: Numbers = "plain") -> Callable[[Factory], Factory]:
@@ -58,6 +59,25 @@ def kernel(*ops: type[Op], numbers: Numbers = "plain") -> Callable[[Factory], Fa
         return factory
 
     return register
+
+
+def shared(factory: Factory) -> Factory:
+    """Give nodes that are alike one kernel, which saves time and memory in a tiled graph.
+
+    Only for a factory that reads no name and no constant's value, and doesn't keep the node.
+    """
+    made: dict[object, Kernel] = {}
+
+    def make(node: Node) -> Kernel:
+        operands = tuple((t.type, t.is_constant, node.operands.index(t)) for t in node.operands)
+        key = node.op, operands, node.result_types
+        if (found := made.get(key)) is None:
+            if len(made) >= _MOST_SHARED:
+                made.clear()
+            found = made[key] = factory(node)
+        return found
+
+    return make
 
 
 def kernel_for(node: Node) -> Kernel:

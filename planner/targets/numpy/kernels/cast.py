@@ -47,7 +47,8 @@ def _conversion(source: DType, op: Cast) -> Formula:
     if _is_native(source) and _is_native(target):
         return COPY
     # The narrow dtypes convert to and from the common ones, but not always to each other.
-    between: NumpyType = np.dtype(np.int64) if target.is_integer else FLOAT32
+    is_whole = source.is_integer and target.is_integer
+    between: NumpyType = np.dtype(np.int64) if is_whole else FLOAT32
     return Formula(_through, (between,))
 
 

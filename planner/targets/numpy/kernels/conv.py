@@ -20,7 +20,7 @@ from planner.targets.numpy.images import (
     grouped_product,
     take_grouped,
 )
-from planner.targets.numpy.kernel import Call, Kernel, kernel
+from planner.targets.numpy.kernel import Call, Kernel, kernel, shared
 from planner.targets.numpy.products import (
     Finish,
     ProductNode,
@@ -47,6 +47,7 @@ _MOST_FILTERS_WITH_SURPLUS = 128
 
 
 @kernel(Conv)
+@shared
 def _conv(node: Node) -> Kernel:
     conv = _Convolution.of(node)
     least, wanted = scratch_range(node, conv.least_bytes, conv.useful_bytes)

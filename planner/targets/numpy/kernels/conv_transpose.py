@@ -20,7 +20,7 @@ from planner.targets.numpy.images import (
     take_grouped,
     tap_ranges,
 )
-from planner.targets.numpy.kernel import Kernel, kernel
+from planner.targets.numpy.kernel import Kernel, kernel, shared
 from planner.targets.numpy.products import Finish, ProductNode, matmul_calls
 from planner.targets.numpy.scratch import (
     CACHE_BYTES,
@@ -36,6 +36,7 @@ from planner.targets.numpy.strided import copy_calls, indexed
 
 
 @kernel(ConvTranspose)
+@shared
 def _conv_transpose(node: Node) -> Kernel:
     op = node.op
     assert isinstance(op, ConvTranspose)

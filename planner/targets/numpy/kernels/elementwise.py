@@ -13,7 +13,7 @@ from ir.ops.normalisation import ChannelAffine
 from passes.target import Contract, any_strides
 from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.formulas import BOOL, formula_for
-from planner.targets.numpy.kernel import Kernel, kernel
+from planner.targets.numpy.kernel import Kernel, kernel, shared
 from planner.targets.numpy.packed import unpacking
 from planner.targets.numpy.scratch import scratch_range
 from planner.targets.numpy.strided import Formula, map_calls
@@ -52,6 +52,7 @@ def formula_kernel(node: Node, formula: Formula) -> Kernel:
 
 
 @kernel(ops.Unary, ops.Binary, ops.Predicate, ops.Comparison)
+@shared
 def _by_formula(node: Node) -> Kernel:
     dtype = node.operands[0].type.dtype
     return formula_kernel(node, formula_for(node.op, dtype, len(node.operands)))

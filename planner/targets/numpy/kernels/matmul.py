@@ -8,7 +8,7 @@ from ir.op import element_count
 from ir.ops.linalg import MatMul
 from passes.target import Contract, any_strides
 from planner.targets.numpy.calls import Calls, binder
-from planner.targets.numpy.kernel import Kernel, kernel
+from planner.targets.numpy.kernel import Kernel, kernel, shared
 from planner.targets.numpy.products import ProductNode, is_matrix, product_bytes, product_calls
 from planner.targets.numpy.scratch import scratch_range
 
@@ -17,6 +17,7 @@ _USEFUL_SUMS = 1 << 18
 
 
 @kernel(MatMul)
+@shared
 def _matmul(node: Node) -> Kernel:
     product = ProductNode.of(node)
     result = node.results[0].type

@@ -14,7 +14,7 @@ from ir.ops.normalisation import LayerNorm, Softmax
 from passes.target import Contract, any_strides
 from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.formulas import working_type
-from planner.targets.numpy.kernel import Kernel, kernel
+from planner.targets.numpy.kernel import Kernel, kernel, shared
 from planner.targets.numpy.scratch import (
     CACHE_BYTES,
     Scratch,
@@ -23,6 +23,9 @@ from planner.targets.numpy.scratch import (
     scratch_size,
 )
 from planner.targets.numpy.strided import TEMPORARY_BYTES, copy_calls
+
+# So that a temporary value for each row is small.
+_MOST_ROWS = 2048
 
 Rows = Callable[..., None]
 """Called with some rows, their result, which may be the same array, an array for one statistic
@@ -38,7 +41,7 @@ def _row_kernel(node: Node, axes: range, compute: Rows) -> Kernel:
     others = [axis for axis in range(x.rank) if axis not in axes]
     length = math.prod(x.static_shape[axis] for axis in axes)
     staged = length if wide != x.dtype.numpy else 0
-    most_rows = min(max(CACHE_BYTES // 2 // max(length * wide.itemsize, 1), 16), TEMPORARY_BYTES)
+    most_rows = min(max(CACHE_BYTES // 2 // max(length * wide.itemsize, 1), 16), _MOST_ROWS)
 
     def need(rows: int) -> int:
         return scratch_size(rows, wide) + scratch_size(rows * staged, wide)
@@ -74,6 +77,7 @@ def _row_kernel(node: Node, axes: range, compute: Rows) -> Kernel:
 
 
 @kernel(Softmax)
+@shared
 def _softmax_kernel(node: Node) -> Kernel:
     op = node.op
     assert isinstance(op, Softmax)
@@ -98,14 +102,23 @@ def _softmax(op: Softmax, x: Array, out: Array, statistic: Array) -> None:
 
 
 def _log_sum_exp(x: Array, total: Array) -> None:
-    """In small pieces, since the rows must survive and so can't hold their own exponentials."""
+    """Of rows whose largest value is 0. They can't hold their own exponentials, so it takes
+    small pieces. The largest's 1 is left out of the sum, since it would swamp tiny terms.
+    """
+    peaks = np.full_like(total, -1)
     total.fill(0)
-    for block in blocks(x.shape, TEMPORARY_BYTES // x.itemsize):
-        total[block[:-1]] += np.exp(x[block]).sum(-1, keepdims=True)
-    np.log(total, total)
+    for block in blocks(x.shape, TEMPORARY_BYTES // 2 // x.itemsize):
+        is_peak = x[block] == 0
+        terms = np.exp(x[block])
+        terms -= is_peak
+        total[block[:-1]] += terms.sum(-1, keepdims=True)
+        peaks[block[:-1]] += is_peak.sum(-1, total.dtype, keepdims=True)
+    total += peaks
+    np.log1p(total, total)
 
 
 @kernel(LayerNorm)
+@shared
 def _layer_norm_kernel(node: Node) -> Kernel:
     op = node.op
     assert isinstance(op, LayerNorm)

@@ -18,7 +18,7 @@ from passes.target import Contract, any_strides
 from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.formulas import FLOAT64, formula_for, value_range, working_type
 from planner.targets.numpy.images import channels_first, tap_ranges
-from planner.targets.numpy.kernel import Kernel, kernel
+from planner.targets.numpy.kernel import Kernel, kernel, shared
 from planner.targets.numpy.products import Finish
 from planner.targets.numpy.scratch import (
     CACHE_BYTES,
@@ -34,6 +34,7 @@ from planner.targets.numpy.strided import TEMPORARY_BYTES, Formula, copy_calls
 
 
 @kernel(Pool)
+@shared
 def pool_kernel(node: Node) -> Kernel:
     op, result = node.op, node.results[0].type
     assert isinstance(op, Pool)

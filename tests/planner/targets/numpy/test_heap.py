@@ -47,6 +47,7 @@ CASES = {
     "mean": (Reduce("mean", (1, 3)), IMAGE),
     "softmax": (Softmax(1, zero_nans=True), IMAGE),
     "log softmax": (Softmax(1, log=True), ROW),
+    "log softmax of short rows": (Softmax(1, log=True), (50_000, 2)),
     "layer norm": (LayerNorm(1), ROW, ROW[1:], ROW[1:]),
     "layer norm of planes": (LayerNorm(2), IMAGE, IMAGE[2:], IMAGE[2:]),
     "matmul": (MatMul(), MATRIX, MATRIX),

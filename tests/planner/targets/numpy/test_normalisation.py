@@ -4,7 +4,8 @@ import pytest
 
 from ir.ops.normalisation import LayerNorm, Softmax
 from ir.ops.reduction import Reduce
-from tests.support.kernels import assert_computes, onnx_runtime
+from planner.targets.numpy.evaluate import evaluate
+from tests.support.kernels import assert_computes, node_for, onnx_runtime
 
 DTYPES = [np.float32, np.float64, np.float16, ml_dtypes.bfloat16]
 
@@ -33,6 +34,11 @@ def test_softmax_of_extreme_and_masked_rows():
     half, nans = [0.5, 0.5], [np.nan, np.nan]
     assert_computes(Softmax(1), [x], [half, half, nans, [1, 0], nans])
     assert_computes(Softmax(1, zero_nans=True), [x], [half, half, [0, 0], [1, 0], [0, 0]])
+
+
+def test_log_softmax_keeps_a_tiny_log_probability():
+    (found,) = evaluate(*node_for(Softmax(0, log=True), np.float32([0, -18, -18])))
+    np.testing.assert_allclose(found, [-2 * np.exp(-18.0), -18, -18], rtol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(32))

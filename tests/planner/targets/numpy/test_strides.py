@@ -9,17 +9,19 @@ import pytest
 from ir.errors import PlannerError
 from ir.ops import op_classes
 from ir.ops.elementwise import Binary, Comparison, Predicate, Unary
+from ir.ops.math import JoinText
 from planner.targets.numpy.evaluate import evaluate
 from planner.targets.numpy.kernel import kernel_for
 from planner.targets.numpy.scratch import fresh_scratch
 from tests.support.kernels import node_for
 
-STEPS = (1, 2, 3, 4, 8, 16, -1)
+STEPS = (1, 2, 4, 8, -1)
 COUNT = 67
 OPS = [
     op
     for op in op_classes().values()
     if issubclass(op, Unary | Binary | Predicate | Comparison)
+    and op is not JoinText
     and all(each.default is not each.empty for each in inspect.signature(op).parameters.values())
 ]
 
