@@ -2,6 +2,8 @@
 
 from . import ops as ops
 from .compiler import compile as compile
+from .custom import CustomOperator as CustomOperator
+from .custom import custom_operator as custom_operator
 from .errors import BindingError as BindingError
 from .errors import BudgetError as BudgetError
 from .errors import BusyError as BusyError
@@ -32,8 +34,6 @@ from .plan import load as load
 from .runtime.allocator import TensorAllocator as TensorAllocator
 from .runtime.check import CheckResult as CheckResult
 from .runtime.check import check as check
-from .runtime.custom import CustomOperator as CustomOperator
-from .runtime.custom import custom_operator as custom_operator
 from .runtime.feeds import seeded_feeds as seeded_feeds
 from .runtime.operator import KernelContext as KernelContext
 from .runtime.operator import Operator as Operator

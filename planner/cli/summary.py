@@ -20,7 +20,7 @@ def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
     ]
     if plan.state_bytes:
         rows.append(("state", f"{format_exact_size(plan.state_bytes)}, in a region of its own"))
-    if outside := _outside_arena(plan):
+    if outside := list(plan.heap_tensors):
         more = f" and {len(outside) - 5} more" if len(outside) > 5 else ""
         rows.append(("on the heap", ", ".join(outside[:5]) + more))
     if memory.steps:
@@ -41,12 +41,8 @@ def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
         "unshared_bytes": plan.unshared_bytes,
         "weight_bytes": plan.weight_bytes,
         "state_bytes": plan.state_bytes,
-        "heap_tensors": _outside_arena(plan),
+        "heap_tensors": list(plan.heap_tensors),
         "steps": len(memory.steps),
         "peak_step": memory.peak_step if memory.steps else None,
         "seconds": round(seconds, 3),
     }
-
-
-def _outside_arena(plan: "Plan") -> list[str]:
-    return [buffer.name for buffer in plan.memory.buffers if buffer.space == "heap"]

@@ -7,6 +7,7 @@ from ir.dims import Dim, Expr, Symbol, fixed, substitute, symbols
 from ir.dtypes import Array
 from ir.errors import GraphError, InputError
 from ir.graph import Tensor
+from ir.ops.custom import Custom
 from passes.plan import MemoryPlan
 from passes.target import Target
 from passes.verify import verify
@@ -43,6 +44,9 @@ def solve_dims(inputs: Sequence[Tensor], feeds: Sequence[Array]) -> dict[str, in
 def specialised(memory: MemoryPlan, dims: Mapping[str, int], target: Target) -> MemoryPlan:
     """The verified plan for these dimensions. Those not measured yet are at their largest."""
     if not memory.dims:
+        if any(isinstance(node.op, Custom) for node in memory.graph.nodes):
+            # Its kernel may have been registered again, with another contract, since the compile.
+            verify(memory, target)
         return memory
     try:
         plan = memory.specialise({dim.name: dims.get(dim.name, dim.high) for dim in memory.dims})

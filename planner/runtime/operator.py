@@ -37,13 +37,14 @@ class KernelContext:
         """Empty for an operator that allocates its outputs."""
         self.scratch = scratch
         self.attributes = operator.attributes
+        self._arrays = self.outputs | self.inputs
         self._name = operator.name
         self._adopters = operator._outputs if operator.allocates else {}
         self._statistics = operator._statistics
 
     def __getitem__(self, name: str) -> Array:
         """An input, which is read-only, or an output."""
-        return self._find(name, self.inputs if name in self.inputs else self.outputs, "tensor")
+        return self._find(name, self._arrays, "tensor")
 
     def readable_block(self, name: str, start: int, count: int) -> Array:
         """Up to `count` of a tensor's elements, from flat index `start` to its end at most."""

@@ -60,6 +60,8 @@ class Program:
 
     def prepare(self, dims: Dims) -> Tensors:
         """Verify and bind for these dimensions, unless that is done. Nothing is written."""
+        if dims != self._dims:
+            self.detach()
         self._first = self._stage(0, dims)
         self._dims = dims
         return self._first.tensors

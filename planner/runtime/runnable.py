@@ -7,6 +7,7 @@ from typing import Protocol, runtime_checkable
 
 from ir.dtypes import Array
 from ir.errors import InputError, UnsupportedError
+from ir.graph import Graph
 from ir.ops.opaque import Opaque
 from passes.plan import MemoryPlan
 from planner.plan import Plan
@@ -35,15 +36,11 @@ def runnable(plan: Plan) -> Plan:
     """
     if not isinstance(plan, Plan):
         raise InputError(f"{plan!r} is not a plan. Make one with planner.compile or planner.load.")
-    nodes = (node for graph in plan.memory.graph.walk() for node in graph.nodes)
-    if opaque := sorted({node.op.kind for node in nodes if isinstance(node.op, Opaque)}):
-        raise UnsupportedError(
-            f"the model can be planned and exported, but not run: there is no kernel for "
-            f"{', '.join(opaque)}. Run it in the runtime that it is exported for."
-        )
     if plan.target == "numpy" or isinstance(find_target(plan.target), Executes):
+        _require_kernels(plan.memory.graph)
         return plan
     if plan not in _replanned:
+        _require_kernels(plan.model.graph)
         _replanned[plan] = planned_for_numpy(plan)
     return _replanned[plan]
 
@@ -54,3 +51,12 @@ def planned_for_numpy(plan: Plan, *without: str, io: str | None = None) -> Plan:
 
     options = replace(plan.options, target="numpy", budget=None)
     return compile(replace(plan, options=options), without=(*options.without, *without), io=io)
+
+
+def _require_kernels(graph: Graph) -> None:
+    nodes = (node for each in graph.walk() for node in each.nodes)
+    if opaque := sorted({node.op.kind for node in nodes if isinstance(node.op, Opaque)}):
+        raise UnsupportedError(
+            "the model can be planned and exported, but not run: there is no kernel for "
+            f"{', '.join(opaque)}. Run it in the runtime that it is exported for."
+        )

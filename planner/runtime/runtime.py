@@ -105,7 +105,7 @@ class Runtime:
             )
         with self._alone():
             if name not in self._kept:
-                raise InputError(f"{name} has no value, as no run has ended. Call run() first.")
+                raise InputError(f"{name} has no value now. Call run() first.")
             if self._last is None:
                 return fresh_copy(*self._kept[name])
             if self._last.version == self._last.arena._version:

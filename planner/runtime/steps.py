@@ -9,9 +9,9 @@ from ir.graph import Node, State
 from ir.ops.custom import Custom
 from ir.types import TensorType
 from passes.plan import Space
+from planner.custom import registered
 from planner.runtime.allocator import TensorAllocator
 from planner.runtime.buffers import Tensors
-from planner.runtime.custom import registered
 from planner.runtime.operator import Operator
 from planner.runtime.statistics import Statistics
 from planner.targets.numpy.kernel import Call, Kernel, kernel_for
@@ -85,7 +85,7 @@ class Steps:
         memory, tensors = self._memory, self._tensors
         node, step = memory.graph.nodes[index], memory.steps[index]
         if isinstance(node.op, Custom):
-            operator = registered(node.op.name)._operator(node, self._hooks.statistics)
+            operator = _custom(node, node.op, self._hooks.statistics)
         else:
             operator = _built_in(node, bodies_of(index) if step.bodies else ())
         operator.bind(
@@ -130,6 +130,20 @@ def construct(root: TensorAllocator, statistics: Statistics) -> None:
     """Give a heap buffer its strings or objects. Any other gets its memory from its kernel."""
     if root.type.dtype is not DType.UINT8 and not root.is_bound:
         root.allocate(statistics)
+
+
+def _custom(node: Node, op: Custom, statistics: Statistics) -> Operator:
+    definition = registered(op.name)
+    return Operator(
+        node.label,
+        dict(zip(definition.inputs, node.operand_types, strict=True)),
+        dict(zip(definition.outputs, node.result_types, strict=True)),
+        definition.kernel,
+        scratch_bytes=definition._scratch(node),
+        attributes={each.name: each.value for each in op.attributes},
+        allocates=definition.allocates,
+        statistics=statistics,
+    )
 
 
 def _built_in(node: Node, bodies: Sequence[Body]) -> Operator:

@@ -6,7 +6,7 @@ from ir.dtypes import Array
 from ir.errors import UnsupportedError
 from ir.graph import Node
 from ir.ops.custom import Custom
-from planner.runtime.custom import registered
+from planner.custom import registered
 from planner.targets.numpy.kernel import Call, Kernel, kernel
 
 

@@ -13,10 +13,9 @@ from ir.ops.custom import Attribute, Custom
 from ir.types import TensorType
 from passes.target import Contract
 from planner.options import did_you_mean
-from planner.runtime.operator import KernelContext, Operator
-from planner.runtime.statistics import Statistics
 
-UserKernel = Callable[[KernelContext], object]
+UserKernel = Callable[[Any], object]
+"""Is given a `KernelContext`."""
 
 _REGISTERED: dict[str, "CustomOperator"] = {}
 
@@ -59,18 +58,6 @@ class CustomOperator:
             in_place=tuple(map(self.inputs.index, self.in_place)),
             scratch_bytes=self._scratch(node),
             allocates=self.allocates,
-        )
-
-    def _operator(self, node: Node, statistics: Statistics) -> Operator:
-        return Operator(
-            node.label,
-            dict(zip(self.inputs, node.operand_types, strict=True)),
-            dict(zip(self.outputs, node.result_types, strict=True)),
-            self.kernel,
-            scratch_bytes=self._scratch(node),
-            attributes={each.name: each.value for each in _custom(node).attributes},
-            allocates=self.allocates,
-            statistics=statistics,
         )
 
     def _result_types(self, operands: Types, attributes: Sequence[Attribute]) -> Types:
