@@ -1,9 +1,11 @@
 """The real TensorFlow Lite Micro interpreter, as the oracle for .tflite files."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 
+import planner
 from planner.frontends.tflite import read_tflite
 from planner.frontends.tflite.file import TfliteFile, tensor_type, type_name
 from planner.frontends.tflite.flatbuffer import Table, encode
@@ -71,13 +73,16 @@ def _random(random, dtype, shape):
     return np.asarray(values > 0 if dtype.kind == "b" else values, dtype)
 
 
+def _interpreter(file, arena_bytes=None):
+    runtime = need_module("tflite_micro.python.tflite_micro.runtime")
+    arena_bytes = arena_bytes or (1 << 20) + 4 * _all_tensor_bytes(file)
+    return runtime.Interpreter.from_bytes(bytes(file.data), arena_size=arena_bytes)
+
+
 def run_tflm(source, runs, arena_bytes=None):
     """The outputs of consecutive runs of one interpreter. `runs` is as from `random_inputs`."""
-    runtime = need_module("tflite_micro.python.tflite_micro.runtime")
-    data = model_bytes(source)
-    file = open_file(data)
-    arena_bytes = arena_bytes or (1 << 20) + 4 * _all_tensor_bytes(file)
-    interpreter = runtime.Interpreter.from_bytes(data, arena_size=arena_bytes)
+    file = open_file(source)
+    interpreter = _interpreter(file, arena_bytes)
     results = []
     for inputs in runs:
         for position, value in enumerate(inputs):
@@ -138,3 +143,31 @@ def _plan_with_taps(file, taps):
     main = len(file.subgraphs[0].tensors)
     words = [version, subgraphs, count + len(taps), *offsets[:main], *added, *offsets[main:]]
     return Table("Buffer", data=np.array(words, "<i4").view(np.uint8))
+
+
+def compile_bytes(data, folder, **options):
+    path = folder / "model.tflite"
+    path.write_bytes(model_bytes(data))
+    return planner.compile(path, **options)
+
+
+def export_bytes(source, folder, target="tflm", **options):
+    """The exported file, and what `planner.export` reported."""
+    plan = compile_bytes(source, folder, target=target, **options)
+    done = planner.export(plan, folder / "planned.tflite", measure=False)
+    return done.files[0].read_bytes(), done
+
+
+def assert_identical(found, expected):
+    """Two results of `run_tflm` or `trace_tflm` have the very same bytes."""
+    for run, (mine, theirs) in enumerate(zip(found, expected, strict=True)):
+        assert len(mine) == len(theirs)
+        for key in theirs if isinstance(theirs, dict) else range(len(theirs)):
+            assert mine[key].tobytes() == theirs[key].tobytes(), f"tensor {key} in run {run}"
+
+
+def reported_sizes(source, capfd):
+    """The head and the tail, as TFLM prints them. `capfd` is pytest's fixture."""
+    _interpreter(open_file(source)).print_allocations()
+    sizes = re.findall(r"Arena allocation (?:head|tail) (\d+)", capfd.readouterr().err)
+    return tuple(map(int, sizes[-2:]))

@@ -156,8 +156,13 @@ def _prelu(m):
 
 
 def _batch_matmul(m):
-    given = options("BatchMatMulOptions", adj_y=True)
-    return m.op("BATCH_MATMUL", [m.x((2, 3, 5)), m.x((2, 4, 5))], [m.y((2, 3, 4), 8)], given)
+    given = options("BatchMatMulOptions", adj_x=True)
+    return m.op("BATCH_MATMUL", [m.x((2, 5, 3)), m.x((2, 5, 4))], [m.y((2, 3, 4), 8)], given)
+
+
+def _batch_to_space(m):
+    amounts = m.constant([2, 3]), m.constant([[1, 0], [0, 2]])
+    return m.op("BATCH_TO_SPACE_ND", [m.x((12, 3, 2, 4)), *amounts], [m.y((2, 5, 4, 4))])
 
 
 def _resize(name, kind, **fields):
@@ -202,6 +207,14 @@ _CASES = {
     "abs": (_BYTE, _simple("ABS")),
     "neg": (_FLOAT, _simple("NEG")),
     "exp": (_FLOAT, _simple("EXP")),
+    **{
+        name: (_FLOAT, _simple(name.upper()))
+        for name in ("sin", "cos", "elu", "ceil", "floor", "round")
+    },
+    "floor_div": (_FLOAT, _simple("FLOOR_DIV", arity=2)),
+    "floor_mod": (_FLOAT, _simple("FLOOR_MOD", arity=2)),
+    "l2_normalisation": (_FLOAT, _simple("L2_NORMALIZATION", kind="L2NormOptions")),
+    "cumsum": (_FLOAT, _simple("CUMSUM", [2], kind="CumsumOptions", reverse=True)),
     "square": (_FLOAT, _simple("SQUARE")),
     "logistic": (_ALL, _bounded("LOGISTIC", 256, -128)),
     "tanh": (_ALL, _bounded("TANH", 128, 0)),
@@ -259,6 +272,13 @@ _CASES = {
         _BYTE,
         _simple("DEPTH_TO_SPACE", (), (1, 12, 16, 1), "DepthToSpaceOptions", block_size=2),
     ),
+    "gather_nd": (_BYTE, _simple("GATHER_ND", [[[0, 5], [0, 1]]], (2, 8, 4))),
+    # For int8, TFLM pads with a value that it never sets. We pad with the zero point.
+    "space_to_batch": (
+        _FLOAT,
+        _simple("SPACE_TO_BATCH_ND", [[2, 3], [[1, 1], [0, 1]]], (6, 4, 3, 4)),
+    ),
+    "batch_to_space": (_BYTE, _batch_to_space),
     "broadcast_to": (_BYTE, _simple("BROADCAST_TO", [[3, 6, 8, 4]], (3, 6, 8, 4))),
     "zeros_like": (_FLOAT, _simple("ZEROS_LIKE")),
     "shape": (_FLOAT, lambda m: m.op("SHAPE", [m.x()], [m.tensor((4,), "int32")])),

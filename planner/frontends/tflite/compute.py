@@ -6,17 +6,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
+from ir.dims import fixed_shape
 from ir.dtypes import DType
 from ir.errors import GraphError
 from ir.graph import Tensor
 from ir.op import Op
 from ir.ops import elementwise as ops
 from ir.ops.linalg import MatMul
+from ir.ops.math import Ceil, Cos, Elu, Floor, Mod, Round, Sin
 from ir.ops.normalisation import Softmax
-from ir.ops.ordering import ArgReduce
+from ir.ops.ordering import ArgReduce, Cumulative
 from ir.ops.recurrent_lite import SequenceLstm, Svdf
 from ir.ops.reduction import Reduce
-from ir.ops.resize import Coordinates, Resize
+from ir.ops.resize import Coordinates, Resize, Rounding
 from ir.ops.spatial import Conv, ConvTranspose, Pool, Window
 from ir.ops.views import Transpose
 from planner.frontends.tflite.flatbuffer import Table
@@ -29,6 +31,7 @@ DEPTHWISE_AXES = (3, 1, 2, 0)
 """Between TFLite's depthwise weights, `[1, height, width, out]`, and ours. Its own inverse."""
 
 _LSTM_OPERANDS = (*range(9), *range(12, 16), 18, 19)
+_SMALLEST_NORM = 1e-6
 
 
 def _activation(options: Table) -> ops.Unary | None:
@@ -93,7 +96,7 @@ def _transpose_conv(call: Call) -> Tensor:
     window = padded_window(options.padding, grown, size, strides, (1, 1))
     spare = [
         (x.type.static_shape[1 + axis] - 1) * strides[axis] + size[axis] - before - grown[axis]
-        for axis, before in enumerate(map(int, window.before))
+        for axis, before in enumerate(fixed_shape(window.before))
     ]
     op = ConvTranspose(
         replace(window, after=tuple(max(each, 0) for each in spare)),
@@ -121,7 +124,8 @@ def _resize(mode: Literal["nearest", "linear"], kind: str, call: Call) -> Tensor
         coordinates = "tf_half_pixel_for_nn" if is_nearest else "half_pixel"
     op = Resize((1, 2), tuple(call.integers(1, 2)), mode, coordinates)
     if is_nearest:
-        op = replace(op, rounding="round_prefer_ceil" if options.align_corners else "floor")
+        rounding: Rounding = "round_prefer_ceil" if options.align_corners else "floor"
+        op = replace(op, rounding=rounding, single_precision=True)
     return call.compute(op, call.image(0))
 
 
@@ -183,6 +187,27 @@ def _add_n(call: Call) -> Tensor:
     return total
 
 
+def _floor_div(call: Call) -> Tensor:
+    expressible(call.result_type().dtype.is_float)
+    return call.apply(Floor(), call.apply(ops.Div(), *_float_operands(call, 2)))
+
+
+def _cumsum(call: Call) -> Tensor:
+    options, (x,) = call.options("CumsumOptions"), _float_operands(call, 1)
+    axis = call.axis(call.integers(1, 1)[0], x.type.rank)
+    return call.apply(Cumulative("sum", axis, options.exclusive, options.reverse), x)
+
+
+def _l2_normalisation(call: Call) -> Tensor:
+    (x,) = _float_operands(call, 1)
+    expressible(
+        x.type.dtype.is_float and not call.options("L2NormOptions").fused_activation_function
+    )
+    total = call.apply(Reduce("sum", (call.axis(-1, x.type.rank),)), call.apply(ops.Mul(), x, x))
+    norm = call.apply(ops.Clip(low=_SMALLEST_NORM), call.apply(ops.Sqrt(), total))
+    return call.apply(ops.Div(), x, norm)
+
+
 def _softmax(call: Call, log: bool = False) -> Tensor:
     x, result = call.operand(0), call.result_type()
     beta = 1.0 if log else call.options("SoftmaxOptions").beta
@@ -238,7 +263,11 @@ def _svdf(call: Call) -> Tensor:
 
 UNARY: dict[str, Op] = {
     "ABS": ops.Abs(),
+    "CEIL": Ceil(),
+    "COS": Cos(),
+    "ELU": Elu(),
     "EXP": ops.Exp(),
+    "FLOOR": Floor(),
     "HARD_SWISH": ops.HardSwish(),
     "LOG": ops.Log(),
     "LOGICAL_NOT": ops.Not(),
@@ -248,13 +277,16 @@ UNARY: dict[str, Op] = {
     "RELU6": ops.Clip(0.0, 6.0),
     "RELU_0_TO_1": ops.Clip(0.0, 1.0),
     "RELU_N1_TO_1": ops.Clip(-1.0, 1.0),
+    "ROUND": Round(),
     "RSQRT": ops.Rsqrt(),
+    "SIN": Sin(),
     "SQRT": ops.Sqrt(),
     "TANH": ops.Tanh(),
 }
 
 BINARY: dict[str, Op] = {
     "EQUAL": ops.Equal(),
+    "FLOOR_MOD": Mod(),
     "GREATER": ops.Greater(),
     "GREATER_EQUAL": ops.GreaterOrEqual(),
     "LESS": ops.Less(),
@@ -295,10 +327,13 @@ CONVERTERS: dict[str, Converter] = {
     "BATCH_MATMUL": _batch_matmul,
     "CAST": lambda call: _plain(ops.Cast(call.result_type().dtype), 1, call),
     "CONV_2D": _conv,
+    "CUMSUM": _cumsum,
     "DEPTHWISE_CONV_2D": _depthwise,
     "DEQUANTIZE": _requantise,
+    "FLOOR_DIV": _floor_div,
     "FULLY_CONNECTED": _fully_connected,
     "GELU": lambda call: _plain(ops.Gelu(call.options("GeluOptions").approximate), 1, call),
+    "L2_NORMALIZATION": _l2_normalisation,
     "LEAKY_RELU": lambda c: _plain(ops.LeakyRelu(c.options("LeakyReluOptions").alpha), 1, c),
     "LOG_SOFTMAX": partial(_softmax, log=True),
     "MAX_POOL_2D": partial(_pool, "max"),

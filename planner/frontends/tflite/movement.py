@@ -1,11 +1,13 @@
 """Converters for the operators that only move elements."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
 from ir.dtypes import DType
 from ir.errors import GraphError
 from ir.graph import Tensor
+from ir.ops.indexing import GatherND
 from ir.ops.movement import Gather, Pad
 from ir.ops.views import Broadcast, Concat, Identity, Reshape, Slice, Split, Transpose
 from planner.frontends.tflite.compute import Converter
@@ -145,6 +147,40 @@ def _depth_to_space(call: Call) -> Tensor:
     return _permute_blocks(call, (batch, height, width, block, block, channels // block**2))
 
 
+def _blocks(call: Call) -> tuple[list[int], tuple[int, ...], tuple[int, ...]]:
+    """The size of a block on each spatial axis, and the margins before and after every axis."""
+    spatial = call.operand(0).type.rank - 2
+    expressible(spatial in (1, 2))
+    blocks, margins = call.integers(1, spatial), call.integers(2, 2 * spatial)
+    if min(blocks) < 1:
+        raise GraphError(f"{call.label} has an empty block")
+    return blocks, (0, *margins[::2], 0), (0, *margins[1::2], 0)
+
+
+def _space_to_batch(call: Call) -> Tensor:
+    blocks, before, after = _blocks(call)
+    expressible(call.operand(0).type.quantisation == call.result_type().quantisation)
+    padded = call.apply(Pad(before, after), call.operand(0))
+    batch, *spatial, channels = padded.type.static_shape
+    split = (n for dim, block in zip(spatial, blocks, strict=True) for n in (dim // block, block))
+    last = 2 * len(blocks) + 1
+    order = Transpose((*range(2, last, 2), 0, *range(1, last, 2), last))
+    moved = call.apply(order, call.apply(Reshape((batch, *split, channels)), padded))
+    return call.apply(Reshape(call.result_type().shape), moved)
+
+
+def _batch_to_space(call: Call) -> Tensor:
+    (blocks, before, _), x = _blocks(call), call.operand(0)
+    count, (batches, *spatial, channels) = len(blocks), x.type.static_shape
+    batch = batches // math.prod(blocks)
+    split = call.apply(Reshape((*blocks, batch, *spatial, channels)), x)
+    pairs = (axis for block in range(count) for axis in (count + 1 + block, block))
+    moved = call.apply(Transpose((count, *pairs, 2 * count + 1)), split)
+    grown = (dim * block for dim, block in zip(spatial, blocks, strict=True))
+    whole = call.apply(Reshape((batch, *grown, channels)), moved)
+    return call.apply(Slice(before, call.result_type().shape), whole)
+
+
 def _broadcast(position: int, call: Call) -> Tensor:
     return call.apply(Broadcast(call.result_type().shape), call.operand(position))
 
@@ -161,6 +197,7 @@ def _shape(call: Call) -> Tensor:
 
 
 CONVERTERS: dict[str, Converter] = {
+    "BATCH_TO_SPACE_ND": _batch_to_space,
     "BROADCAST_TO": partial(_broadcast, 0),
     "CONCATENATION": _concatenation,
     "DEPTH_TO_SPACE": _depth_to_space,
@@ -168,6 +205,7 @@ CONVERTERS: dict[str, Converter] = {
     "EXPAND_DIMS": _reshape,
     "FILL": partial(_broadcast, 1),
     "GATHER": _gather,
+    "GATHER_ND": lambda call: call.compute(GatherND(), call.operand(0), call.operand(1)),
     "MIRROR_PAD": _mirror_pad,
     "PACK": _pack,
     "PAD": _pad,
@@ -176,6 +214,7 @@ CONVERTERS: dict[str, Converter] = {
     "REVERSE_V2": _reverse,
     "SHAPE": _shape,
     "SLICE": _slice,
+    "SPACE_TO_BATCH_ND": _space_to_batch,
     "SPACE_TO_DEPTH": _space_to_depth,
     "SPLIT": partial(_split, 1, 0),
     "SPLIT_V": partial(_split, 0, 2),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ir.dims import fixed_shape
 from ir.dtypes import Array, DType
 from ir.errors import GraphError
 from ir.types import TensorType
@@ -83,4 +84,4 @@ def _filled(type_: TensorType, uses_zero_point: bool) -> Array:
     quantisation, storage = type_.quantisation, type_.dtype.storage
     byte = quantisation.zero_point & 0xFF if quantisation and uses_zero_point else 0
     element = np.full(storage.itemsize, byte, np.uint8).view(storage)[0]
-    return np.broadcast_to(element, tuple(map(int, type_.storage_shape)))
+    return np.broadcast_to(element, fixed_shape(type_.storage_shape))

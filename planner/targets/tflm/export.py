@@ -1,5 +1,6 @@
 """Exporting a plan for TFLM: a drop-in .tflite file that never needs more than the original."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -7,18 +8,19 @@ from pathlib import Path
 from ir.errors import BudgetError, InputError, MissingToolError, UnsupportedError
 from planner.files import write_atomically
 from planner.frontends.tflite.file import TfliteFile, blaming
+from planner.frontends.tflite.saving import file_bytes
 from planner.plan import Plan
 from planner.targets.tflm import c_array, metadata
 from planner.targets.tflm.footprint import Footprint, footprint
 from planner.targets.tflm.probe import Sizes, measure
 from planner.targets.tflm.source import source_file
-from planner.targets.tflm.writer import file_bytes, planned_model
+from planner.targets.tflm.writer import planned_model
 
 
 @dataclass(frozen=True)
 class TflmExport:
     planned: bool
-    """False if our plan doesn't help, so that the file doesn't have it."""
+    """Whether the file has an offline plan. It has none if no plan helps."""
     before: Sizes
     after: Sizes
     added_operators: tuple[str, ...]
@@ -57,11 +59,7 @@ def export_tflm(
         chosen = _choose(plan, original)
     _check_budget(plan, chosen.footprint)
     added = tuple(sorted(_operator_kinds(chosen.file) - _operator_kinds(original.file)))
-    notes = [] if chosen.note is None else [chosen.note]
-    if metadata.planned_for(chosen.file) == "tflm-reference":
-        notes.append(metadata.REFERENCE_ONLY)
-    if added:
-        notes.append(f"Add to your op resolver what the model now also uses: {', '.join(added)}.")
+    notes = list(_notes(original.file, chosen, added))
     data = bytes(chosen.file.data)
     for each in filter(None, (array_path, path)):
         is_array = each is array_path or each.suffix in c_array.SUFFIXES
@@ -72,33 +70,57 @@ def export_tflm(
             before, after = _measured(original, chosen)
         except (MissingToolError, UnsupportedError) as error:
             notes.append(str(error))
-    return TflmExport(chosen.note is None, before, after, added, tuple(notes))
+    if (after.smallest_arena_bytes or 0) > after.head_bytes + after.tail_bytes:
+        notes.append("This model needs more while it starts than the head and the tail together.")
+    return TflmExport(
+        metadata.PLAN_ENTRY in chosen.file.metadata, before, after, added, tuple(notes)
+    )
+
+
+def _notes(source: TfliteFile, chosen: _Candidate, added: tuple[str, ...]) -> Iterator[str]:
+    if chosen.note is not None:
+        yield chosen.note
+    if metadata.planned_for(chosen.file) == "tflm-reference":
+        yield metadata.REFERENCE_ONLY
+    elif metadata.planned_for(source) == "tflm-reference":
+        yield "The input's plan was only for the reference kernels, and has been removed."
+    if added:
+        yield f"Add to your op resolver what the model now also uses: {', '.join(added)}."
+    if not all(source.builtin(op) for each in source.subgraphs for op in each.operators):
+        yield "Any scratch or data that the custom operators ask for comes on top of these sizes."
 
 
 def _choose(plan: Plan, original: _Candidate) -> _Candidate:
     source = original.file
-    has_plan, earlier_target = metadata.PLAN_ENTRY in source.metadata, metadata.planned_for(source)
-    is_foreign = has_plan and earlier_target is None
-    if is_foreign and not all(source.builtin(op) for s in source.subgraphs for op in s.operators):
+    is_custom = not all(source.builtin(op) for each in source.subgraphs for op in each.operators)
+    if is_custom and _has_foreign_plan(source):
         # The operators of an accelerator's compiler, such as Vela, rely on its addresses.
         note = "The model has custom operators and another tool's plan, which they may rely on."
         return replace(original, note=f"{note} It is written unchanged.")
     model, offsets = planned_model(source, plan.memory)
     planned = _Candidate.of(file_bytes(metadata.with_plan(model, offsets, plan.target), source))
-    rivals = []
-    if has_plan and earlier_target in (None, "tflm", plan.target):
-        note = "The plan that the model already has is no larger, so it is written unchanged."
-        rivals.append(replace(original, note=note + " That plan was not verified." * is_foreign))
+    rival = min(_rivals(original, plan.target), key=lambda each: each.footprint.total_bytes)
+    # Without our plan, the tensors that the user asked to keep would not be.
+    is_wanted = planned.footprint.improves_on(rival.footprint) or plan.memory.graph.kept
+    return planned if is_wanted else rival
+
+
+def _has_foreign_plan(file: TfliteFile) -> bool:
+    return metadata.PLAN_ENTRY in file.metadata and metadata.planned_for(file) is None
+
+
+def _rivals(original: _Candidate, target: str) -> Iterator[_Candidate]:
+    """What our plan must improve on: the file's own plan if it suits the target, and none."""
+    source = original.file
     note = "A plan can't make this model's arena smaller, so it is written without one."
-    unplanned = file_bytes(metadata.without_plan(source.model), source) if has_plan else None
-    rivals.append(
-        replace(original, note=note) if unplanned is None else _Candidate.of(unplanned, note)
-    )
-    best = min(rivals, key=lambda each: each.footprint.total_bytes)
-    is_same = earlier_target == plan.target and planned.footprint == best.footprint
-    if planned.footprint.improves_on(best.footprint) or (is_same and best is rivals[0]):
-        return planned
-    return best
+    if metadata.PLAN_ENTRY not in source.metadata:
+        yield replace(original, note=note)
+        return
+    if metadata.planned_for(source) in (None, "tflm", target):
+        kept = "The plan that the model already has is no larger, so it is written unchanged."
+        unverified = " That plan is another tool's, and was not verified."
+        yield replace(original, note=kept + unverified * _has_foreign_plan(source))
+    yield _Candidate.of(file_bytes(metadata.without_plan(source.model), source), note)
 
 
 def _check_budget(plan: Plan, found: Footprint) -> None:

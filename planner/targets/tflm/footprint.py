@@ -4,15 +4,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from planner.frontends.tflite.compute import REDUCTIONS
 from planner.frontends.tflite.file import ABSENT, TfliteFile, tensor_type, type_name
 from planner.targets.tflm.metadata import ONLINE, offline_offsets
-from planner.targets.tflm.scratch import aligned, scratch_requests
+from planner.targets.tflm.scratch import ALIGNMENT, aligned, scratch_requests
 from planner.targets.tflm.stock import StockGraphs
-from planner.targets.tflm.tail import TENSOR_BYTES, subgraph_bytes, tail_bytes, tensor_count
+from planner.targets.tflm.tail import model_bytes, subgraph_bytes
 
-# What the planner itself borrows from the head while the interpreter starts.
 _ALLOCATION_INFO_BYTES = 32
 _PLANNER_ENTRY_BYTES = 40
+
+# The tail holds the operators' options in order. These have options that aren't aligned to 4
+# bytes as the others' are, so that the padding before them depends on what came earlier.
+_UNEVEN_OPTIONS = {
+    *("FULLY_CONNECTED", "VAR_HANDLE", "BATCH_MATMUL", "CUMSUM", "GELU", "REDUCE_ALL", *REDUCTIONS),
+    *("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"),
+}
+_MAX_PADDING_BYTES = 8
+_NO_KERNEL_DATA = ("RESHAPE", "SLICE", "TRANSPOSE", "SPLIT", "SPLIT_V", "PACK", "UNPACK")
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,9 @@ class Footprint:
     tail_bytes: int
     """At least that of a 64-bit build with the reference kernels."""
     planning_bytes: int
+    """What TFLM's planner borrows from the head while the interpreter starts."""
+    stretches: tuple[tuple[str, ...], ...]
+    """All that the tail's padding depends on, of the operators' order."""
 
     @property
     def total_bytes(self) -> int:
@@ -30,7 +42,10 @@ class Footprint:
     def improves_on(self, other: "Footprint") -> bool:
         """Whether it needs less once running, and no more while it starts."""
         mine, theirs = (max(f.head_bytes, f.planning_bytes) + f.tail_bytes for f in (self, other))
-        return self.total_bytes < other.total_bytes and mine <= theirs
+        padding = 0
+        if self.stretches != other.stretches:
+            padding = ALIGNMENT + _MAX_PADDING_BYTES * len(self.stretches)
+        return self.total_bytes + padding < other.total_bytes and mine + padding <= theirs
 
 
 @dataclass
@@ -55,16 +70,27 @@ def footprint(file: TfliteFile) -> Footprint:
     ]
     buffers = [each for each in everything if each.nbytes]
     planning = _ALLOCATION_INFO_BYTES * len(everything) + _PLANNER_ENTRY_BYTES * len(buffers)
-    return Footprint(_greedy_head(buffers), _file_tail(file, graphs), planning)
+    return Footprint(_greedy_head(buffers), _file_tail(file, graphs), planning, _stretches(file))
+
+
+def _stretches(file: TfliteFile) -> tuple[tuple[str, ...], ...]:
+    """The first operator with data of its own, and the operators up to each with uneven options."""
+    names = [file.operator_name(op) for each in file.subgraphs for op in each.operators]
+    stretches: list[list[str]] = [[name for name in names if name not in _NO_KERNEL_DATA][:1], []]
+    for name in names:
+        stretches[-1].append(name)
+        if name in _UNEVEN_OPTIONS:
+            stretches += [[stretches[-1].pop()], []]
+    return tuple(tuple(sorted(each)) for each in stretches)
 
 
 def _file_tail(file: TfliteFile, graphs: StockGraphs) -> int:
-    """The tail of the main graph, and of the subgraphs and tensors that it doesn't reach."""
-    total, reached = tail_bytes(graphs.graph()), set(graphs.graph().walk())
+    total = model_bytes(graphs.graph())
     for number, subgraph in enumerate(file.subgraphs):
-        graph = graphs.graph(number)
-        total += 0 if graph in reached else subgraph_bytes(graph)
-        total += TENSOR_BYTES * max(0, len(subgraph.tensors) - tensor_count(graph))
+        operators = zip(
+            map(file.builtin, subgraph.operators), graphs.graph(number).nodes, strict=True
+        )
+        total += subgraph_bytes(len(subgraph.tensors), operators)
     return total
 
 

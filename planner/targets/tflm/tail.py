@@ -4,6 +4,8 @@ The sizes are those of a 64-bit build with the reference kernels, where they wer
 32-bit device needs less. Where a node could be one of several operators, it counts as the dearest.
 """
 
+from collections.abc import Iterable
+
 from ir.dims import upper
 from ir.dtypes import DType
 from ir.graph import Graph, Node
@@ -13,7 +15,7 @@ from ir.ops.views import Slice
 from planner.targets.tflm.builtins import builtin_of
 from planner.targets.tflm.scratch import aligned, scratch_requests
 
-TENSOR_BYTES = 24
+_TENSOR_BYTES = 24
 _INTERPRETER_BYTES = 592
 _SUBGRAPH_BYTES = 32
 _INPUT_OR_OUTPUT_BYTES = 104
@@ -24,20 +26,22 @@ _INT16_SOFTMAX_TABLE_BYTES = 2080
 
 # The node, its parsed options and its kernel's own data.
 _OPERATORS_BY_BYTES = {
-    64: "ASSIGN_VARIABLE BROADCAST_TO EXP EXPAND_DIMS LOG_SOFTMAX MAXIMUM MINIMUM NEG "
-    "READ_VARIABLE REVERSE_V2 SLICE SQUARE TRANSPOSE ZEROS_LIKE",
-    72: "CAST PACK RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR SHAPE SPLIT SPLIT_V UNPACK",
-    80: "LOGISTIC RELU6 TANH",
+    64: "ASSIGN_VARIABLE BATCH_TO_SPACE_ND BROADCAST_TO CEIL COS EXP EXPAND_DIMS FLOOR FLOOR_DIV "
+    "FLOOR_MOD LOG_SOFTMAX MAXIMUM MINIMUM NEG READ_VARIABLE REVERSE_V2 ROUND SIN SLICE SQUARE "
+    "TRANSPOSE ZEROS_LIKE",
+    72: "CAST CUMSUM PACK RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR SHAPE SPLIT SPLIT_V UNPACK",
+    80: "GATHER_ND LOGISTIC RELU6 SPACE_TO_BATCH_ND TANH",
     96: "ABS CALL_ONCE DEQUANTIZE EQUAL GREATER GREATER_EQUAL HARD_SWISH IF LESS LESS_EQUAL "
     "NOT_EQUAL PRELU QUANTIZE RELU VAR_HANDLE WHILE",
-    104: "DEPTH_TO_SPACE DIV GATHER LEAKY_RELU MIRROR_PAD RESHAPE SPACE_TO_DEPTH SQUEEZE",
-    120: "MEAN MUL REDUCE_MAX REDUCE_MIN SUM SVDF",
+    104: "DEPTH_TO_SPACE DIV GATHER L2_NORMALIZATION LEAKY_RELU MIRROR_PAD RESHAPE SPACE_TO_DEPTH "
+    "SQUEEZE",
+    120: "ADD_N MEAN MUL REDUCE_MAX REDUCE_MIN SUM SVDF",
     128: "PAD PADV2",
     136: "ADD AVERAGE_POOL_2D MAX_POOL_2D SUB",
-    152: "CONCATENATION SOFTMAX",
+    152: "BATCH_MATMUL CONCATENATION SOFTMAX",
     176: "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED SQUARED_DIFFERENCE",
     184: "STRIDED_SLICE TRANSPOSE_CONV",
-    1024: "UNIDIRECTIONAL_SEQUENCE_LSTM",
+    672: "UNIDIRECTIONAL_SEQUENCE_LSTM",
 }
 _OPERATOR_BYTES = {
     name: nbytes for nbytes, names in _OPERATORS_BY_BYTES.items() for name in names.split()
@@ -55,18 +59,25 @@ _LSTM_INTERMEDIATES = 5
 
 def tail_bytes(graph: Graph) -> int:
     """At least what TFLM keeps for the model that `graph` is written as."""
-    total = _INTERPRETER_BYTES + _INPUT_OR_OUTPUT_BYTES * len(
-        (*graph.inputs, *graph.outputs, *graph.kept)
+    return model_bytes(graph) + sum(
+        subgraph_bytes(_tensor_count(each), ((_dearest_builtin(n), n) for n in each.nodes))
+        for each in graph.walk()
     )
-    total += sum(_VARIABLE_BYTES + aligned(each.current.type.nbytes) for each in graph.states)
-    return total + sum(subgraph_bytes(each) for each in graph.walk())
 
 
-def subgraph_bytes(graph: Graph) -> int:
-    return _SUBGRAPH_BYTES + TENSOR_BYTES * tensor_count(graph) + sum(map(_node_bytes, graph.nodes))
+def model_bytes(main: Graph) -> int:
+    """The part that belongs to no subgraph: the interpreter, inputs, outputs and variables."""
+    ends = len(main.inputs) + len(main.outputs) + len(main.kept)
+    variables = sum(_VARIABLE_BYTES + aligned(each.current.type.nbytes) for each in main.states)
+    return _INTERPRETER_BYTES + _INPUT_OR_OUTPUT_BYTES * ends + variables
 
 
-def tensor_count(graph: Graph) -> int:
+def subgraph_bytes(tensor_count: int, operators: Iterable[tuple[str, Node]]) -> int:
+    kept = sum(_operator_bytes(name, node) for name, node in operators)
+    return _SUBGRAPH_BYTES + _TENSOR_BYTES * tensor_count + kept
+
+
+def _tensor_count(graph: Graph) -> int:
     """At least how many tensors the subgraph has in the file."""
     ends = (*graph.inputs, *(t for node in graph.nodes for t in (*node.operands, *node.results)))
     count = len({each for each in ends if each.origin is not None or each.type.nbytes})
@@ -91,8 +102,7 @@ def _dearest_builtin(node: Node) -> str:
     return "STRIDED_SLICE" if is_stock_slice else builtin_of(node)
 
 
-def _node_bytes(node: Node) -> int:
-    name = _dearest_builtin(node)
+def _operator_bytes(name: str, node: Node) -> int:
     total = _OPERATOR_BYTES.get(name, _UNKNOWN_OPERATOR_BYTES)
     total += _SCRATCH_HANDLE_BYTES * len(scratch_requests(node))
     if not node.operands or not node.results or not node.results[0].type.rank:
@@ -108,6 +118,6 @@ def _node_bytes(node: Node) -> int:
         case "SOFTMAX" if node.operands[0].type.dtype is DType.INT16:
             return total + _INT16_SOFTMAX_TABLE_BYTES
         case "BATCH_MATMUL":
-            # It keeps a transposed copy of each operand.
+            # It may keep a transposed copy of each operand.
             return total + sum(aligned(each.nbytes) + 64 for each in node.operand_types)
     return total

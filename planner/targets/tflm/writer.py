@@ -1,21 +1,18 @@
 """A plan as a model file: its operators in the plan's order, and an offset for each tensor."""
 
-import io
-import zipfile
-
+from ir.dims import upper
 from ir.errors import LimitError
 from ir.graph import Node
 from ir.ops.opaque import Opaque
 from ir.ops.views import Identity
 from passes.plan import MemoryPlan, Space
 from planner.frontends.tflite.file import TfliteFile
-from planner.frontends.tflite.flatbuffer import Table, encode
+from planner.frontends.tflite.flatbuffer import Table
 from planner.targets.tflm.draft import Draft, SubgraphDraft
 from planner.targets.tflm.operators import write_operator
 from planner.targets.tflm.stock import StockGraphs
 
 _MAX_OFFSET = (1 << 31) - 1
-_ZIP_ENTRY = b"PK\x03\x04"
 
 
 def planned_model(file: TfliteFile, memory: MemoryPlan) -> tuple[Table, list[list[int]]]:
@@ -63,7 +60,7 @@ def _write_subgraph(
         if tensor.type.nbytes and memory.buffer_of(tensor).space is Space.ARENA:
             index = subgraph.index(tensor)
             if not draft.holds_data(subgraph.tensors[index]):
-                subgraph.offsets[index] = base + int(memory.address(tensor))
+                subgraph.offsets[index] = base + upper(memory.address(tensor))
 
 
 def _is_unchanged(node: Node, model: Node) -> bool:
@@ -93,43 +90,3 @@ def _rewired(node: Node, model: Node, subgraph: SubgraphDraft) -> Table:
         inputs=tuple(moved.get(index, index) for index in operator.inputs),
         outputs=tuple(moved.get(index, index) for index in operator.outputs),
     )
-
-
-def file_bytes(model: Table, source: TfliteFile) -> bytes:
-    """A changed model as a file, with all that `source` keeps outside its flatbuffer."""
-    data = encode(_self_contained(model, source), None if source.is_known else source.data)
-    # TensorFlow Lite's metadata tools append files, such as labels, as a zip archive.
-    original = io.BytesIO(source.data)
-    if not zipfile.is_zipfile(original):
-        return data
-    try:
-        start = min(each.header_offset for each in zipfile.ZipFile(original).infolist())
-    except (zipfile.BadZipFile, ValueError, NotImplementedError):
-        # Weights can hold an archive's signature by chance.
-        return data
-    is_archive = bytes(source.data[start : start + len(_ZIP_ENTRY)]) == _ZIP_ENTRY
-    return data + bytes(source.data[start:]) if is_archive else data
-
-
-def _self_contained(model: Table, source: TfliteFile) -> Table:
-    """With what followed the flatbuffer moved into it, which is also where TFLM looks."""
-
-    def buffer(table: Table) -> Table:
-        if table.offset <= 1:
-            return table
-        return Table("Buffer", data=source.outside_bytes(table.offset, table.size))
-
-    def operator(table: Table) -> Table:
-        start, nbytes = table.large_custom_options_offset, table.large_custom_options_size
-        if start <= 1:
-            return table
-        return table.changed(
-            custom_options=source.outside_bytes(start, nbytes),
-            large_custom_options_offset=None,
-            large_custom_options_size=None,
-        )
-
-    subgraphs = [
-        each.changed(operators=list(map(operator, each.operators))) for each in model.subgraphs
-    ]
-    return model.changed(buffers=list(map(buffer, model.buffers)), subgraphs=subgraphs)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ir.graph import Node, Tensor
 from ir.ops.elementwise import Binary, Cast, Max, Min, Where
+from ir.ops.indexing import GatherND
 from ir.ops.movement import Gather, Pad
 from ir.ops.ordering import ArgReduce
 from planner.targets.fixed_point.scaling import affine, supported
@@ -18,7 +19,7 @@ def _plain(tensor: Tensor) -> Tensor:
     return replace(tensor, type=replace(tensor.type, quantisation=None))
 
 
-@kernel(ArgReduce, Cast, Gather, Where, numbers="quantised")
+@kernel(ArgReduce, Cast, Gather, GatherND, Where, numbers="quantised")
 def on_stored_values(node: Node) -> Kernel:
     operands, results = (tuple(map(_plain, each)) for each in (node.operands, node.results))
     return kernel_for(replace(node, operands=operands, results=results))
