@@ -45,6 +45,29 @@ class Call(NamedTuple):
     tensors: Sequence[Operand | None]
 
 
+class Label:
+    """A place in a table of calls."""
+
+
+class Jump(NamedTuple):
+    to: Label
+    unless: Operand | None = None
+    """One bool."""
+
+
+class Stage(NamedTuple):
+    """What runs one step of a plan, or resets one state."""
+
+    label: str
+    calls: "Sequence[Entry]"
+
+
+Entry: TypeAlias = Call | Jump | Label | Stage
+
+Body: TypeAlias = Callable[[Sequence[Operand], Sequence[Operand]], Iterable[Stage]]
+"""A sub-graph's stages, for these dense inputs and outputs."""
+
+
 class Bound(NamedTuple):
     """Where the plan has put one node's tensors."""
 
@@ -52,6 +75,7 @@ class Bound(NamedTuple):
     results: Sequence[Operand]
     scratch: Operand | None = None
     """Flat bytes."""
+    bodies: Sequence[Body] = ()
 
     def whole(self, index: int | None) -> Operand | None:
         """An optional operand, made dense if it is a constant."""
@@ -61,7 +85,7 @@ class Bound(NamedTuple):
 @dataclass(frozen=True)
 class Kernel:
     contract: Contract
-    calls: Callable[[Bound], Iterable[Call]]
+    calls: Callable[[Bound], Iterable[Entry]]
     """Never asked when all the results are empty."""
 
 

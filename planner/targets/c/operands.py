@@ -56,6 +56,10 @@ class Operand:
         return 0 in self.shape
 
     @property
+    def is_dense(self) -> bool:
+        return is_dense(self.shape, self.strides)
+
+    @property
     def span(self) -> tuple[int, int]:
         """The elements `[first, stop)` that it reaches, counted from its own first."""
         ends = [(dim - 1) * stride for dim, stride in zip(self.shape, self.strides, strict=True)]
@@ -102,7 +106,7 @@ class Operand:
 
     def whole(self) -> Operand:
         """For a kernel that assumes dense strides. A contract can't ask those of a constant."""
-        if isinstance(self.base, Memory) or is_dense(self.shape, self.strides):
+        if isinstance(self.base, Memory) or self.is_dense:
             return self
         return Operand.dense(self.packed(np.ascontiguousarray).base, self.dtype, self.shape)
 

@@ -1,38 +1,55 @@
 """From a memory plan to the kernel calls that run it. Every address is the plan's."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 from ir.dtypes import DType
 from ir.errors import UnsupportedError, VerificationError
 from ir.graph import Tensor
 from ir.layout import Layout
-from passes.plan import MemoryPlan, PlannedBuffer, Space
-from planner.targets.c.kernel import Bound, Call, kernel_for
+from passes.plan import MemoryPlan, Space
+from planner.targets.c.kernel import Bound, Stage, kernel_for
 from planner.targets.c.kernels.walks import copy_calls
 from planner.targets.c.operands import Memory, Operand, array_operand, table
 
-
-class Stage(NamedTuple):
-    """The calls for one step of the plan, or for one state."""
-
-    label: str
-    calls: list[Call]
+Places = Mapping[Memory, Operand]
+"""Where a sub-graph's arena, inputs and outputs are in the memory of the whole model."""
 
 
-def run_stages(memory: MemoryPlan) -> Iterator[Stage]:
+def run_stages(memory: MemoryPlan, places: Places | None = None) -> Iterator[Stage]:
     if memory.dims:
         names = ", ".join(each.name for each in memory.dims)
         raise UnsupportedError(f"C code needs fixed shapes. Fix {names} with --dim NAME=N.")
+
+    def placed(operand: Operand) -> Operand:
+        if not places or not isinstance(operand.base, Memory) or operand.base not in places:
+            return operand
+        outer = places[operand.base]
+        return replace(
+            operand, base=outer.base, byte_offset=outer.byte_offset + operand.byte_offset
+        )
+
     for index, (node, step) in enumerate(zip(memory.graph.nodes, memory.steps, strict=True)):
         if step.skipped or not any(result.type.nbytes for result in node.results):
             continue
+        scratch, arena = (_bytes_of(memory, each) for each in (step.scratch, step.body_arena))
         bound = Bound(
-            [operand_of(memory, tensor) for tensor in node.operands],
-            [operand_of(memory, tensor) for tensor in node.results],
-            None if step.scratch is None else _scratch(memory, memory.buffers[step.scratch]),
+            [placed(operand_of(memory, tensor)) for tensor in node.operands],
+            [placed(operand_of(memory, tensor)) for tensor in node.results],
+            scratch and placed(scratch),
+            [partial(_body_stages, body, arena and placed(arena)) for body in step.bodies],
         )
         yield Stage(f"{index}: {node.label}", list(kernel_for(node).calls(bound)))
+
+
+def _body_stages(
+    body: MemoryPlan, arena: Operand | None, inputs: Sequence[Operand], outputs: Sequence[Operand]
+) -> Iterator[Stage]:
+    places = {Memory(Space.ARENA): arena} if arena else {}
+    for space, operands in ((Space.INPUT, inputs), (Space.OUTPUT, outputs)):
+        places |= {Memory(space, index): each.whole() for index, each in enumerate(operands)}
+    return run_stages(body, places)
 
 
 def reset_stages(memory: MemoryPlan) -> Iterator[Stage]:
@@ -61,7 +78,10 @@ def operand_of(memory: MemoryPlan, tensor: Tensor) -> Operand:
     return _checked(memory, tensor.name, whole.at(shape, layout))
 
 
-def _scratch(memory: MemoryPlan, buffer: PlannedBuffer) -> Operand | None:
+def _bytes_of(memory: MemoryPlan, index: int | None) -> Operand | None:
+    if index is None:
+        return None
+    buffer = memory.buffers[index]
     scratch = Operand.dense(Memory(Space.ARENA), DType.UINT8, (buffer.nbytes,), buffer.offset)
     return _checked(memory, buffer.name, scratch) if buffer.nbytes else None
 

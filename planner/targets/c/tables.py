@@ -1,11 +1,10 @@
 """Kernel calls as constant C tables, in which equal descriptors and constants appear once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from passes.plan import Space
-from planner.targets.c.kernel import Call
+from planner.targets.c.kernel import Call, Entry, Jump, Label, Stage
 from planner.targets.c.operands import Constant, Operand
-from planner.targets.c.program import Stage
 from planner.targets.c.sources import filled, kernel_stem
 from planner.targets.c.syntax import commented, initialiser, wrapped
 from planner.targets.c.weights import Weights
@@ -19,7 +18,7 @@ class Tables:
         """The counts are of the tensors that are in the caller's memory."""
         self.weights = Weights()
         self.name, self._inputs, self._outputs = name, inputs, outputs
-        self._largest_offset = 0
+        self._largest_offset = self._longest = 0
         self._descriptors: dict[str, dict[str, int]] = {}
         """By kernel, the index of each initialiser."""
         self._tables: list[str] = []
@@ -29,26 +28,41 @@ class Tables:
         return sorted(self._descriptors)
 
     def add(self, table: str, stages: Iterable[Stage]) -> None:
-        lines = [f"static const word {table}[] = {{"]
-        for stage in stages:
-            if stage.calls:
-                lines.append(f"    /* {commented(stage.label)} */")
-                lines += [f"    {', '.join(self._words(call))}," for call in stage.calls]
-        self._tables.append("\n".join([*lines, "    END", "};", ""]))
+        rows: list[str | list[str | Label]] = []
+        positions: dict[Label, int] = {}
+        count = 0
+        for entry in _flattened(stages):
+            if isinstance(entry, Stage):
+                rows.append(f"/* {commented(entry.label)} */")
+            elif isinstance(entry, Label):
+                positions[entry] = count
+            else:
+                rows.append(self._words(entry))
+                count += len(rows[-1])
+        self._longest = max(self._longest, count)
+
+        def spelled(words: list[str | Label]) -> str:
+            each = (w if isinstance(w, str) else f"CALL(JUMP, {positions[w]}, 1)" for w in words)
+            return f"{', '.join(each)},"
+
+        lines = (f"    {row if isinstance(row, str) else spelled(row)}\n" for row in rows)
+        self._tables.append(f"static const word {table}[] = {{\n{''.join(lines)}    END\n}};\n")
 
     def source(self, headers: Iterable[str], entry_points: str) -> str:
         """The C file that holds the tables and runs them."""
         space_bits = (_FIXED_SPACES + self._inputs + self._outputs - 1).bit_length()
         largest = max(
             max(self._largest_offset, self.weights.nbytes) << space_bits,
-            max(map(len, self._descriptors.values()), default=0) << _DESCRIPTOR_SHIFT,
+            self._longest << _DESCRIPTOR_SHIFT,
         )
         stems = [*headers, *(kernel_stem(self.name, kernel) for kernel in self.kernels)]
         return filled(
             "steps.c",
             self.name,
             includes="\n".join(["#include <stddef.h>", "", *(f'#include "{s}.h"' for s in stems)]),
-            kernels=", ".join(["STOP", *(f"RUN_{kernel.upper()}" for kernel in self.kernels)]),
+            kernels=", ".join(
+                ["STOP", "JUMP", *(f"RUN_{kernel.upper()}" for kernel in self.kernels)]
+            ),
             descriptors="\n".join(map(self._descriptor_table, self.kernels)),
             word="uint64_t" if largest >> 32 else "uint32_t",
             input_count=self._inputs,
@@ -58,7 +72,9 @@ class Tables:
             entry_points=entry_points.rstrip(),
         )
 
-    def _words(self, call: Call) -> list[str]:
+    def _words(self, call: Call | Jump) -> list[str | Label]:
+        if isinstance(call, Jump):
+            return [call.to, self._place(call.unless)]
         known = self._descriptors.setdefault(call.kernel, {})
         index = known.setdefault(initialiser(call.fields), len(known))
         tensors = list(call.tensors)
@@ -86,3 +102,13 @@ class Tables:
     def _case(self, kernel: str) -> str:
         call = f"{kernel_stem(self.name, kernel)}(&{kernel}[head >> {_DESCRIPTOR_SHIFT}], tensors)"
         return f"    case RUN_{kernel.upper()}: return {call};"
+
+
+def _flattened(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Each stage that does anything, followed by its own entries."""
+    for entry in entries:
+        if not isinstance(entry, Stage):
+            yield entry
+        elif entry.calls:
+            yield entry
+            yield from _flattened(entry.calls)

@@ -32,7 +32,7 @@ COMPARISONS = {
     "Greater": "GREATER",
     "GreaterOrEqual": "GREATER_OR_EQUAL",
 }
-_ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Max", "Min")
+_ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Mod", "Max", "Min")
 _FLOAT_BINARY = {name: name.upper() for name in (*_ARITHMETIC, "Pow", "PRelu")}
 _FLOAT_UNARY = {
     **{name: name.upper() for name in ("Abs", "Ceil", "Clip", "Cos", "Elu", "Erf", "Exp", "Floor")},

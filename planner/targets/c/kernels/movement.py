@@ -10,6 +10,7 @@ from ir.errors import UnsupportedError
 from ir.graph import Node, Tensor
 from ir.layout import Layout, reshaped_strides
 from ir.op import JoinOp, ViewOp
+from ir.ops.indexing import GatherND
 from ir.ops.movement import Gather, Pad
 from ir.ops.views import Reshape
 from passes.target import Contract, any_strides
@@ -26,9 +27,11 @@ from planner.targets.c.kernel import (
 from planner.targets.c.kernels.quantised import requantise_fields
 from planner.targets.c.kernels.walks import copy_calls, elementwise_calls
 from planner.targets.c.operands import Operand, Sizes, table
-from planner.targets.fixed_point.scaling import affine
+from planner.targets.fixed_point.scaling import affine, supported
 from planner.targets.fixed_point.unary import STORED
 from planner.targets.leads import pad_lead
+
+_GATHER_AXES = 5
 
 
 def _conversion(source: Tensor, result: Tensor) -> Fields | None:
@@ -142,22 +145,24 @@ def _repeat(op: Pad, slab: Operand, axis: int, inside: range, border: range) -> 
         start = stop
 
 
-@kernel(Gather, numbers="any")
+@kernel(Gather, GatherND, numbers="any")
 def gather(node: Node) -> Kernel:
-    op = node.op
-    assert isinstance(op, Gather)
+    op, (data, picks) = node.op, (each.static_shape for each in node.operand_types)
+    assert isinstance(op, Gather | GatherND)
     require_dtypes(node.operands[1:], *ELEMENTS)
+    first, axes = (op.axis, 1) if isinstance(op, Gather) else (op.batch_rank, picks[-1])
+    supported(1 <= axes <= _GATHER_AXES, f"the C kernel indexes from 1 to {_GATHER_AXES} axes")
+    fields: Fields = {
+        "batches": math.prod(data[: op.batch_rank]),
+        "outer": math.prod(data[op.batch_rank : first]),
+        "picks": math.prod(picks[op.batch_rank :]) // axes,
+        "slice_bytes": math.prod(data[first + axes :]) * node.results[0].type.itemsize,
+        "index_element": element(node.operands[1].type.dtype),
+        "axes": axes,
+        "choices": data[first : first + axes],
+    }
 
     def calls(bound: Bound) -> Iterator[Call]:
-        (x, indices), (y,) = bound.operands, bound.results
-        fields: Fields = {
-            "batches": math.prod(x.shape[: op.batch_rank]),
-            "outer": math.prod(x.shape[op.batch_rank : op.axis]),
-            "choices": x.shape[op.axis],
-            "picks": math.prod(indices.shape[op.batch_rank :]),
-            "slice_bytes": math.prod(x.shape[op.axis + 1 :]) * x.itemsize,
-            "index_element": element(indices.dtype),
-        }
-        yield Call("gather", fields, (x.whole(), indices.whole(), y))
+        yield Call("gather", fields, (bound.whole(0), bound.whole(1), bound.results[0]))
 
     return Kernel(Contract(), calls)

@@ -14,6 +14,7 @@ from passes.target import Contract
 from planner.targets.c.kernel import (
     Bound,
     Call,
+    Entry,
     Fields,
     Kernel,
     element,
@@ -49,7 +50,7 @@ def state_first(node: Node) -> Kernel:
     supported(isinstance(op.op, SequenceLstm | Svdf), "it is not a recurrent layer")
     layer = kernel_for(replace(node, op=op.op, results=(*node.results[1:], node.results[0])))
 
-    def calls(bound: Bound) -> Iterable[Call]:
+    def calls(bound: Bound) -> Iterable[Entry]:
         return layer.calls(bound._replace(results=(*bound.results[1:], bound.results[0])))
 
     return Kernel(Contract(in_place=(len(node.operands) - 1,)), calls)

@@ -9,7 +9,7 @@ from ir.dtypes import DType
 from ir.graph import Node, Tensor
 from ir.ops.elementwise import Div
 from ir.ops.linalg import MatMul
-from ir.ops.ordering import ArgReduce
+from ir.ops.ordering import ArgReduce, Cumulative
 from ir.ops.partial import Finish, PartialSum
 from ir.ops.reduction import Reduce
 from ir.ops.spatial import Pool
@@ -112,6 +112,21 @@ def arg_reduce(node: Node) -> Kernel:
         return row_calls("arg_reduce", fields, x, y.broadcast(x.shape), op.axis)
 
     return Kernel(Contract(any_strides, any_strides, interleaves=True), calls)
+
+
+@kernel(Cumulative)
+def cumulative(node: Node) -> Kernel:
+    op = node.op
+    assert isinstance(op, Cumulative)
+    require_dtypes(node.operands, *ELEMENTS)
+
+    def calls(bound: Bound) -> Iterator[Call]:
+        order = range(bound.results[0].shape[op.axis])[:: -1 if op.reverse else 1]
+        x, y = (each[0].sliced(op.axis, order) for each in (bound.operands, bound.results))
+        kind = {"is_product": op.reduction == "prod", "is_exclusive": op.exclusive}
+        return row_calls("cumulative", {"element": element(x.dtype), **kind}, x, y, op.axis)
+
+    return Kernel(Contract(any_strides, any_strides, in_place=(0,), interleaves=True), calls)
 
 
 @kernel(PartialSum, numbers="any")

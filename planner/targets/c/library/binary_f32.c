@@ -2,6 +2,13 @@
 
 #include "curves.h"
 
+/* The remainder that has the sign of b. */
+static float floor_mod(float a, float b)
+{
+    float rest = fmodf(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
 INLINE vf apply(int32_t operation, vf a, vf b)
 {
     switch (operation) {
@@ -9,8 +16,9 @@ INLINE vf apply(int32_t operation, vf a, vf b)
     case BINARY_DIV: return vf_div(a, b);
     case BINARY_MAX: return vf_max(a, b);
     case BINARY_MIN: return vf_min(a, b);
+    case BINARY_MOD: return vf_each_pair(floor_mod, a, b);
     case BINARY_MUL: return vf_mul(a, b);
-    case BINARY_POW: return vf_pow(a, b);
+    case BINARY_POW: return vf_each_pair(powf, a, b);
     case BINARY_PRELU: return vf_if_less(a, vf_splat(0.0f), vf_mul(a, b), a);
     default: return vf_sub(a, b);
     }

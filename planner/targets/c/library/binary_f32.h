@@ -9,6 +9,7 @@ enum binary_operation {
     BINARY_DIV,
     BINARY_MAX,
     BINARY_MIN,
+    BINARY_MOD,
     BINARY_MUL,
     BINARY_POW,
     BINARY_PRELU,

@@ -86,13 +86,13 @@ INLINE vf vf_each(float (*function)(float), vf x)
     return vf_load(lanes, LANES);
 }
 
-INLINE vf vf_pow(vf base, vf exponent)
+INLINE vf vf_each_pair(float (*function)(float, float), vf a, vf b)
 {
-    float bases[LANES], exponents[LANES];
-    memcpy(bases, &base, sizeof base);
-    memcpy(exponents, &exponent, sizeof exponent);
-    for (int lane = 0; lane < LANES; lane++) bases[lane] = powf(bases[lane], exponents[lane]);
-    return vf_load(bases, LANES);
+    float firsts[LANES], seconds[LANES];
+    memcpy(firsts, &a, sizeof a);
+    memcpy(seconds, &b, sizeof b);
+    for (int lane = 0; lane < LANES; lane++) firsts[lane] = function(firsts[lane], seconds[lane]);
+    return vf_load(firsts, LANES);
 }
 
 #endif

@@ -5,9 +5,13 @@
 
 #include "elements.h"
 
-/* x is [batches][outer][choices][slice_bytes], and y is [batches][outer][picks][slice_bytes]. */
+#define GATHER_AXES 5
+
+/* x is [batches][outer][choices on each axis][slice_bytes], the indices are [batches][picks][axes],
+ * and y is [batches][outer][picks][slice_bytes]. */
 struct kernel_gather {
-    int32_t batches, outer, choices, picks, slice_bytes, index_element;
+    int32_t batches, outer, picks, slice_bytes, index_element;
+    int32_t axes, choices[GATHER_AXES];
 };
 
 int kernel_gather(const struct kernel_gather *p, void *const tensors[]);

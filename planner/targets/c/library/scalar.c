@@ -2,6 +2,13 @@
 
 static int64_t negated(int64_t x) { return (int64_t)(0 - (uint64_t)x); }
 
+/* The remainder that has the sign of b. */
+static int64_t floor_mod(int64_t a, int64_t b)
+{
+    int64_t rest = b == 0 || b == -1 ? 0 : a % b;
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
 static int64_t of_integers(const struct kernel_scalar *p, int64_t a, int64_t b)
 {
     switch (p->operation) {
@@ -15,6 +22,7 @@ static int64_t of_integers(const struct kernel_scalar *p, int64_t a, int64_t b)
     case SCALAR_SUB: return (int64_t)((uint64_t)a - (uint64_t)b);
     case SCALAR_MUL: return (int64_t)((uint64_t)a * (uint64_t)b);
     case SCALAR_DIV: return b == 0 ? 0 : b == -1 ? negated(a) : a / b;
+    case SCALAR_MOD: return floor_mod(a, b);
     case SCALAR_MAX: return a > b ? a : b;
     case SCALAR_MIN: return a < b ? a : b;
     case SCALAR_AND: return a & b;

@@ -21,6 +21,7 @@ enum space { IN_NOTHING, IN_ARENA, IN_STATE, IN_WEIGHTS, IN_INPUTS, IN_OUTPUTS =
 #define INPUT(index, offset) PLACE(IN_INPUTS + (index), offset)
 #define OUTPUT(index, offset) PLACE(IN_OUTPUTS + (index), offset)
 
+/* A JUMP's descriptor is the word to go on from, unless its tensor holds true. */
 #define MOST_TENSORS 15
 #define CALL(kernel, descriptor, tensors) ((word)(descriptor) << 10 | (tensors) << 6 | (kernel))
 #define END CALL(STOP, 0, 0)
@@ -58,13 +59,18 @@ ${cases}
     }
 }
 
-static int execute(const word *next, const struct memory *memory)
+static int execute(const word *calls, const struct memory *memory)
 {
-    while (*next != END) {
+    for (const word *next = calls; *next != END;) {
         word head = *next++;
         void *tensors[MOST_TENSORS] = {NULL};
-        for (unsigned i = 0; i < (head >> 6 & MOST_TENSORS); i++) tensors[i] = address(memory, *next++);
-        if (call(head, tensors) != 0) return 1;
+        for (unsigned i = 0; i < (head >> 6 & MOST_TENSORS); i++)
+            tensors[i] = address(memory, *next++);
+        if ((head & 63) != JUMP) {
+            if (call(head, tensors) != 0) return 1;
+        } else if (!tensors[0] || !*(const uint8_t *)tensors[0]) {
+            next = calls + (head >> 10);
+        }
     }
     return 0;
 }

@@ -1,0 +1,77 @@
+"""Nearest and linear resizing."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ir.dtypes import DType
+from ir.graph import Node
+from ir.ops.resize import Resize
+from passes.target import Contract, any_strides
+from planner.targets.c.kernel import Bound, Call, Fields, Kernel, element, kernel, require_dtypes
+from planner.targets.c.kernels.images import strides_fields
+from planner.targets.c.operands import Operand, table
+from planner.targets.fixed_point.resize import resize_taps
+from planner.targets.fixed_point.scaling import supported
+from planner.targets.resampling import ResizedAxis
+
+
+@kernel(Resize, numbers="any")
+def resize(node: Node) -> Kernel:
+    op, source = node.op, node.operands[0].type
+    assert isinstance(op, Resize)
+    if source.quantisation:
+        resize_taps(node)
+    else:
+        is_simple = op.mode != "cubic" and not op.antialias and not op.region
+        supported(is_simple, "the C kernel resizes by nearest or linear, without crop or antialias")
+        require_dtypes(node.operands if op.mode == "linear" else (), DType.FLOAT32)
+    moved: list[int | None] = [
+        axis for axis in op.axes if source.quantisation or not _stays(node, op, axis)
+    ]
+    others = [axis for axis in range(source.rank) if axis not in moved]
+    supported(len(moved) <= 2 and source.rank <= 4, "the C kernel resizes two axes of up to four")
+    order = [*others, *[None] * (4 - source.rank)]
+    while len(moved) < 2:
+        moved.append(order.pop())
+
+    def calls(bound: Bound) -> Iterator[Call]:
+        x, y = (
+            t[0].transposed([order[0], *moved, order[1]]) for t in (bound.operands, bound.results)
+        )
+        fields: Fields = {
+            **dict(zip(("images", "rows", "columns", "channels"), y.shape, strict=True)),
+            "element": element(y.dtype) if op.mode == "linear" else 0,
+            "element_bytes": y.itemsize,
+            "x": strides_fields(x),
+            "y": strides_fields(y),
+        }
+        positions, shares = zip(*(_tables(node, op, axis) for axis in moved), strict=True)
+        yield Call("resize", fields, (x, y, *positions, *(shares if op.mode == "linear" else ())))
+
+    return Kernel(Contract(any_strides, any_strides, interleaves=True), calls)
+
+
+def _resized(node: Node, op: Resize, axis: int) -> ResizedAxis:
+    old, new = (each[0].type.static_shape[axis] for each in (node.operands, node.results))
+    return ResizedAxis(op, op.axes.index(axis), old, new)
+
+
+def _stays(node: Node, op: Resize, axis: int) -> bool:
+    resized = _resized(node, op, axis)
+    return resized.old == resized.new and (resized.old == 1 or resized.line == (1, 0))
+
+
+def _tables(node: Node, op: Resize, axis: int | None) -> tuple[Operand, Operand]:
+    """For each position of the result, the two that it reads, and the share of the second."""
+    count = 1 if axis is None else node.results[0].type.static_shape[axis]
+    dtype = DType.INT32 if node.operands[0].type.quantisation else DType.FLOAT32
+    pairs, shares = np.arange(count).repeat(2), np.zeros(count)
+    if axis is not None and dtype is DType.INT32:
+        found = np.array([*map(resize_taps(node)[op.axes.index(axis)], range(count))])
+        pairs, shares = found[:, :2].ravel(), found[:, 2]
+    elif axis in op.axes:
+        taps = _resized(node, op, axis).taps(slice(0, count), dtype.numpy)
+        pairs = (taps.indices[[0, -1]].T + taps.window.start).ravel()
+        shares = shares if taps.weights is None else taps.weights[1]
+    return table("positions", pairs.tolist(), DType.INT32), table("shares", shares.tolist(), dtype)

@@ -1,0 +1,307 @@
+"""Each kernel against numpy's: dense, strided, in place, and overlapped by exactly its lead."""
+
+import math
+import re
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from ir.builder import constant_tensor
+from ir.dtypes import DType
+from ir.graph import Node, Tensor
+from ir.ops import elementwise as ops
+from ir.ops import math as maths
+from ir.ops.indexing import GatherND
+from ir.ops.linalg import MatMul
+from ir.ops.movement import Gather, Pad
+from ir.ops.normalisation import ChannelAffine, LayerNorm, Softmax
+from ir.ops.ordering import ArgReduce, Cumulative
+from ir.ops.partial import Finish, PartialMatMul, PartialSum
+from ir.ops.reduction import Reduce
+from ir.ops.resize import Resize
+from ir.ops.spatial import Conv, ConvTranspose, Pool, Window, join_image
+from ir.ops.views import Broadcast, Concat, Reshape, Slice, Split, Transpose
+from ir.types import Quantisation
+from planner.targets.c.kernels.recurrent import with_states_first
+from planner.targets.c.sources import library_files
+from tests.support import quantised_cases, tflm_cases
+from tests.support.c_kernels import Trials
+from tests.support.c_programs import PATHS
+from tests.support.tflm import import_model, random_inputs
+
+SPECIAL = np.float32(
+    [0, -0.0, 1e-30, 0.1, -0.19, 0.5, 1.5, 2.5, -7, 30, -200, np.inf, -np.inf, np.nan]
+)
+
+
+class Cases(Trials):
+    def floats(self, *shape):
+        return self.random.standard_normal(shape).astype(np.float32)
+
+    def integers(self, dtype, *shape):
+        limits = np.iinfo(dtype)
+        return self.random.integers(limits.min, limits.max, shape, dtype, True)
+
+    def pick(self, *choices):
+        return choices[self.random.integers(len(choices))]
+
+    def op(self, op, *values, constant=(), quantised=(), result=None):
+        """`quantised` has a quantisation, or None, for each of the first operands."""
+        quantisations = (*quantised, *[None] * len(values))
+        tensors = [
+            constant_tensor(f"x{i}", v, None, quantisations[i]) for i, v in enumerate(values)
+        ]
+        operands = [t if i in constant else Tensor(t.name, t.type) for i, t in enumerate(tensors)]
+        types = op.infer(tuple(each.type for each in operands))
+        types = [replace(each, quantisation=result or each.quantisation) for each in types]
+        node = Node(op, tuple(operands), tuple(Tensor(f"y{i}", t) for i, t in enumerate(types)))
+        return self.add(str([v.shape for v in values]), node, [t.value for t in tensors])
+
+    def window(self, rank):
+        size, strides, dilations = (
+            tuple(self.pick(*choices) for _ in range(rank))
+            for choices in ((1, 2, 3, 3, 5), (1, 1, 2, 3), (1, 1, 1, 2))
+        )
+        before, after = (tuple(self.pick(*range(each)) for each in size) for _ in range(2))
+        window = Window(size, strides, dilations, before, after)
+        return window, tuple(window.reach(axis) + self.pick(0, 1, 4, 9) for axis in range(rank))
+
+    def convolution(self, is_last):
+        """An operator, and the shapes of its image and its weights."""
+        window, spatial = self.window(self.pick(1, 2, 2, 2))
+        groups, channels, filters = self.pick(
+            *[(1, self.pick(1, 3, 8, 17, 70), self.pick(1, 5, 8, 16, 27, 40))] * 3,
+            (self.pick(3, 8, 29, 48), 1, 1),
+            (self.pick(2, 3), self.pick(1, 4), self.pick(2, 19)),
+        )
+        image = join_image(self.pick(1, 1, 2), groups * channels, spatial, is_last)
+        if self.pick(0, 0, 1):
+            extra = tuple(self.pick(0, 1) for _ in spatial)
+            window = replace(window, after=(0,) * window.rank)
+            weights = join_image(groups * channels, filters, window.size, is_last)
+            return ConvTranspose(window, extra, groups, is_last), image, weights
+        weights = join_image(groups * filters, channels, window.size, is_last)
+        return Conv(window, groups, is_last), image, weights
+
+    def float_product(self, op, a, b):
+        scale, bias, addend = (self.pick(False, True) for _ in range(3))
+        activation = self.pick(None, ops.Relu(), ops.Clip(-1, 2), ops.Gelu())
+        shape = op.product_shape(a, b)
+        channels = shape[op.channel_axis(len(shape))]
+        shapes = [a, b, *[(channels,)] * (scale + bias), *[shape] * addend]
+        op = replace(op, scale=scale, bias=bias, addend=addend, activation=activation)
+        constant = self.pick((), (1,), (1, 2), (1, 2, 3))
+        values = [self.floats(*each) for each in shapes]
+        # As in a trained model, the sums are about as large as the inputs.
+        values[1] /= np.float32(math.sqrt(max(math.prod(b) / channels, 1)))
+        self.op(op, *values, constant=constant)
+
+    def int8_product(self, op, a, b):
+        shape = op.product_shape(a, b)
+        channels = shape[op.channel_axis(len(shape))]
+        x = Quantisation((0.02,), (self.pick(-128, 3, 127),))
+        weights = Quantisation((0.01,), (0,))
+        if isinstance(op, Conv):
+            weights = Quantisation(
+                tuple(self.random.uniform(0.005, 0.02, channels)), (0,) * channels, 0
+            )
+        result = Quantisation((0.04 * math.sqrt(math.prod(b) / channels),), (-5,))
+        values = [self.integers("int8", *a), self.integers("int8", *b)]
+        values += [self.integers("int16", channels).astype("int32")] * self.pick(0, 1, 1)
+        op = replace(op, bias=len(values) > 2, activation=self.pick(None, None, ops.Relu()))
+        constant = self.pick((1, 2), (1, 2), (1, 2), (1,), ())
+        self.op(op, *values, constant=constant, quantised=(x, weights), result=result)
+
+
+MATRICES = [
+    ((1, 7), (7, 1)),
+    ((13, 97), (97, 35)),
+    ((5, 301), (301, 16)),
+    ((2, 3, 5, 9), (9, 20)),
+    ((2, 3, 7, 9), (2, 3, 9, 21)),
+    ((2, 1, 4, 6), (3, 6, 8)),
+    ((4, 6), (2, 6, 1)),
+    ((2, 2, 2, 2, 3, 4), (4, 5)),
+    ((3, 1), (1, 18)),
+]
+
+
+def float_products(cases):
+    for _ in range(90):
+        cases.float_product(*cases.convolution(cases.pick(False, True, True)))
+    for a, b in [*MATRICES * 3, ((140, 260), (260, 200)), ((3, 0), (0, 4))]:
+        cases.float_product(MatMul(), a, b)
+
+
+def int8_products(cases):
+    for _ in range(110):
+        cases.int8_product(*cases.convolution(cases.pick(False, True, True, True, True)))
+    for a, b in MATRICES * 3:
+        cases.int8_product(MatMul(), a, b)
+
+
+def elementwise(cases):
+    x = cases.floats(3, 5, 11) * 3
+    for op in (
+        *(
+            kind()
+            for kind in (ops.Abs, ops.Erf, ops.Exp, ops.Gelu, ops.HardSwish, ops.Log, ops.Neg)
+        ),
+        *(
+            kind()
+            for kind in (ops.Reciprocal, ops.Relu, ops.Rsqrt, ops.Sigmoid, ops.Silu, ops.Sqrt)
+        ),
+        *(kind() for kind in (maths.Ceil, maths.Cos, maths.Floor, maths.Round, maths.Sin)),
+        *(ops.Tanh(), ops.Clip(-1, 2), ops.Gelu(True), ops.HardSigmoid(0.3, 0.4), ops.IsNaN()),
+        *(ops.LeakyRelu(0.2), ops.ReplaceNaN(4), maths.Elu(0.5)),
+    ):
+        cases.op(op, x)
+        for value in SPECIAL:
+            if math.isfinite(value) or not isinstance(op, ops.Gelu | ops.Silu | ops.HardSwish):
+                cases.op(op, value[None])
+    shared = (ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Max, ops.Min, maths.Mod, ops.Equal, ops.Less)
+    for kind in (*shared, ops.Pow, ops.PRelu, ops.LessOrEqual, ops.Greater, ops.GreaterOrEqual):
+        cases.op(kind(), x, cases.floats(*cases.pick((3, 5, 11), (11,), (5, 1), ())))
+        cases.op(kind(), SPECIAL[[0, 6, 8, -1], None], SPECIAL[[5, 8, -1]], constant=(1,))
+    cases.op(ops.Add(ops.Tanh()), cases.floats(2, 1, 2, 1, 2, 3), cases.floats(3, 1, 2, 1, 1))
+    for dtype in ("int8", "uint16", "int32", "int64"):
+        a, b = cases.integers(dtype, 4, 9), cases.integers(dtype, 9) | 1
+        for kind in (*shared, ops.And, ops.Or, ops.Xor):
+            cases.op(kind(), a, b)
+        for op in (
+            ops.Not(),
+            ops.Neg(),
+            ops.Abs(),
+            *map(ops.Cast, map(DType, ("bool", "int16", "float32"))),
+        ):
+            cases.op(op, a)
+        cases.op(ops.Where(), a > 0, a, b)
+    for dtype in (DType.BOOL, DType.INT8, DType.INT64):
+        cases.op(ops.Cast(dtype), x)
+    cases.op(ops.Not(), x > 0)
+    cases.op(ChannelAffine(1), x, cases.floats(5), cases.floats(5), constant=(1,))
+
+
+def movement(cases):
+    for dtype in ("int8", "int16", "float32", "int64"):
+        x = cases.integers("int8", 2, 5, 3, 4).astype(dtype)
+        for op in (
+            Transpose((3, 1, 0, 2)),
+            Reshape((10, 12)),
+            Slice((1, 4, 0, 1), (1, 3, 3, 2), (1, -2, 1, 2)),
+            Split(1, (2, 0, 3)),
+            Broadcast((2, 2, 5, 3, 4)),
+            Pad((0, 1, 2, 0), (1, 0, 3, 2), value=7),
+            *(Pad((0, 1, 7, 2), (1, 0, 8, 1), m) for m in ("reflect", "symmetric", "edge", "wrap")),
+            *(ArgReduce(kind, 1, last) for kind in ("max", "min") for last in (False, True)),
+        ):
+            cases.op(op, x // 40 if isinstance(op, ArgReduce) else x)
+        cases.op(Concat(2), x, x[:, :, :0], x[:, :, :2], constant=(2,))
+        cases.op(Gather(1), x, np.int64([[4, -5], [0, -1]]), constant=cases.pick((), (0,), (1,)))
+        cases.op(GatherND(1), x, np.int32([[[4, -1], [0, 1]], [[-5, 2], [1, 0]]]))
+        cases.op(Gather(2, 1), x, np.int32([[2, 0], [1, 1]]))
+    cases.op(Gather(), np.broadcast_to(cases.floats(4), (3, 4)), np.int32([2, 1]), constant=(0,))
+    for mode in ("nearest", "linear"):
+        for coordinates in ("half_pixel", "asymmetric", "align_corners"):
+            cases.op(Resize((1, 2), (7, 3), mode, coordinates), cases.floats(2, 3, 5, 4))
+        cases.op(Resize((0, 1, 2, 3), (1, 3, 8, 9), mode), cases.floats(1, 3, 4, 4))
+        cases.op(Resize((1,), (9,), mode), cases.floats(3, 4))
+
+
+def statistics(cases):
+    x = cases.floats(3, 9, 4, 21) * 2
+    for axis in range(4):
+        cases.op(Softmax(axis, cases.pick(1.0, 0.5), log=axis % 2 == 1), x)
+        cases.op(LayerNorm(axis, bias=False, centred=axis > 1), x, x[(0,) * axis], constant=(1,))
+    cases.op(LayerNorm(3), x, x[0, 0, 0], x[0, 0, 1])
+    for kind, values in (("sum", x), ("prod", x), ("sum", x.astype("int32"))):
+        for flags in ((False, False), (True, True)):
+            cases.op(Cumulative(kind, 2, *flags), values)
+    masked = np.float32([[-np.inf] * 3, [0, -np.inf, 1], [np.nan, 1, 2]])
+    for zero_nans in (False, True):
+        cases.op(Softmax(1, zero_nans=zero_nans), masked)
+    for reduction in ("sum", "mean", "max", "min", "prod"):
+        for axes in ((), (0,), (3,), (0, 2), (1, 2), (0, 1, 2, 3))[
+            : 4 if reduction == "prod" else 6
+        ]:
+            cases.op(Reduce(reduction, axes, cases.pick(False, True)), x + 1)
+            if reduction != "mean":
+                cases.op(Reduce(reduction, axes), x.astype("int32"))
+    for _ in range(30):
+        (window, spatial), is_last = cases.window(cases.pick(1, 2, 2)), cases.pick(False, True)
+        counted = cases.pick(((), ()), (window.before, window.after))
+        op = Pool(
+            cases.pick("max", "average"), window, is_last, *counted, cases.pick(None, ops.Relu())
+        )
+        cases.op(op, cases.floats(*join_image(2, cases.pick(1, 11), spatial, is_last)))
+
+
+def partial_sums(cases):
+    one, weights, result = (Quantisation((s,), (z,)) for s, z in ((0.1, 9), (0.01, 0), (0.7, -3)))
+    for x, kind in ((cases.floats(2, 4, 5, 19), None), (cases.integers("int8", 2, 4, 5, 19), one)):
+        (totals,) = cases.op(PartialSum((1, 2)), x, quantised=(kind,))
+        cases.op(PartialSum((1, 2), carried=True), x, totals, quantised=(kind,))
+        summed = (constant_tensor("x", x, None, kind).type,)
+        average = Pool("average", Window((4, 5), (1, 1), (1, 1), (0, 0), (0, 0)), True)
+        for whole in (average, Reduce("mean", (1, 2), False), Reduce("sum", (1, 2))):
+            cases.op(Finish(whole, summed), totals, result=kind and result)
+    a, b, bias = (
+        cases.integers("int8", 3, 40),
+        cases.integers("int8", 40, 7),
+        np.arange(7, dtype="i4"),
+    )
+    shared = {"constant": (1,), "quantised": (one, weights)}
+    (totals,) = cases.op(PartialMatMul(), a, b, **shared)
+    cases.op(PartialMatMul(carried=True), a, b, totals, **shared)
+    kinds = zip((a, b, bias), (one, weights, None), strict=True)
+    summed = tuple(constant_tensor("x", value, None, kind).type for value, kind in kinds)
+    cases.op(Finish(MatMul(bias=True), summed), totals, bias, constant=(1,), result=result)
+
+
+def tflite_operators(cases):
+    models = {case: tflm_cases.case_model(case) for case in tflm_cases.CASES}
+    for case in quantised_cases.CASES:
+        models |= {(case, seed): quantised_cases.build_case(*case, seed) for seed in range(4)}
+    for label, data in models.items():
+        graph = with_states_first(import_model(data).graph)
+        cases.add_graph(label, graph, random_inputs(data)[0])
+
+
+FAMILIES = (
+    float_products,
+    int8_products,
+    elementwise,
+    movement,
+    statistics,
+    partial_sums,
+    tflite_operators,
+)
+
+
+@cache
+def cases_of(family):
+    cases = Cases()
+    family(cases)
+    return cases
+
+
+@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_kernels_compute_what_numpy_does(family, path):
+    cases_of(family).check(path)
+
+
+def test_the_contracts_assume_the_tiles_that_the_library_has():
+    from planner.targets.c.kernels import float_products as floats
+    from planner.targets.c.kernels import integer_products as integers
+
+    text = "".join(library_files("m", ["conv_s8", "conv_f32"]).values())
+    macros = {name: int(value) for name, value in re.findall(r"#define (\w+) (\d+)", text)}
+    assert (macros["CONV_F32_PIXELS"], macros["CONV_F32_FILTERS"]) == (
+        floats._PIXELS,
+        floats._FILTERS,
+    )
+    assert (macros["CONV_S8_PIXELS"], macros["BLOCK"]) == (integers._PIXELS, integers._FILTERS)
+    assert macros["CONV_S8_DEPTH"] == integers._STACK_DEPTH
