@@ -52,6 +52,6 @@ if __name__ == "__main__":
     plan = planner.compile(graph.build({"most": graph.apply(ops.Reduce("max", (0,)), counts)}))
     runtime = planner.Runtime(plan)
     image = np.random.default_rng(0).integers(0, 256, (480, 640), np.uint8)
-    print("the commonest value occurs", runtime.run({"image": image})["most"], "times")
-    print("outside the arena:", plan.heap_tensors)
+    print("the commonest value occurs", runtime.run({"image": image})["most"].item(), "times")
+    print("outside the arena:", list(plan.heap_tensors))
     print("buffers not released:", library.histogram_outstanding())

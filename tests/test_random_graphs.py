@@ -12,7 +12,8 @@ import pytest
 import planner
 from passes.settings import Technique
 from tests.support.needs import need_module
-from tests.support.random_graphs import random_model
+from tests.support.random_control_flow import ControlFlowGraph
+from tests.support.random_graphs import RandomGraph, random_model
 from tests.support.runs import dirty_arena
 
 COUNT = int(os.environ.get("RANDOM_GRAPHS", "300"))
@@ -46,8 +47,8 @@ def onnx_runtime_outputs(model, feeds):
     return dict(zip([o.name for o in model.graph.output], session.run(None, feeds), strict=True))
 
 
-def check_seed(seed):
-    model, feeds = random_model(seed)
+def check_seed(seed, kind=RandomGraph):
+    model, feeds = random_model(seed, kind)
     given = {name: feed.copy() for name, feed in feeds.items()}
     outputs = run_dirty(planner.compile(model, **random_options(seed, model)), feeds)
     unshared = run_dirty(planner.compile(model, without=["reuse"]), feeds)
@@ -68,3 +69,10 @@ def test_random_graphs_match_their_references(first):
         except Exception as error:
             error.add_note(f"seed {seed}")
             raise
+
+
+@pytest.mark.parametrize("seed", range(COUNT // 5))
+def test_random_graphs_with_if_and_loop_match_their_references(seed):
+    check_seed(seed, ControlFlowGraph)
+    model, feeds = random_model(seed, ControlFlowGraph)
+    planner.check(planner.compile(model, **random_options(seed, model)), feeds)

@@ -19,7 +19,9 @@ from planner.runtime.region import Region
 
 
 def require_names(given: Any, known: Iterable[str], role: str, *, every: bool) -> None:
-    names = list(dict.fromkeys(known))
+    names = dict.fromkeys(known)
+    if isinstance(given, dict) and given.keys() == names.keys():
+        return
     listed = ", ".join(names) or "none"
     if not isinstance(given, Mapping):
         raise InputError(
@@ -37,7 +39,7 @@ def require_names(given: Any, known: Iterable[str], role: str, *, every: bool) -
 
 def typed_array(value: Any, dtype: DType, what: str) -> Array:
     """`value` with no copy if it has memory. Lists and Python scalars are converted."""
-    if isinstance(value, np.generic):
+    if isinstance(value, np.ndarray | np.generic):
         array = np.asarray(value)
     elif isinstance(value, list | tuple | int | float | complex | str):
         array = _converted(value, dtype, what)

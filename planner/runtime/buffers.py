@@ -1,7 +1,7 @@
 """A plan's buffers as root allocators, and its tensors as their sub-tensors."""
 
 from ir.dims import fixed, fixed_shape, symbol
-from ir.dtypes import DType
+from ir.dtypes import Array, DType
 from ir.graph import Tensor
 from ir.types import TensorType
 from passes.plan import MemoryPlan, PlannedBuffer, Space
@@ -45,11 +45,21 @@ class Tensors:
         self.memory = memory
         self.roots = roots
         self._allocators: dict[str, TensorAllocator] = {}
+        self._unmoving: dict[str, Array] = {}
 
     def __getitem__(self, name: str) -> TensorAllocator:
         if name not in self._allocators:
             self._allocators[name] = self._allocator(self.memory.graph.tensors[name])
         return self._allocators[name]
+
+    def array(self, name: str) -> Array:
+        """The tensor's elements now. Those in the arena or the state are found only once."""
+        array = self._unmoving.get(name)
+        if array is None:
+            array, view = self[name].array, self.memory.views.get(name)
+            if view and self.memory.buffers[view.buffer].space in (Space.ARENA, Space.STATE):
+                self._unmoving[name] = array
+        return array
 
     def _allocator(self, tensor: Tensor) -> TensorAllocator:
         if tensor.is_constant:

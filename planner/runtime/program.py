@@ -55,8 +55,9 @@ class Program:
         self._inputs: Sequence[Array] = ()
         self._outputs: Sequence[Array | None] = ()
         self._dims: Dims = {}
-        self._copied_in: list[int] = []
-        self._copied_out: list[int] = []
+        graph = memory.graph
+        self._copied_in = [i for i, t in enumerate(graph.inputs) if not self._is_in(t, Space.INPUT)]
+        self._copied_out = list(range(len(graph.outputs)))
 
     def prepare(self, dims: Dims) -> Tensors:
         """Verify and bind for these dimensions, unless that is done. Nothing is written."""
@@ -72,13 +73,13 @@ class Program:
         An output whose shape isn't known yet is None. Unchanged memory isn't bound again.
         """
         self._inputs, self._outputs = inputs, outputs
+        if not self._callers:
+            return
         regions = {index: self._callers_region(index) for index in self._callers}
         if any(self._roots[index].region != region for index, region in regions.items()):
             self._forget_callers_memory()
             for index, region in regions.items():
                 self._roots[index].import_memory(region)
-        graph = self._memory.graph
-        self._copied_in = [i for i, t in enumerate(graph.inputs) if not self._is_in(t, Space.INPUT)]
         self._copied_out = [i for i in range(len(outputs)) if not self._is_written_directly(i)]
         if self._first.steps:
             self._first.steps.prepare()
@@ -97,7 +98,7 @@ class Program:
             tensors = self._run_stages()
             if kept is not None:
                 for tensor in tensors.memory.graph.kept:
-                    array = tensors[tensor.name].array
+                    array = tensors.array(tensor.name)
                     stays = self._is_in(tensor, Space.ARENA)
                     kept[tensor.name] = (array if stays else array.copy(), tensor.type)
             return self._copy_out(tensors)
@@ -195,18 +196,18 @@ class Program:
     def _copy_in(self, tensors: Tensors) -> None:
         for index in self._copied_in:
             tensor = self._memory.graph.inputs[index]
-            allocator = tensors[tensor.name]
-            construct(allocator.root, self._hooks.statistics)
-            transfer(allocator.array, self._inputs[index], tensor.type.dtype)
+            if self._heap:
+                construct(tensors[tensor.name].root, self._hooks.statistics)
+            transfer(tensors.array(tensor.name), self._inputs[index], tensor.type.dtype)
 
     def _copy_out(self, tensors: Tensors) -> list[Array | None]:
         outputs = list(self._outputs)
         for index in self._copied_out:
-            output, given = tensors[self._memory.graph.outputs[index].name], outputs[index]
+            output, given = tensors.memory.graph.outputs[index], outputs[index]
             if given is None:
-                outputs[index] = fresh_copy(output.array, output.type)
+                outputs[index] = fresh_copy(tensors.array(output.name), output.type)
             else:
-                transfer(given, output.array, output.type.dtype)
+                transfer(given, tensors.array(output.name), output.type.dtype)
         return outputs
 
     def _forget_callers_memory(self) -> None:

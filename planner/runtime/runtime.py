@@ -65,6 +65,7 @@ class Runtime:
         self._bound: dict[int, _Bound] = {}
         self._kept: Kept = {}
         self._last: _Bound | None = None
+        self._owns_arena = arena is None
         if arena is None:
             arena = Region.allocate(self.arena_bytes, statistics=self.statistics)
         self._arena = arena if isinstance(arena, ArenaPool) else as_region(arena)
@@ -208,7 +209,8 @@ class Runtime:
     ) -> None:
         read = self._labelled("input", self._memory.graph.inputs, inputs)
         written = self._labelled("output", self._memory.graph.outputs, outputs)
-        boundary.require_outside(arena, self.arena_bytes, read + written)
+        if not self._owns_arena:
+            boundary.require_outside(arena, self.arena_bytes, read + written)
         # Inputs that are copied into the arena have all been read before any output is written.
         boundary.require_apart(written, read if self._memory.boundary.caller_inputs else [])
 

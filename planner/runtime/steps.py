@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from ir.dtypes import DType
 from ir.graph import Node, State
 from ir.ops.custom import Custom
@@ -164,4 +166,4 @@ def _by_position(types: Sequence[TensorType]) -> dict[str, TensorType]:
 
 
 def _update(tensors: Tensors, state: State) -> None:
-    tensors[state.current.name].array[...] = tensors[state.next.name].array
+    np.copyto(tensors.array(state.current.name), tensors.array(state.next.name))

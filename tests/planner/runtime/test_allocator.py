@@ -80,7 +80,7 @@ def test_access_while_unbound_is_refused():
     parent.allocate()
     parent.free()
     for tensor in (parent, part):
-        with pytest.raises(BindingError, match="not bound.*weights"), tensor.lock():
+        with pytest.raises(BindingError, match=r"not bound.*weights"), tensor.lock():
             pass
     with pytest.raises(BindingError, match="sub-tensor"):
         part.allocate()

@@ -150,7 +150,7 @@ def test_stacks_have_a_row_for_each_iteration_that_ran(options):
 def test_stacks_need_a_bound():
     endless = DOUBLING.replace("= 5", f"= {2**63 - 1}")
     for text in (endless, DOUBLING.replace("(n, go", '("", go')):
-        with pytest.raises(planner.UnsupportedError, match="Loop last.*nothing bounds"):
+        with pytest.raises(planner.UnsupportedError, match=r"Loop last.*nothing bounds"):
             runner(text)
 
 
@@ -181,11 +181,12 @@ def test_a_carried_value_keeps_its_shape():
 @OPTIONS
 @pytest.mark.parametrize("length", [3, (1, 5)])
 def test_a_scan_with_axes_and_directions_matches_onnx_runtime(length, options):
-    text = """g (float[2] h, float[2,n] x, float[n,2] z) => (float[2] last, float[2,n] y, float[n,2] w) {
+    text = """g (float[2] h, float[2,n] x, float[n,2] z)
+        => (float[2] last, float[2,n] y, float[n,2] w) {
         last, y, w = Scan<
             num_scan_inputs = 2, scan_input_axes = [-1, 0], scan_input_directions = [1, 0],
             scan_output_axes = [1, 0], scan_output_directions = [0, 1],
-            body = step (float[2] s, float[2] a, float[2] b) => (float[2] t, float[2] u, float[2] v) {
+            body = step (float[2] s, float[2] a, float[2] b) => (float[] t, float[] u, float[] v) {
                 m = Mul(s, a)
                 t = Add(m, b)
                 u = Add(t, h)
