@@ -240,5 +240,5 @@ def gap_table(rows: Sequence[Sequence[int]], ids: Sequence[str]) -> Integers:
     """`Problem.gaps`, from rows in any order."""
     gaps = integer_table(rows, 5, ids, lambda row: rows[row][0])
     gaps = gaps[gaps[:, 1] != gaps[:, 2]]
-    order: NDArray[np.intp] = np.lexsort((gaps[:, 1], gaps[:, 0]))
-    return gaps[order]
+    in_order: Integers = gaps[np.lexsort((gaps[:, 1], gaps[:, 0]))]
+    return in_order

@@ -221,12 +221,12 @@ Verdict PrecedenceSearch::run(Bytes capacity, const Offsets& guide) {
   if (overwhelmed_) return Verdict::kUnknown;
   if (capacity > capacity_) reset();
   Verdict verdict = Verdict::kUnknown;
-  if (capacity != capacity_) {
-    if (!tighten(capacity)) verdict = Verdict::kInfeasible;
-    follow(guide);
-  }
+  if (capacity != capacity_ && !tighten(capacity)) verdict = Verdict::kInfeasible;
   capacity_ = capacity;
-  while (verdict == Verdict::kUnknown && !effort_.exhausted()) verdict = search();
+  while (verdict == Verdict::kUnknown && !effort_.exhausted()) {
+    follow(guide);
+    verdict = search();
+  }
   if (verdict == Verdict::kInfeasible) capacity_ = -1;  // The state is of no further use.
   for (Index b = 0; b < problem_.size(); ++b) offsets_[b] = limits_[2 * b].value;
   return overwhelmed_ ? Verdict::kUnknown : verdict;

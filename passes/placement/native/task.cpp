@@ -23,9 +23,10 @@ void Task::recruit(bool minimising) {
     players_.push_back({std::move(below), minimising ? 1.0 : 6.0});
     auto above =
         std::make_unique<FromAbove>(problem_, make_search(problem_, effort_, random_), effort_);
-    players_.push_back({std::move(above), minimising ? 2.0 : 0.5});
+    players_.push_back({std::move(above), minimising ? 3.0 : 0.5});
   }
-  players_.push_back({std::make_unique<Repair>(problem_, effort_, random_), 1});
+  const double repair_weight = problem_.rectangular ? 1 : 3;
+  players_.push_back({std::make_unique<Repair>(problem_, effort_, random_), repair_weight});
   players_.push_back({std::make_unique<Reorder>(problem_, effort_, random_), 1});
 }
 
