@@ -1,10 +1,12 @@
 """A plan's figures, as a few rows for people and as JSON for programs."""
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from planner.sizes import format_exact_size, format_size
 
 if TYPE_CHECKING:
+    from passes.plan import Tiling
     from planner.plan import Plan
 
 
@@ -28,6 +30,8 @@ def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
         rows.append(
             ("peak", f"step {step} of {len(memory.steps)}: {memory.graph.nodes[step].label}")
         )
+    if memory.tiling:
+        rows += _tiling_rows(memory.tiling)
     return rows
 
 
@@ -44,5 +48,23 @@ def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
         "heap_tensors": list(plan.heap_tensors),
         "steps": len(memory.steps),
         "peak_step": memory.peak_step if memory.steps else None,
+        "tiling": memory.tiling and _tiling_json(memory.tiling),
         "seconds": round(seconds, 3),
     }
+
+
+def _tiling_rows(tiling: "Tiling") -> list[tuple[str, str]]:
+    regions = tiling.regions
+    operators = sum(region.operators for region in regions)
+    pieces = sum(region.pieces for region in regions)
+    tiled = f"{operators} operator(s) in {len(regions)} region(s) and {pieces} pieces"
+    work = f"{tiling.extra_share:.1%}" if tiling.extra_multiply_accumulates else "no"
+    time = f"an estimated {tiling.estimated_slowdown:.2f}x the run time"
+    return [
+        ("tiled", f"{tiled}; untiled it takes {format_size(tiling.untiled_bytes)}"),
+        ("traded", f"{work} more multiply-accumulates, and {time}"),
+    ]
+
+
+def _tiling_json(tiling: "Tiling") -> dict[str, object]:
+    return {**asdict(tiling), "extra_multiply_accumulates": tiling.extra_multiply_accumulates}
