@@ -16,6 +16,7 @@ from planner.options import Changes, Options
 from planner.plan import Plan, load
 from planner.plan_file import is_plan_file
 from planner.targets import find_target
+from planner.targets.numpy.evaluate import evaluate
 
 
 def compile(
@@ -69,7 +70,7 @@ def compile(
         values = {name: value for name, value in options.dim_values.items() if name in changed}
         model = replace(source.model, graph=narrow_dims(source.model.graph, values))
     else:
-        model = read_model(source, options.dim_values)
+        model = read_model(source, options.dim_values, evaluate)
     graph = with_boundary(_starting_graph(model, chosen, options), options)
     memory = plan_memory(graph, chosen, settings)
     return Plan(memory, model, options, _unshared_bytes(graph, chosen.alignment))

@@ -13,7 +13,7 @@ from ir.rewrite import specialise, symbols_in
 from ir.text import looks_like_graph, parse_graph
 from ir.validate import validate
 from planner.files import map_file
-from planner.frontends.model import Model
+from planner.frontends.model import Evaluate, Model
 
 if TYPE_CHECKING:
     import onnx
@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 ModelSource: TypeAlias = "str | os.PathLike[str] | Graph | onnx.ModelProto"
 
 
-def read_model(source: ModelSource, dims: Mapping[str, Dim]) -> Model:
+def read_model(source: ModelSource, dims: Mapping[str, Dim], evaluate: Evaluate) -> Model:
     if isinstance(source, Graph):
         validate(source)
         return Model(narrow_dims(source, dims))
     if isinstance(source, str | os.PathLike):
-        return _read_file(Path(source), dims)
+        return _read_file(Path(source), dims, evaluate)
     if type(source).__name__ != "ModelProto":
         raise InputError(
             f"a {type(source).__name__} is not a model. "
@@ -34,7 +34,7 @@ def read_model(source: ModelSource, dims: Mapping[str, Dim]) -> Model:
         )
     from planner.frontends.onnx import read_onnx
 
-    return read_onnx(source, dims)
+    return read_onnx(source, dims, evaluate)
 
 
 def narrow_dims(graph: Graph, dims: Mapping[str, Dim]) -> Graph:
@@ -55,7 +55,7 @@ def narrow_dims(graph: Graph, dims: Mapping[str, Dim]) -> Graph:
     return narrowed
 
 
-def _read_file(path: Path, dims: Mapping[str, Dim]) -> Model:
+def _read_file(path: Path, dims: Mapping[str, Dim], evaluate: Evaluate) -> Model:
     data = map_file(path)
     check_limit(f"the size of {path}", len(data), MAX_FILE_BYTES)
     if bytes(data[4:8]) == b"TFL3":
@@ -71,7 +71,7 @@ def _read_file(path: Path, dims: Mapping[str, Dim]) -> Model:
     # A protobuf has no magic number, so ONNX is what is left.
     from planner.frontends.onnx import read_onnx
 
-    return read_onnx(path, dims)
+    return read_onnx(path, dims, evaluate)
 
 
 def _read_text(path: Path, data: memoryview, dims: Mapping[str, Dim]) -> Graph:

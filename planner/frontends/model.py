@@ -1,11 +1,15 @@
 """What every importer returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ir.dtypes import Array
-from ir.graph import Graph
+from ir.graph import Graph, Node
+
+Evaluate = Callable[[Node, Sequence[Array]], Sequence[Array]]
+"""Computes a node from its operands' stored values, or raises `UnsupportedError`. An importer is
+given one to fold constants with."""
 
 
 @dataclass(frozen=True, eq=False)

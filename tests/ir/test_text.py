@@ -10,6 +10,7 @@ from ir.ops import op_classes
 from ir.text import format_graph, parse_graph
 from ir.text.records import field_annotations
 from planner.frontends import read_model
+from planner.targets.numpy.evaluate import evaluate
 from tests.support.mutations import ROUNDS, mutated_text
 from tests.support.needs import ROOT
 from tests.support.random_graphs import random_model
@@ -24,7 +25,7 @@ def test_text_round_trips():
 def test_imported_graphs_round_trip_and_compute_the_same():
     for seed in range(25):
         model, feeds = random_model(seed)
-        imported = read_model(model, {}).graph
+        imported = read_model(model, {}, evaluate).graph
         text = format_graph(imported)
         assert format_graph(parse_graph(text)) == text
         first, second = (planner.compile(each) for each in (imported, parse_graph(text)))
@@ -119,7 +120,10 @@ def test_a_later_format_is_refused():
 
 def test_fuzzed_text_is_refused_or_planned():
     rng, planned = random.Random(0), 0
-    texts = [SAMPLE, *(format_graph(read_model(random_model(s)[0], {}).graph) for s in range(8))]
+    texts = [
+        SAMPLE,
+        *(format_graph(read_model(random_model(s)[0], {}, evaluate).graph) for s in range(8)),
+    ]
     for _ in range(1000 * ROUNDS):
         text = mutated_text(rng.choice([SAMPLE, rng.choice(texts)]), rng)
         with contextlib.suppress(planner.InputError):

@@ -5,6 +5,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 import planner
+from planner.frontends import read_model
+from planner.targets.numpy.evaluate import evaluate
 from tests.support.needs import need_module
 from tests.support.runs import dirty_arena
 
@@ -42,6 +44,11 @@ def one_node(op_type, feeds, constants=(), outputs=1, opset=21, domain="", **att
     )
     opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION), fed
+
+
+def imported(source, **dims):
+    """The graph as the importer gives it, before any pass."""
+    return read_model(source, dims, evaluate).graph
 
 
 def run_planned(plan, feeds):

@@ -20,10 +20,13 @@ from ir.ops.views import Broadcast, Concat, Identity, Reshape, Slice, Transpose
 from ir.rewrite import Names
 from ir.types import TensorType
 from ir.validate import infer
+from planner.frontends.model import Evaluate
 from planner.frontends.onnx.folding import Folder
 from planner.frontends.onnx.ratios import follow_ratios
-from planner.frontends.onnx.registry import Value
 from planner.frontends.onnx.symbolic import follow, is_symbolic
+
+Value = Tensor | tuple[Tensor, ...]
+"""A tensor, or an ONNX sequence, which exists only during the import."""
 
 Operand = Tensor | float
 """A Python number becomes a constant, with the dtype of the last operand that is a tensor."""
@@ -35,7 +38,7 @@ class _Shared:
 
     names: Names
     unclaimed: set[str]
-    folder: Folder = field(default_factory=Folder)
+    folder: Folder
     symbolic: dict[Tensor, Array] = field(default_factory=dict)
     """Tensors that follow from bounded dimensions. A node computes one only where it is read."""
     ratios: dict[Tensor, Array] = field(default_factory=dict)
@@ -43,16 +46,17 @@ class _Shared:
 
 
 class Builder:
-    def __init__(self, reserved: Iterable[str] | _Shared) -> None:
-        """Generated names avoid those in `reserved`, which `claim` then gives out."""
-        if not isinstance(reserved, _Shared):
-            names = set(reserved)
-            reserved = _Shared(Names(names), names)
-        self._shared = reserved
+    def __init__(self, shared: _Shared) -> None:
+        self._shared = shared
         self._nodes: list[Node] = []
         self._stem = ""
         self.captures: dict[Tensor, Tensor] = {}
         """For each tensor of the enclosing graph that is read here, the input that brings it."""
+
+    @staticmethod
+    def outermost(reserved: set[str], evaluate: Evaluate) -> Builder:
+        """Generated names avoid those in `reserved`, which `claim` then gives out."""
+        return Builder(_Shared(Names(reserved), set(reserved), Folder(evaluate)))
 
     def nested(self) -> Builder:
         return Builder(self._shared)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import onnx
 from onnx import AttributeProto, helper
@@ -13,13 +13,9 @@ from ir.dtypes import Array, DType, unpack
 from ir.errors import GraphError, UnsupportedError
 from ir.graph import Graph, Tensor
 from ir.types import TensorType
-from planner.frontends.onnx.library import Definition
-from planner.frontends.onnx.registry import Value
+from planner.frontends.onnx.builder import Builder, Value
 from planner.frontends.onnx.structure import text
-from planner.frontends.onnx.tensors import dtype_of
-
-if TYPE_CHECKING:
-    from planner.frontends.onnx.scope import Scope
+from planner.frontends.onnx.tensors import TensorReader, dtype_of
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -33,18 +29,34 @@ class Body(NamedTuple):
     """The tensors of the enclosing graph that it reads. Constants need no capture."""
 
 
+class Surroundings(Protocol):
+    """What a node needs from the graph or the function that it is in."""
+
+    builder: Builder
+    opsets: Mapping[str, int]
+    arguments: Mapping[str, AttributeProto]
+    prefix: str
+
+    @property
+    def tensors(self) -> TensorReader: ...
+    def declared_type(self, name: str) -> TensorType | None: ...
+    def close(self, graph: onnx.GraphProto, types: Sequence[TensorType]) -> Body: ...
+    def inline(self, graph: onnx.GraphProto, inputs: Sequence[Tensor]) -> list[Tensor]: ...
+    def call(self, node: Context) -> list[Value | None]: ...
+
+
 class Context:
     """An attribute that is absent takes the given default, else its schema's, else is an error."""
 
     def __init__(
         self,
         proto: onnx.NodeProto,
-        definition: Definition,
+        defaults: Mapping[str, AttributeProto],
         values: Sequence[Value | None],
-        scope: Scope,
+        scope: Surroundings,
     ) -> None:
         self.proto = proto
-        self.definition = definition
+        self._defaults = defaults
         self.values = values
         self.outputs = [text(name) for name in proto.output]
         self.name = scope.prefix + text(proto.name) if proto.name else ""
@@ -171,7 +183,7 @@ class Context:
         is_sparse = name in self.attributes and self.attributes[name].HasField("sparse_tensor")
         kind = AttributeProto.SPARSE_TENSOR if is_sparse else AttributeProto.TENSOR
         fresh = self._scope.builder.fresh(name)
-        return self._scope.source.tensors.read(self._attribute(name, kind, None), fresh)
+        return self._scope.tensors.read(self._attribute(name, kind, None), fresh)
 
     def axis(self, rank: int, default: int | None = None, name: str = "axis") -> int:
         return normalise_axis(self.integer(name, default), rank)
@@ -187,10 +199,9 @@ class Context:
         if attribute is None:
             if default is not None:
                 return default
-            formal = self.definition.attributes.get(name)
-            if formal is None or not formal.default_value.type:
+            if name not in self._defaults:
                 raise GraphError(f"it lacks the attribute {name}. Export the model again.")
-            attribute = formal.default_value
+            attribute = self._defaults[name]
         if attribute.type != kind:
             expected = AttributeProto.AttributeType.Name(kind)  # type: ignore[arg-type]
             raise GraphError(f"its attribute {name} must be {expected}. Export the model again.")
@@ -228,7 +239,7 @@ def normalise_axes(axes: Sequence[int], rank: int) -> tuple[int, ...]:
     return found
 
 
-def _resolve_attributes(proto: onnx.NodeProto, scope: Scope) -> dict[str, AttributeProto]:
+def _resolve_attributes(proto: onnx.NodeProto, scope: Surroundings) -> dict[str, AttributeProto]:
     """In a function, an attribute may refer to one of the call's."""
     attributes = {}
     for each in proto.attribute:

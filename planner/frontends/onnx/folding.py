@@ -15,13 +15,14 @@ from ir.op import Op, ViewOp
 from ir.ops.elementwise import Elementwise
 from ir.ops.views import Broadcast, Identity, Reshape, Slice, Split, Transpose
 from ir.rewrite import symbols_in
-from planner.targets.numpy.evaluate import evaluate
+from planner.frontends.model import Evaluate
 
 
 class Folder:
     """Folds one model's nodes. The work is in proportion to its weights, never its activations."""
 
-    def __init__(self) -> None:
+    def __init__(self, evaluate: Evaluate) -> None:
+        self._compute = evaluate
         self._room_bytes = MAX_FOLDED_BYTES
 
     def fold(self, node: Node) -> Sequence[Array] | None:
@@ -70,8 +71,7 @@ class Folder:
         ):
             return None
         try:
-            with np.errstate(all="ignore"):
-                results = evaluate(node, values)
+            results = self._compute(node, values)
         except UnsupportedError:
             return None
         self._room_bytes -= nbytes

@@ -8,7 +8,7 @@ from onnx import helper
 
 from ir.errors import UnsupportedError
 from ir.graph import Tensor
-from planner.frontends.onnx.registry import Value
+from planner.frontends.onnx.builder import Value
 from planner.frontends.onnx.tensors import DTYPE_CODES
 
 

@@ -11,7 +11,8 @@ from ir.dtypes import DType
 from ir.errors import GraphError, UnsupportedError
 from ir.graph import Tensor
 from ir.limits import MAX_NESTING, MAX_NODES, check_limit
-from planner.frontends.onnx.registry import Converter, Value, converter_for
+from planner.frontends.onnx.builder import Value
+from planner.frontends.onnx.registry import Converter, converter_for
 from planner.frontends.onnx.structure import label, subgraphs, text
 from planner.frontends.onnx.tensors import DTYPE_CODES
 
@@ -52,7 +53,15 @@ class Definition:
         return self.schema is not None and has_body(self.schema)
 
     @cached_property
-    def attributes(self) -> Mapping[str, defs.OpSchema.Attribute]:
+    def defaults(self) -> dict[str, onnx.AttributeProto]:
+        """The value of each attribute that has one when a node leaves it out."""
+        if self.function:
+            return {each.name: each for each in self.function.attribute_proto}
+        formal = self._attributes.items()
+        return {name: each.default_value for name, each in formal if each.default_value.type}
+
+    @cached_property
+    def _attributes(self) -> Mapping[str, defs.OpSchema.Attribute]:
         return self.schema.attributes if self.schema else {}
 
     def check(self, node: onnx.NodeProto, operands: Sequence[Value | None]) -> None:
@@ -67,7 +76,7 @@ class Definition:
             if not low <= count <= high:
                 raise GraphError(f"it can't have {count} {what}(s). Export the model again.")
         for attribute in node.attribute:
-            if attribute.name not in self.attributes and not text(attribute.name).startswith("_"):
+            if attribute.name not in self._attributes and not text(attribute.name).startswith("_"):
                 raise GraphError(
                     f"version {schema.since_version} of it has no attribute {attribute.name}. "
                     "Check the model's opset."

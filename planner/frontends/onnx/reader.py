@@ -10,7 +10,7 @@ from ir.errors import GraphError, InputError
 from ir.graph import Tensor
 from ir.validate import validate
 from planner.files import map_file
-from planner.frontends.model import Model
+from planner.frontends.model import Evaluate, Model
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.inputs import input_types
 from planner.frontends.onnx.library import Library, opsets_of
@@ -20,7 +20,7 @@ from planner.frontends.onnx.tensors import TensorReader
 from planner.frontends.onnx.wire import Payloads, parse_model
 
 
-def read_onnx(source: Path | onnx.ModelProto, dims: Mapping[str, Dim]) -> Model:
+def read_onnx(source: Path | onnx.ModelProto, dims: Mapping[str, Dim], evaluate: Evaluate) -> Model:
     """`dims` gives each named dimension of the inputs its value or its bounds."""
     if isinstance(source, onnx.ModelProto):
         model, tensors = source, TensorReader(None, Payloads())
@@ -38,7 +38,7 @@ def read_onnx(source: Path | onnx.ModelProto, dims: Mapping[str, Dim]) -> Model:
 
     library, opsets = Library(model.functions), opsets_of(model.opset_import)
     library.require_supported(model.graph.node, opsets)
-    builder = Builder(defined_names(model.graph))
+    builder = Builder.outermost(defined_names(model.graph), evaluate)
     scope = Scope(Source(library, tensors, dims), builder, opsets)
     inputs = {
         name: Tensor(builder.claim(name), each)

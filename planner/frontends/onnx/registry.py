@@ -1,23 +1,16 @@
 """Which function converts which ONNX operator."""
 
-from __future__ import annotations
-
 import importlib
 import pkgutil
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from ir.graph import Tensor
+from planner.frontends.onnx.builder import Builder, Value
+from planner.frontends.onnx.context import Context
 
-if TYPE_CHECKING:
-    from planner.frontends.onnx.builder import Builder
-    from planner.frontends.onnx.context import Context
-
-Value: TypeAlias = Tensor | tuple[Tensor, ...]
-"""A tensor, or an ONNX sequence, which exists only during the import."""
-
-Converter: TypeAlias = Callable[["Context", "Builder"], Tensor | Sequence[Value | None]]
+Converter: TypeAlias = Callable[[Context, Builder], Tensor | Sequence[Value | None]]
 """Adds one node's work to the graph and returns its results, which the importer then names.
 
 Work that no wanted result needs is dropped, so a converter may return every optional result.

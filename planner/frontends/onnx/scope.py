@@ -12,12 +12,11 @@ from ir.errors import GraphError, InputError, UnsupportedError
 from ir.graph import Tensor
 from ir.limits import MAX_NESTING, check_limit
 from ir.types import TensorType
-from planner.frontends.onnx.builder import Builder
+from planner.frontends.onnx.builder import Builder, Value
 from planner.frontends.onnx.context import Body, Context
 from planner.frontends.onnx.functions import schema_body
 from planner.frontends.onnx.inputs import declared_type
 from planner.frontends.onnx.library import Library, Opsets, opsets_of
-from planner.frontends.onnx.registry import Value
 from planner.frontends.onnx.structure import execution_order, initializers, label, text
 from planner.frontends.onnx.tensors import TensorReader
 
@@ -49,12 +48,16 @@ class Scope:
     values: dict[str, Value | None] = field(default_factory=dict)
     declared: dict[str, onnx.ValueInfoProto] = field(default_factory=dict)
 
+    @property
+    def tensors(self) -> TensorReader:
+        return self.source.tensors
+
     def convert_graph(self, graph: onnx.GraphProto, inputs: Mapping[str, Tensor]) -> list[Tensor]:
         self.declared = {each.name: each for each in (*graph.value_info, *graph.output)}
         for name, proto in initializers(graph).items():
             if name not in inputs:
                 claimed = self.builder.claim(self.prefix + name)
-                self.values[name] = self.source.tensors.read(proto, claimed)
+                self.values[name] = self.tensors.read(proto, claimed)
         self.values.update(inputs)
         self._convert_nodes(graph.node)
         outputs = []
@@ -81,19 +84,17 @@ class Scope:
 
     def call(self, node: Context) -> list[Value | None]:
         """Inline the function that defines a node's operator."""
-        definition, given = node.definition, node.attributes
+        definition, given = self.source.library.definition(node.proto, self.opsets), node.attributes
         function = definition.function or schema_body(
             definition.schema, node.opset, node.proto, given.values(), node.values
         )
-        defaults = {name: each.default_value for name, each in definition.attributes.items()}
-        defaults |= {each.name: each for each in function.attribute_proto}
         if len(node.values) > len(function.input):
             raise GraphError(f"its function takes {len(function.input)} input(s). Check the call.")
         inner = Scope(
             self.source,
             self.builder,
             {**self.opsets, **opsets_of(function.opset_import)},
-            arguments={name: each for name, each in defaults.items() if each.type} | given,
+            arguments=definition.defaults | given,
             prefix=f"{node.name or node.stem}/",
             depth=self.depth + 1,
             checks_dtypes=definition.function is not None,
@@ -144,7 +145,7 @@ class Scope:
         definition.check(proto, operands)
         if self.checks_dtypes:
             definition.check_dtypes(operands)
-        node = Context(proto, definition, operands, self)
+        node = Context(proto, definition.defaults, operands, self)
         start = self.builder.begin(node.stem)
         made = definition.converter(node, self.builder) if definition.converter else self.call(node)
         results = [made] if isinstance(made, Tensor) else made

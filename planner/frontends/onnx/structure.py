@@ -1,6 +1,5 @@
 """The wiring of an ONNX graph: its names, its sub-graphs, and an order for its nodes."""
 
-import heapq
 from collections.abc import Iterator, Sequence
 
 import onnx
@@ -69,34 +68,20 @@ def _reads(node: onnx.NodeProto) -> Iterator[str]:
 
 
 def _sort(nodes: Sequence[onnx.NodeProto], needs: list[list[int]]) -> list[int]:
-    readers: list[list[int]] = [[] for _ in needs]
-    for index, each in enumerate(needs):
-        for need in each:
-            readers[need].append(index)
-    waiting = list(map(len, needs))
-    ready = [index for index, count in enumerate(waiting) if not count]
-    order = []
-    while ready:
-        order.append(heapq.heappop(ready))
-        for reader in readers[order[-1]]:
-            waiting[reader] -= 1
-            if not waiting[reader]:
-                heapq.heappush(ready, reader)
-    if len(order) < len(needs):
-        cycle = [label(nodes[index]) for index in _cycle(needs, waiting)]
-        shown = [*cycle[:10], "..."] if len(cycle) > 10 else cycle
-        raise GraphError(
-            f"the graph has a cycle: {' -> '.join([*shown, cycle[0]])}. "
-            "Break it, or write the repetition as a Loop."
-        )
-    return order
+    import networkx
 
-
-def _cycle(needs: list[list[int]], waiting: list[int]) -> list[int]:
-    """Every node that still waits does so for another, so following them must come round."""
-    path: dict[int, int] = {}
-    index = next(index for index, count in enumerate(waiting) if count)
-    while index not in path:
-        path[index] = len(path)
-        index = next(need for need in needs[index] if waiting[need])
-    return [index, *reversed(list(path)[path[index] + 1 :])]
+    wiring: networkx.DiGraph[int] = networkx.DiGraph()
+    wiring.add_nodes_from(range(len(needs)))
+    wiring.add_edges_from((need, index) for index, each in enumerate(needs) for need in each)
+    try:
+        return list(networkx.lexicographical_topological_sort(wiring))
+    except networkx.NetworkXUnfeasible:
+        # From a node that is on no cycle, the search can take quadratic time.
+        parts = networkx.strongly_connected_components(wiring)
+        start = min(min(p) for p in parts if len(p) > 1 or wiring.has_edge(*p, *p))
+        cycle = [label(nodes[edge[0]]) for edge in networkx.find_cycle(wiring, start)]
+    shown = [*cycle[:10], "..."] if len(cycle) > 10 else cycle
+    raise GraphError(
+        f"the graph has a cycle: {' -> '.join([*shown, cycle[0]])}. "
+        "Break it, or write the repetition as a Loop."
+    )

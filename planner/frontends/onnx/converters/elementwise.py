@@ -10,9 +10,9 @@ from ir.graph import Tensor
 from ir.op import Op
 from ir.ops import elementwise as e
 from ir.ops import math as m
-from planner.frontends.onnx.builder import Builder
+from planner.frontends.onnx.builder import Builder, Value
 from planner.frontends.onnx.context import Context
-from planner.frontends.onnx.registry import Value, converts
+from planner.frontends.onnx.registry import converts
 
 _SAME_NAME: list[Callable[[], Op]] = [
     *(e.Abs, e.Erf, e.Exp, e.HardSwish, e.Log, e.Neg, e.Not, e.Reciprocal, e.Relu, e.Sigmoid),

@@ -10,9 +10,9 @@ from ir.ops.elementwise import Abs, Add, Div, Equal, Mul, Pow, Sqrt, Sub, Where
 from ir.ops.normalisation import ChannelAffine, LayerNorm, Softmax
 from ir.ops.reduction import Reduce
 from ir.ops.spatial import Pool, Window
-from planner.frontends.onnx.builder import Builder
+from planner.frontends.onnx.builder import Builder, Value
 from planner.frontends.onnx.context import Context
-from planner.frontends.onnx.registry import Value, converts
+from planner.frontends.onnx.registry import converts
 
 
 def softmax_operand(node: Context, g: Builder) -> tuple[Tensor, int]:

@@ -8,9 +8,9 @@ from ir.graph import Tensor
 from ir.limits import MAX_SEQUENCE_LENGTH, check_limit
 from ir.op import require
 from ir.ops.views import Split
-from planner.frontends.onnx.builder import Builder
+from planner.frontends.onnx.builder import Builder, Value
 from planner.frontends.onnx.context import Context
-from planner.frontends.onnx.registry import Value, converts
+from planner.frontends.onnx.registry import converts
 
 
 @converts("SequenceConstruct", "SequenceEmpty")

@@ -7,9 +7,9 @@ from ir.graph import Tensor
 from ir.op import broadcast_shapes, require
 from ir.ops.movement import Pad
 from ir.ops.views import Slice, Split
-from planner.frontends.onnx.builder import Builder
+from planner.frontends.onnx.builder import Builder, Value
 from planner.frontends.onnx.context import Context, normalise_axes
-from planner.frontends.onnx.registry import Value, converts
+from planner.frontends.onnx.registry import converts
 
 
 @converts("Identity")

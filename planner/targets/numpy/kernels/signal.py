@@ -26,8 +26,10 @@ from planner.targets.numpy.scratch import (
 )
 from planner.targets.numpy.strided import copy_calls
 
-# numpy's FFT keeps its twiddle factors and a row or two on the heap, where no plan counts them.
-_LONGEST_TRANSFORM = 2048
+# numpy's FFT keeps its twiddle factors and a copy of a row on the heap, where no plan counts them.
+# It keeps more if the length has a large prime factor, or if it is given several rows.
+_SHORT, _LONGEST = 256, 2048
+_SMALL_PRIMES = 2 * 3 * 5 * 7 * 11
 
 
 @kernel(Frames)
@@ -49,9 +51,14 @@ def _fourier(node: Node) -> Kernel:
     op, result = node.op, node.results[0].type
     assert isinstance(op, Fourier)
     length = fixed(op.length)
-    number = np.complex128 if result.dtype.bits == 64 else np.complex64
-    if length > _LONGEST_TRANSFORM:
-        raise UnsupportedError(f"no kernel transforms more than {_LONGEST_TRANSFORM} points")
+    # numpy's forward transform works in double precision, on a copy if it is given less.
+    number = np.complex64 if op.inverse and result.dtype.bits < 64 else np.complex128
+    is_smooth = pow(_SMALL_PRIMES, length.bit_length(), length) == 0
+    if length > (_LONGEST if is_smooth else _SHORT):
+        raise UnsupportedError(
+            f"no kernel transforms {length} points. Use at most {_SHORT}, "
+            f"or at most {_LONGEST} with no prime factor above 11"
+        )
 
     def work(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:
         x, out = (np.moveaxis(each, op.axis, -2)[None] for each in (operands[0], results[0]))
@@ -75,5 +82,6 @@ def _transform(op: Fourier, x: Array, rows: Array, out: Array) -> None:
         # Each frequency that is left out adds the same real part as its stored mirror image.
         rows[..., length // 2 + 1 :] = 0
         rows[..., 1 : (length + 1) // 2] *= 2
-    (np.fft.ifft if op.inverse else np.fft.fft)(rows, out=rows)
+    for part in [rows] if length <= _SHORT else rows.reshape(-1, length):
+        (np.fft.ifft if op.inverse else np.fft.fft)(part, out=part)
     out[...] = parts[..., : out.shape[-2], : out.shape[-1]]

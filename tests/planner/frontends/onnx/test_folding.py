@@ -7,12 +7,12 @@ import pytest
 
 import planner
 from ir.dims import symbol
-from planner.frontends.onnx import folding, read_onnx
-from tests.support.onnx_graphs import assert_same, parsed, peer_session, run_planned
+from planner.frontends.onnx import folding
+from tests.support.onnx_graphs import assert_same, imported, parsed, peer_session, run_planned
 
 
 def kinds(model, **dims):
-    return [node.op.kind for node in read_onnx(model, dims).graph.nodes]
+    return [node.op.kind for node in imported(model, **dims).nodes]
 
 
 def test_a_huge_fill_stays_one_element():
@@ -25,7 +25,7 @@ def test_a_huge_fill_stays_one_element():
             y = Add(x, lifted)
         }"""
     )
-    (add,) = read_onnx(model, {}).graph.nodes
+    (add,) = imported(model).nodes
     assert add.operands[1].value.strides == (0, 0, 0) and add.operands[1].value[0, 7, 9] == 2
 
 

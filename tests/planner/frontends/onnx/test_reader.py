@@ -10,8 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 import planner
 from ir.dims import symbol
 from ir.errors import GraphError, InputError, LimitError, UnsupportedError
-from planner.frontends.onnx import read_onnx
-from tests.support.onnx_graphs import assert_like_peer, parsed, run_planned
+from tests.support.onnx_graphs import assert_like_peer, imported, parsed, run_planned
 
 WEIGHTS = np.arange(64 * 64, dtype=np.float32).reshape(64, 64)
 X = np.float32([1, 2, 3, 4])
@@ -49,7 +48,7 @@ def test_weights_are_views_of_the_file_unless_they_are_unaligned(tmp_path):
     for shift in range(4):
         model = linear()
         model.producer_name = "p" * (shift + 1)
-        value = read_onnx(saved(model, tmp_path), {}).graph.nodes[0].operands[1].value
+        value = imported(saved(model, tmp_path)).nodes[0].operands[1].value
         np.testing.assert_array_equal(value, WEIGHTS.T)
         assert value.flags.aligned and value.flags.f_contiguous and not value.flags.writeable
         mapped += owner(value) is not None
@@ -74,7 +73,7 @@ def test_external_data_is_mapped(tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data" / "w.bin").write_bytes(bytes(8) + WEIGHTS.tobytes())
     path = saved(with_external(linear(), "data/w.bin", offset=8, length=WEIGHTS.nbytes), tmp_path)
-    value = read_onnx(path, {}).graph.nodes[0].operands[1].value
+    value = imported(path).nodes[0].operands[1].value
     np.testing.assert_array_equal(value, WEIGHTS.T)
     assert owner(value) is not None
 
@@ -106,7 +105,7 @@ def test_external_data_cannot_leave_the_models_folder(tmp_path, way):
     places = {"parent": "../w.bin", "file link": "link.bin", "folder link": "up/w.bin"}
     path = saved(with_external(linear(), places.get(way, outside)), folder)
     with pytest.raises(InputError, match=r"constant w: .* stays in the model's folder"):
-        read_onnx(path, {})
+        imported(path)
 
 
 @pytest.mark.parametrize(
@@ -123,12 +122,12 @@ def test_external_data_cannot_leave_the_models_folder(tmp_path, way):
 def test_bad_external_data(tmp_path, location, entries, message):
     (tmp_path / "w.bin").write_bytes(WEIGHTS.tobytes())
     with pytest.raises(InputError, match=message):
-        read_onnx(saved(with_external(linear(), location, **entries), tmp_path), {})
+        imported(saved(with_external(linear(), location, **entries), tmp_path))
 
 
 def test_external_data_needs_a_path():
     with pytest.raises(InputError, match="Give the model's path"):
-        read_onnx(with_external(linear(), "w.bin"), {})
+        imported(with_external(linear(), "w.bin"))
 
 
 def test_every_truncation_is_refused(tmp_path):
@@ -138,14 +137,14 @@ def test_every_truncation_is_refused(tmp_path):
         for length in range(0, len(whole), step):
             (tmp_path / "cut.onnx").write_bytes(whole[:length])
             with pytest.raises(InputError, match="download it again"):
-                read_onnx(tmp_path / "cut.onnx", {})
+                imported(tmp_path / "cut.onnx")
 
 
 @pytest.mark.parametrize("content", [b"<html></html>", b"PK\x03\x04" + bytes(99), b"\xff" * 9999])
 def test_other_files_are_refused(tmp_path, content):
     (tmp_path / "m.onnx").write_bytes(content)
     with pytest.raises(InputError, match=r"m\.onnx is not"):
-        read_onnx(tmp_path / "m.onnx", {})
+        imported(tmp_path / "m.onnx")
 
 
 def test_names_are_kept_and_unsorted_nodes_are_sorted():
@@ -156,7 +155,7 @@ def test_names_are_kept_and_unsorted_nodes_are_sorted():
             [first] a = Softsign(x)
         }"""
     )
-    graph = read_onnx(model, {}).graph
+    graph = imported(model)
     found = [(node.name, node.origin, node.results[0].name) for node in graph.nodes]
     assert found == [("first", 2, "a"), ("middle", 1, "b"), ("last", 0, "y")]
     assert [each.name for each in graph.outputs] == ["y", "x"]
@@ -190,7 +189,7 @@ def test_constant_and_repeated_outputs():
 )
 def test_malformed_graphs(nodes, message):
     with pytest.raises(GraphError, match=message):
-        read_onnx(parsed(f"g (float[4] x) => (float y) {{ {nodes} }}", w=X[:3]), {})
+        imported(parsed(f"g (float[4] x) => (float y) {{ {nodes} }}", w=X[:3]))
 
 
 def test_every_unsupported_operator_is_listed():
@@ -201,7 +200,7 @@ def test_every_unsupported_operator_is_listed():
         <domain: "local", opset_import: ["": 21]> F (p) => (q) { q = Multinomial(p) }"""
     )
     with pytest.raises(UnsupportedError) as raised:
-        read_onnx(model, {})
+        imported(model)
     assert str(raised.value).splitlines()[1:4] == [
         "  Multinomial (opset 21): 1 node(s), such as Multinomial q",
         "  RandomUniformLike (opset 21): 2 node(s), such as RandomUniformLike a",
@@ -212,7 +211,7 @@ def test_every_unsupported_operator_is_listed():
 @pytest.mark.parametrize(("opset", "message"), [(6, r"Add \(opset 6\)"), (999, "Upgrade onnx")])
 def test_opsets_out_of_range(opset, message):
     with pytest.raises(UnsupportedError, match=message):
-        read_onnx(parsed("g (float[4] x) => (float y) { y = Add(x, x) }", opset), {})
+        imported(parsed("g (float[4] x) => (float y) { y = Add(x, x) }", opset))
 
 
 def test_functions_are_inlined_with_their_attributes():
@@ -227,7 +226,7 @@ def test_functions_are_inlined_with_their_attributes():
     )
     (y,) = run_planned(planner.compile(model), {"x": -X})
     np.testing.assert_array_equal(y, -X / 64)
-    names = [node.results[0].name for node in read_onnx(model, {}).graph.nodes]
+    names = [node.results[0].name for node in imported(model).nodes]
     assert names == ["a/a", "a", "outer/a", "y"]
 
 
@@ -241,7 +240,7 @@ def test_functions_that_never_end_or_explode_are_refused(callee):
     last = f"{header} F28 (x) => (y) {{ y = Neg(x) }}"
     model = parsed("g (float[4] x) => (float y) { y = local.F0(x) }" + "".join(functions) + last)
     with pytest.raises(LimitError):
-        read_onnx(model, {})
+        imported(model)
 
 
 OPEN = 'g (float[batch,?] x, float[batch,past,"past + 1"] k) => (float x) {}'
@@ -249,23 +248,23 @@ OPEN = 'g (float[batch,?] x, float[batch,past,"past + 1"] k) => (float x) {}'
 
 def test_open_dimensions_are_named_with_their_flags():
     with pytest.raises(InputError) as raised:
-        read_onnx(parsed(OPEN), {"batch": 1})
+        imported(parsed(OPEN), batch=1)
     assert "x_dim1 (axis 1 of x), past (axis 1 of k)" in str(raised.value)
     assert "--dim x_dim1=N --dim past=N," in str(raised.value)
 
 
 def test_a_mistyped_dimension_lists_the_real_ones():
     with pytest.raises(InputError, match=r"Did you mean batch\? It has: batch, x_dim1, past"):
-        read_onnx(parsed(OPEN), {"bacth": 1})
+        imported(parsed(OPEN), bacth=1)
 
 
 def test_dimensions_are_fixed_bounded_or_derived():
     past = symbol("past", 0, 9)
-    graph = read_onnx(parsed(OPEN), {"batch": 2, "x_dim1": 3, "past": past}).graph
+    graph = imported(parsed(OPEN), batch=2, x_dim1=3, past=past)
     assert [each.type.shape for each in graph.inputs] == [(2, 3), (2, past, past + 1)]
 
 
 def test_the_callers_model_is_left_alone():
     model = linear()
-    read_onnx(model, {})
+    imported(model)
     assert model == linear()
