@@ -31,6 +31,7 @@ from .graphs import format_graph as format_graph
 from .graphs import parse_graph as parse_graph
 from .plan import Plan as Plan
 from .plan import load as load
+from .reporter import show as show
 from .runtime.allocator import TensorAllocator as TensorAllocator
 from .runtime.check import CheckResult as CheckResult
 from .runtime.check import check as check

@@ -12,6 +12,7 @@ from planner.cli.export import export_command
 from planner.cli.output import say
 from planner.cli.plugins import load_plugin
 from planner.cli.run import run_command
+from planner.cli.show import show_command
 from planner.cli.solve import solve_command
 from planner.cli.verify import verify_command
 
@@ -25,6 +26,7 @@ app = typer.Typer(
 )
 app.command("compile")(compile_command)
 app.command("run")(run_command)
+app.command("show")(show_command)
 app.command("verify")(verify_command)
 app.command("export")(export_command)
 app.command("solve")(solve_command)

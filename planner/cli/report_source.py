@@ -1,0 +1,49 @@
+"""What `show`, `explain` and `diff` read: a model, a plan or a solved lifetimes file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ir.errors import InputError
+from planner.cli.model_options import ModelOptions, plan_of
+from planner.cli.output import progress, say
+
+if TYPE_CHECKING:
+    from planner.plan import Plan
+    from planner.report.model import Report
+
+ReportSource = Annotated[
+    Path,
+    typer.Argument(metavar="SOURCE", help="A model, a saved plan, or a solved lifetimes CSV."),
+]
+NoReplanFlag = Annotated[
+    bool,
+    typer.Option("--no-replan", help="Be quick: don't plan again to measure what would save what."),
+]
+
+
+def report_of(source: Path, options: ModelOptions, replan: bool) -> "tuple[Report, Plan | None]":
+    from planner.frontends.lifetimes import is_lifetimes_file, read_trace
+    from planner.report.from_plan import plan_report
+    from planner.report.from_trace import trace_report
+    from planner.reporter import with_savings
+
+    if is_lifetimes_file(source):
+        if options != ModelOptions():
+            raise InputError(f"{source} is a lifetimes file. Leave out the options for models.")
+        with progress() as tell:
+            tell(f"reading {source}")
+            report = trace_report(read_trace(source))
+        if report.warning:
+            say(f"warning: {source}: {report.warning}", to_stderr=True)
+        return report, None
+    plan = plan_of(source, options)
+    with progress() as tell:
+        tell("describing the plan")
+        report = plan_report(plan, source.name)
+        if replan:
+            report = with_savings(
+                report, plan, lambda doing: tell(f"planning again (--no-replan skips it): {doing}")
+            )
+    return report, plan

@@ -1,0 +1,84 @@
+// The report's answers, look-ups in them, and what the reader has chosen.
+
+const report = JSON.parse(byId("data").textContent);
+
+/** A table that was stored by columns, as rows that know their index. */
+function rowsOf({ count, columns, shared }) {
+  const names = Object.keys(columns);
+  return Array.from({ length: count }, (_, index) => {
+    const row = Object.create(shared);
+    row.index = index;
+    for (const name of names) row[name] = columns[name][index];
+    return row;
+  });
+}
+
+for (const chart of report.charts) {
+  for (const table of ["entries", "blocks", "operations", "shares", "tiles"]) {
+    chart[table] = rowsOf(chart[table]);
+  }
+  for (const block of chart.blocks) block.entries = [];
+  for (const entry of chart.entries) chart.blocks[entry.block].entries.push(entry);
+}
+
+/** In a sorted list of [step, value], the index of the pair that holds at `step`. */
+function indexAt(changes, step) {
+  let [low, high] = [0, changes.length];
+  while (high - low > 1) {
+    const middle = (low + high) >> 1;
+    if (changes[middle][0] <= step) low = middle;
+    else high = middle;
+  }
+  return low;
+}
+
+const valueAt = (changes, step) => changes[indexAt(changes, step)][1];
+const runAt = (runs, step) => runs.find((run) => run[0] <= step && step < run[1]);
+const labelOf = (operation) => `${operation.op} ${operation.name}`.trim();
+const typeOf = (entry) => entry.dtype && `${entry.dtype} ${entry.shape}`;
+
+/** The arena's blocks at a step, each named after the entry that keeps it alive. */
+function liveAt(chart, step) {
+  const uses = new Map(chart.operations[step]?.uses);
+  const rows = [];
+  for (const block of chart.blocks) {
+    const run = block.space === "arena" && runAt(block.runs, step);
+    if (!run) continue;
+    rows.push({
+      entry: chart.entries[valueAt(block.holders, step)],
+      offset: run[2],
+      nbytes: run[3] - run[2] - block.spare_bytes,
+      use: uses.get(block.index) ?? "waiting",
+    });
+  }
+  return rows;
+}
+
+const chosen = {
+  chart: null,
+  step: 0,
+  selected: null,
+  hovered: null,
+  query: "",
+  isDark: false,
+};
+const watchers = [];
+
+/** Call `react` whenever one of these fields of `chosen` changes. */
+function watch(fields, react) {
+  watchers.push({ fields, react });
+}
+
+function choose(changes) {
+  const changed = Object.keys(changes).filter((field) => chosen[field] !== changes[field]);
+  Object.assign(chosen, changes);
+  for (const { fields, react } of watchers) {
+    if (fields.some((field) => changed.includes(field))) react();
+  }
+}
+
+function chooseChart(chart) {
+  choose({ chart, step: chart.peak_step, selected: null, hovered: null });
+}
+
+const matchesQuery = (entry) => entry.name.toLowerCase().includes(chosen.query);

@@ -1,0 +1,220 @@
+// The lanes that count bytes: the curve of live bytes, and the maps of the arena and the state.
+
+class CurveLane extends Lane {
+  constructor() {
+    super("curve", "live", new Axis(1), { top: 20, bottom: 5 });
+  }
+
+  load(chart) {
+    this.peakBytes = valueAt(chart.curve, chart.peak_step);
+    this.axis.setLimits(0, Math.max(chart.arena_bytes, this.peakBytes) * 1.03);
+  }
+
+  /** Steps that fall in one column of pixels are drawn as the highest, so that no peak is lost. */
+  drawShapes(pen) {
+    const { curve, arena_bytes } = chosen.chart;
+    const last = indexAt(curve, stepAxis.high);
+    pen.moveTo(-2, this.height + 2);
+    for (let index = indexAt(curve, stepAxis.low); index <= last; ) {
+      const left = Math.max(this.x(curve[index][0]), -2);
+      let [highest, right] = [0, left];
+      for (; index <= last && right < left + 1; index++) {
+        highest = Math.max(highest, curve[index][1]);
+        right = index < last ? this.x(curve[index + 1][0]) : this.width + 2;
+      }
+      pen.lineTo(left, this.y(highest));
+      pen.lineTo(right, this.y(highest));
+    }
+    pen.lineTo(this.width + 2, this.height + 2);
+    Object.assign(pen, { fillStyle: colours.wash, strokeStyle: colours.accent, lineWidth: 1.25 });
+    pen.fill();
+    pen.stroke();
+    line(pen, 0, this.y(arena_bytes), this.width, this.y(arena_bytes), colours.quiet, [1, 3]);
+    return 1;
+  }
+
+  drawAxes(pen) {
+    this.drawByteTicks(pen);
+    const x = this.x(chosen.chart.peak_step + 0.5);
+    if (x < 0 || x > this.width) return;
+    pen.fillStyle = colours.peak;
+    pen.fill(new Path2D(`M${x},${this.y(this.peakBytes) - 1}l-5,-8h10z`));
+    const [shift, align] = x > this.width - 130 ? [-9, "right"] : [9, "left"];
+    const style = { colour: colours.peak, align, size: 12 };
+    write(pen, `peak: ${formatSize(this.peakBytes)}`, x + shift, -8, style);
+  }
+
+  drawMarks() {}
+
+  entryAt() {
+    return null;
+  }
+}
+
+// With more shapes in sight than this, outlines would hide them, so tints part them instead.
+const MAX_OUTLINED = 2500;
+const TINTS = [1, 0.82, 0.64];
+
+class MapLane extends Lane {
+  constructor(id, space, axis, margins) {
+    super(id, space === "arena" ? "arena offset" : space, axis, margins);
+    this.space = space;
+  }
+
+  load(chart) {
+    this.blocks = chart.blocks.filter((block) => block.space === this.space);
+    this.entries = this.blocks.flatMap((block) => block.entries).filter((e) => e.runs.length);
+    const isArena = this.space === "arena";
+    this.overlaps = isArena ? chart.shares.filter((share) => share.overlapped) : [];
+    this.axis.setLimits(0, isArena ? chart.arena_bytes : chart.state_bytes);
+    this.canvas.hidden = !isArena && !chart.state_bytes;
+    if (isArena) this.top = chart.tiles.length ? 22 : 8;
+  }
+
+  inSight({ runs }) {
+    const { low, high } = this.axis;
+    return runs.some(
+      (run) => run[0] < stepAxis.high && run[1] > stepAxis.low && run[2] < high && run[3] > low,
+    );
+  }
+
+  /** In pixels, cut down to just beyond the lane, since a deep zoom gives huge coordinates. */
+  boxOf(run) {
+    const across = (step) => clamp(this.x(step), -4, this.width + 4);
+    const up = (offset) => clamp(this.y(offset), -4, this.height + 4);
+    return [across(run[0]), up(run[3]), across(run[1]), up(run[2])];
+  }
+
+  /** Make the pen's path the outline of a staircase. */
+  trace(pen, runs) {
+    pen.beginPath();
+    let bottom = [];
+    runs.forEach((run, index) => {
+      const [left, top, right, base] = this.boxOf(run);
+      if (bottom.length) pen.lineTo(left, top);
+      else pen.moveTo(left, top);
+      pen.lineTo(right, top);
+      bottom.push([left, base], [right, base]);
+      if (runs[index + 1]?.[0] === run[1]) return;
+      for (const corner of bottom.reverse()) pen.lineTo(...corner);
+      pen.closePath();
+      bottom = [];
+    });
+  }
+
+  fillRuns(pen, runs) {
+    for (const run of runs) {
+      const [left, top, right, base] = this.boxOf(run);
+      pen.fillRect(left, top, Math.max(right - left, 0.3), base - top);
+    }
+  }
+
+  drawShapes(pen) {
+    const entries = this.entries.filter((entry) => this.inSight(entry));
+    const isOutlined = entries.length <= MAX_OUTLINED;
+    if (report.hasGraph) {
+      pen.fillStyle = fills.spare;
+      for (const block of this.blocks) if (this.inSight(block)) this.fillRuns(pen, block.runs);
+    }
+    for (const entry of entries) {
+      const tint = report.hasGraph ? 1 : TINTS[entry.index % TINTS.length];
+      pen.globalAlpha = matchesQuery(entry) ? tint : 0.15;
+      if (isOutlined) {
+        this.drawShape(pen, entry.runs, entry.kind);
+      } else {
+        pen.fillStyle = colours[entry.kind];
+        this.fillRuns(pen, entry.runs);
+      }
+    }
+    pen.globalAlpha = chosen.query ? 0.15 : 1;
+    for (const share of this.overlaps) this.drawShape(pen, [share.overlapped], "overlap");
+    pen.globalAlpha = 1;
+    for (const entry of entries) if (matchesQuery(entry)) this.drawName(pen, entry);
+    return entries.length;
+  }
+
+  drawShape(pen, runs, key) {
+    const [left, top, right, base] = this.boxOf(runs[0]);
+    const thickness = runs.length > 1 ? Infinity : Math.min(right - left, base - top);
+    this.trace(pen, runs);
+    Object.assign(pen, { fillStyle: fills[key], strokeStyle: colours.card, lineWidth: 0.9 });
+    // An outline in the background's colour would rub out a sliver, so that gets its own colour.
+    if (thickness < 2.5) Object.assign(pen, { strokeStyle: colours[key], lineWidth: 0.5 });
+    pen.fill();
+    pen.stroke();
+  }
+
+  drawName(pen, entry) {
+    const face = entry.face ?? entry.runs[0];
+    const [left, top, right, base] = this.boxOf(face);
+    const [width, height] = [right - left, base - top];
+    if (Math.min(width, height) < 14) return;
+    const [x, y] = [(left + right) / 2, (top + base) / 2];
+    const style = { colour: colours.ink, align: "center" };
+    const level = fitted(pen, entry.name, width - 8);
+    if (level === entry.name || width >= height) write(pen, level, x, y, style);
+    else writeTurned(pen, fitted(pen, entry.name, height - 8), x, y, -Math.PI / 2, style);
+  }
+
+  drawAxes(pen) {
+    this.drawByteTicks(pen);
+    if (this.space !== "arena") return;
+    const room = 30 + 7 * formatNumber(chosen.chart.upper).length;
+    for (const step of ticksOf(stepAxis, this.width / room, 1)) {
+      const x = this.x(step + 0.5);
+      if (x > this.width - 4) continue;
+      line(pen, x, this.height, x, this.height + 4, colours.quiet);
+      write(pen, formatNumber(step), x, this.height + 12, { align: "center" });
+    }
+    write(pen, "step", -18, this.height + 13, { align: "right" });
+    for (const tile of chosen.chart.tiles) this.drawTile(pen, tile);
+  }
+
+  drawTile(pen, tile) {
+    const left = Math.max(this.x(tile.lower), 0) + 0.5;
+    const right = Math.min(this.x(tile.upper), this.width) - 0.5;
+    if (right <= left) return;
+    pen.fillStyle = colours.tiled;
+    pen.beginPath();
+    pen.roundRect(left, -18, right - left, 14, 3);
+    pen.fill();
+    const texts = [`${tile.pieces} pieces`, `\u00d7${tile.pieces}`];
+    const text = texts.find((each) => each.length * 6 + 4 < right - left) ?? "";
+    write(pen, text, (left + right) / 2, -10.5, { colour: colours.card, align: "center", size: 10 });
+  }
+
+  drawMarks(pen) {
+    const { chart, selected, hovered } = chosen;
+    const isHere = (entry) => entry && chart.blocks[entry.block].space === this.space;
+    if (isHere(selected)) {
+      this.trace(pen, chart.blocks[selected.block].runs);
+      Object.assign(pen, { strokeStyle: colours.ink, lineWidth: 1 });
+      pen.stroke();
+      this.drawOutline(pen, selected, 2.5);
+    }
+    if (isHere(hovered)) this.drawOutline(pen, hovered, 1.5);
+  }
+
+  drawOutline(pen, entry, lineWidth) {
+    this.trace(pen, entry.runs);
+    Object.assign(pen, { strokeStyle: colours.card, lineWidth: lineWidth + 2 });
+    pen.stroke();
+    Object.assign(pen, { strokeStyle: colours.ink, lineWidth });
+    pen.stroke();
+  }
+
+  /** The topmost entry at a point or, since slivers are hard to hit, within two pixels of it. */
+  entryAt(x, y) {
+    const step = stepAxis.valueOf(x / this.width);
+    const offset = this.axis.valueOf(1 - y / this.height);
+    const within = (pixels) => {
+      const steps = (pixels * stepAxis.span) / this.width;
+      const bytes = (pixels * this.axis.span) / this.height;
+      const covers = (run) =>
+        run[0] - steps <= step && step < run[1] + steps &&
+        run[2] - bytes <= offset && offset < run[3] + bytes;
+      return this.entries.findLast((entry) => entry.runs.some(covers));
+    };
+    return within(0) ?? within(2) ?? null;
+  }
+}

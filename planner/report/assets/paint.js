@@ -1,0 +1,180 @@
+// Colours and textures, and the canvas that each lane of the plot is built on.
+
+const FONT = getComputedStyle(document.body).fontFamily;
+const colours = {};
+const fills = {};
+
+function readTheme() {
+  const probe = document.body.appendChild(element("span"));
+  for (const name of ["card", "ink", "quiet", "rule", "accent", "wash", "peak"]) {
+    probe.style.color = `var(--${name})`;
+    colours[name] = getComputedStyle(probe).color;
+  }
+  probe.remove();
+  for (const [key, style] of Object.entries(report.styles)) {
+    colours[key] = chosen.isDark ? style.dark : style.light;
+    fills[key] = style.texture ? texture(colours[key], style.texture) : colours[key];
+  }
+}
+
+function texture(colour, path) {
+  const tile = element("canvas");
+  tile.width = tile.height = report.textureSize * 2;
+  const pen = tile.getContext("2d");
+  pen.scale(2, 2);
+  pen.fillStyle = colour;
+  pen.fillRect(0, 0, tile.width, tile.height);
+  pen.globalAlpha = 0.2;
+  pen.strokeStyle = colours.ink;
+  pen.stroke(new Path2D(path));
+  const pattern = pen.createPattern(tile, "repeat");
+  pattern.setTransform(new DOMMatrix().scale(0.5));
+  return pattern;
+}
+
+function swatch(key) {
+  const made = element("canvas.swatch");
+  [made.width, made.height] = [28, 24];
+  const pen = made.getContext("2d");
+  pen.scale(2, 2);
+  pen.fillStyle = fills[key];
+  pen.fillRect(0, 0, 14, 12);
+  return made;
+}
+
+function write(pen, text, x, y, { colour = colours.quiet, align = "left", size = 11 } = {}) {
+  pen.font = `${size}px ${FONT}`;
+  pen.fillStyle = colour;
+  pen.textAlign = align;
+  pen.textBaseline = "middle";
+  pen.fillText(text, x, y);
+}
+
+function writeTurned(pen, text, x, y, angle, style) {
+  pen.save();
+  pen.translate(x, y);
+  pen.rotate(angle);
+  write(pen, text, 0, 0, style);
+  pen.restore();
+}
+
+/** As much of a name's end as fits in `room` pixels, since that is where names differ. */
+function fitted(pen, name, room, size = 11) {
+  pen.font = `${size}px ${FONT}`;
+  const width = pen.measureText(name).width;
+  if (width <= room) return name;
+  const letters = [...name];
+  const kept = Math.floor((letters.length * room) / width) - 2;
+  return kept < 7 ? "" : `\u2026${letters.slice(-kept).join("")}`;
+}
+
+function line(pen, x0, y0, x1, y1, colour, dashes = []) {
+  pen.beginPath();
+  pen.moveTo(x0, y0);
+  pen.lineTo(x1, y1);
+  pen.strokeStyle = colour;
+  pen.lineWidth = 1;
+  pen.setLineDash(dashes);
+  pen.stroke();
+  pen.setLineDash([]);
+}
+
+// A lane with more shapes in sight than this is stretched during a gesture, and redrawn after it.
+const MAX_SHAPES_PER_FRAME = 1500;
+
+/**
+ * One strip of the plot. Its shapes are kept in a picture, so that hovering only adds marks.
+ *
+ * A subclass has `drawShapes(pen)`, which returns how many it drew, `drawMarks(pen)`,
+ * `drawAxes(pen)` and `entryAt(x, y)`. Pens count pixels from the corner of the area inside the axes.
+ */
+class Lane {
+  constructor(id, title, axis, { top = 0, bottom = 0 }) {
+    Object.assign(this, { canvas: byId(id), title, axis, top, bottom });
+    this.picture = element("canvas");
+    this.drawn = null;
+  }
+
+  x(step) {
+    return stepAxis.fractionOf(step) * this.width;
+  }
+
+  y(value) {
+    return (1 - this.axis.fractionOf(value)) * this.height;
+  }
+
+  stepAt(x) {
+    const { lower, upper } = chosen.chart;
+    return clamp(Math.floor(stepAxis.valueOf(x / this.width)), lower, upper - 1);
+  }
+
+  pointOf({ clientX, clientY }) {
+    const box = this.canvas.getBoundingClientRect();
+    return [clientX - box.left - this.left, clientY - box.top - this.top];
+  }
+
+  get sight() {
+    return [stepAxis.low, stepAxis.high, this.axis.low, this.axis.high];
+  }
+
+  resize() {
+    const { clientWidth, clientHeight } = this.canvas;
+    this.left = clientWidth < 520 ? 50 : 66;
+    this.width = Math.max(clientWidth - this.left - 4, 1);
+    this.height = Math.max(clientHeight - this.top - this.bottom, 1);
+    this.canvas.width = Math.round(clientWidth * devicePixelRatio);
+    this.canvas.height = Math.round(clientHeight * devicePixelRatio);
+    this.picture.width = Math.ceil(this.width * devicePixelRatio);
+    this.picture.height = Math.ceil(this.height * devicePixelRatio);
+    this.drawn = null;
+  }
+
+  render(isMoving) {
+    const hasMoved = this.drawn?.sight.some((edge, index) => edge !== this.sight[index]);
+    const canWait = isMoving && this.drawn?.count > MAX_SHAPES_PER_FRAME;
+    if (!this.drawn || (hasMoved && !canWait)) {
+      this.drawn = { sight: this.sight, count: this.drawShapes(blankPen(this.picture)) };
+    }
+    const pen = blankPen(this.canvas);
+    pen.translate(this.left, this.top);
+    writeTurned(pen, this.title, 6 - this.left, this.height / 2, -Math.PI / 2, { align: "center" });
+    this.drawAxes(pen);
+    pen.beginPath();
+    pen.rect(0, 0, this.width, this.height);
+    pen.clip();
+    const [first, last, low, high] = this.drawn.sight;
+    const [x, y] = [this.x(first), this.y(high)];
+    pen.drawImage(this.picture, x, y, this.x(last) - x, this.y(low) - y);
+    this.drawCursor(pen);
+    this.drawMarks(pen);
+  }
+
+  drawCursor(pen) {
+    const { step, chart } = chosen;
+    const [left, right] = [this.x(step), this.x(step + 1)];
+    const colour = step === chart.peak_step ? colours.peak : colours.ink;
+    for (const x of right - left < 5 ? [(left + right) / 2] : [left, right]) {
+      line(pen, x, 0, x, this.height, colour, [4, 3]);
+    }
+  }
+
+  drawByteTicks(pen) {
+    const [size, unit] = unitFor(this.axis.span / 2);
+    const isNarrow = this.left < 60;
+    for (const value of ticksOf(this.axis, this.height / 34 + 0.6, Math.max(size / 2, 1))) {
+      const y = this.y(value);
+      const text = value ? `${value / size}${isNarrow ? unit[0] : ` ${unit}`}` : "0";
+      line(pen, -3, y, 0, y, colours.quiet);
+      write(pen, text, -6, clamp(y, 5 - this.top, this.height + this.bottom - 5), { align: "right" });
+    }
+    line(pen, -0.5, 0, -0.5, this.height, colours.rule);
+    line(pen, 0, this.height + 0.5, this.width, this.height + 0.5, colours.rule);
+  }
+}
+
+function blankPen(canvas) {
+  const pen = canvas.getContext("2d");
+  pen.reset();
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  return pen;
+}

@@ -1,0 +1,58 @@
+// What other options would reach, and what each technique saved.
+
+/** A re-plan's arena against that of the plan that it was compared with. */
+function formatChange({ arena_bytes, change_bytes }) {
+  const base = arena_bytes - change_bytes;
+  if (!change_bytes) return "the same";
+  if (!base) return `+${formatSize(change_bytes)}`;
+  if (arena_bytes >= 2 * base) return `${(arena_bytes / base).toFixed(1)}\u00d7`;
+  const percent = Math.abs((100 * change_bytes) / base);
+  const text = percent < 0.1 ? formatSize(Math.abs(change_bytes)) : `${percent.toFixed(percent < 10 ? 1 : 0)}%`;
+  return `${change_bytes < 0 ? "\u2212" : "+"}${text}`;
+}
+
+function replanTable(replans, titles) {
+  const largest = Math.max(1, ...replans.map((replan) => replan.arena_bytes ?? 0));
+  const rowOf = (replan) => {
+    const isRefused = replan.arena_bytes === null;
+    const bar = element("div.bar");
+    bar.style.width = `${(100 * (replan.arena_bytes ?? 0)) / largest}%`;
+    bar.style.opacity = replan.change_bytes ? 1 : 0.3;
+    const words = [replan.meaning, replan.note].filter(Boolean).join(": ");
+    return element(
+      "tr",
+      element("td", element("code", replan.flags), element("div.quiet", words)),
+      element("td.bar-cell", bar),
+      element("td.number", isRefused ? "refused" : formatSize(replan.arena_bytes)),
+      element(`td.number${replan.change_bytes < 0 ? ".good" : ""}`, !isRefused && formatChange(replan)),
+    );
+  };
+  const styles = ["th", "th.bar-cell", "th.number", "th.number"];
+  const head = element("thead", element("tr", titles.map((title, at) => element(styles[at], title))));
+  return element("table", head, element("tbody", replans.map(rowOf)));
+}
+
+function showSavings() {
+  const { savings } = report;
+  const card = byId("savings");
+  card.hidden = !report.hasGraph;
+  if (!savings) {
+    const command = element("code", "planner show");
+    fill(card, element("p.quiet", "Savings were not measured. ", command, " measures them."));
+    return;
+  }
+  const used = savings.techniques.filter((row) => row.change_bytes || row.arena_bytes === null);
+  const idle = savings.techniques.filter((row) => !used.includes(row));
+  fill(
+    card,
+    savings.options.length > 0 && [
+      element("h2", "What other options would reach"),
+      replanTable(savings.options, ["Planned again with", "", "Arena", "Change"]),
+    ],
+    element("h2", "What each technique saved"),
+    element("p.quiet", `Each row is a real plan with one technique off, so they don't add up. ${savings.note}`),
+    used.length > 0 && replanTable(used, ["Planned again with", "", "Arena", "Change"]),
+    idle.length > 0 &&
+      element("p.quiet.idle", `No change from ${idle.map((row) => row.meaning).join("; ")}.`),
+  );
+}

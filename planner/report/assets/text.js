@@ -1,0 +1,46 @@
+// Numbers as text, and text as elements. Users' names only ever become text nodes.
+
+const byId = (id) => document.getElementById(id);
+
+/** `element("td.number", child, ...)`. Children that are null, false or empty are left out. */
+function element(description, ...children) {
+  const [tag, ...classes] = description.split(".");
+  const made = document.createElement(tag);
+  made.classList.add(...classes);
+  fill(made, ...children);
+  return made;
+}
+
+function fill(parent, ...children) {
+  parent.replaceChildren(...children.flat(Infinity).filter(Boolean));
+}
+
+function button(description, text, action) {
+  const made = element(description, text);
+  made.type = "button";
+  made.addEventListener("click", action);
+  return made;
+}
+
+const numberFormat = new Intl.NumberFormat("en-US");
+const formatNumber = (number) => numberFormat.format(number);
+const formatCount = (number, noun) => `${formatNumber(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+const UNITS = [[2 ** 40, "TiB"], [2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"], [1, "B"]];
+const unitFor = (nbytes) => UNITS.find(([size]) => Math.abs(nbytes) >= size) ?? UNITS.at(-1);
+
+function formatSize(nbytes) {
+  const [size, unit] = unitFor(nbytes);
+  return `${size === 1 ? nbytes : (nbytes / size).toFixed(2)} ${unit}`;
+}
+
+function formatExactSize(nbytes) {
+  return formatCount(nbytes, "byte") + (nbytes >= 1024 ? ` (${formatSize(nbytes)})` : "");
+}
+
+function formatSteps({ lower, upper }) {
+  const first = formatNumber(lower);
+  return upper - lower > 1 ? `${first}\u2013${formatNumber(upper - 1)}` : first;
+}
+
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);

@@ -1,0 +1,116 @@
+"""The headline figures, and why the arena is as big as it is, in sentences."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from planner.report.model import Chart, Report, Share, Use
+from planner.sizes import format_size
+
+# A step that needs this share of the peak's bytes is as much in the way as the peak is.
+_NEAR_PEAK = 0.9
+
+
+class Headline(NamedTuple):
+    label: str
+    value: str
+    note: str
+
+
+def headlines(report: Report) -> list[Headline]:
+    figures, chart = report.figures, report.main
+    arena, gap = figures.arena_bytes, figures.arena_bytes - figures.lower_bound_bytes
+    proof = "the placement is optimal" if figures.optimal else f"{gap:,} bytes below the arena"
+    ratio = f"{figures.unshared_bytes / arena:,.1f}x the arena" if arena else ""
+    rows = [
+        Headline("arena", format_size(arena), f"{arena:,} bytes"),
+        Headline("lower bound", format_size(figures.lower_bound_bytes), proof),
+        Headline("without reuse", format_size(figures.unshared_bytes), ratio),
+    ]
+    if figures.weight_bytes is not None:
+        rows.append(Headline("weights", format_size(figures.weight_bytes), "outside the arena"))
+    if figures.state_bytes is not None:
+        note = "in a region of its own" if figures.state_bytes else "nothing outlives a run"
+        rows.append(Headline("state", format_size(figures.state_bytes), note))
+    if figures.overhead_bytes:
+        note = "the runtime's own, on top"
+        rows.append(Headline("overhead", format_size(figures.overhead_bytes), note))
+    if chart.operations:
+        note = chart.operations[chart.peak_step].label
+    else:
+        note = f"{len(chart.peak):,} of {len(chart.blocks):,} buffers are live"
+    return [*rows, Headline("peak", f"step {chart.peak_step:,}", note)]
+
+
+def findings(chart: Chart) -> list[str]:
+    if not chart.peak_bytes:
+        return ["Nothing needs any bytes of the arena."]
+    return [*_composition(chart), *_waiting(chart), *_runner_up(chart), *_slack(chart)]
+
+
+def refusals_at_peak(chart: Chart) -> list[Share]:
+    """The refused shares that leave two buffers at the peak where there might have been one."""
+    live = {row.entry.block for row in chart.peak}
+    return [
+        share
+        for share in chart.shares
+        if share.refusal
+        and share.entry is not None
+        and share.other is not None
+        and {chart.entries[share.entry].block, chart.entries[share.other].block} <= live
+    ]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _composition(chart: Chart) -> Iterator[str]:
+    totals: Counter[Use | None] = Counter()
+    for row in chart.peak:
+        totals[row.use] += row.nbytes
+    words = {
+        Use.READ: "that it reads",
+        Use.WRITTEN: "that it writes",
+        Use.SCRATCH: "of scratch",
+        Use.WAITING: "held for later",
+    }
+    parts = [f"{format_size(totals[use])} {words[use]}" for use in words if totals[use]]
+    if overlapped := totals.total() - chart.peak_bytes:
+        parts.append(f"less {format_size(overlapped)} that overlap")
+    yield (
+        f"The peak, {chart.describe_step(chart.peak_step)}, needs {format_size(chart.peak_bytes)} "
+        f"in {count(len(chart.peak), 'buffer')}{': ' if parts else ''}{', '.join(parts)}."
+    )
+
+
+def _waiting(chart: Chart) -> Iterator[str]:
+    if row := next((row for row in chart.peak if row.use is Use.WAITING and row.nbytes), None):
+        yield (
+            f"The largest that only waits is {row.entry.name} ({format_size(row.nbytes)}): "
+            f"it is {row.entry.keeper}."
+        )
+
+
+def _runner_up(chart: Chart) -> Iterator[str]:
+    others = [change for change in chart.curve if change[0] != chart.peak_step]
+    if not others or not chart.operations:
+        return
+    near = sum(nbytes >= _NEAR_PEAK * chart.peak_bytes for _, nbytes in others)
+    step, nbytes = max(others, key=lambda change: change[1])
+    if nbytes == chart.peak_bytes:
+        sentence = f"Shrinking it alone saves nothing: {chart.describe_step(step)} needs as much."
+    else:
+        sentence = (
+            f"Shrinking it alone saves at most {format_size(chart.peak_bytes - nbytes)}: "
+            f"{chart.describe_step(step)} needs {format_size(nbytes)}."
+        )
+    yield sentence + (f" {near:,} other steps are within 10% of the peak." if near > 1 else "")
+
+
+def _slack(chart: Chart) -> Iterator[str]:
+    if (slack := chart.arena_bytes - chart.peak_bytes) > 0:
+        yield (
+            f"The arena is {format_size(slack)} ({slack / chart.peak_bytes:.1%}) larger than that, "
+            "because a buffer can't move once it is placed."
+        )

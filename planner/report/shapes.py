@@ -1,0 +1,74 @@
+"""The shapes on a memory map. A buffer that holds only a window of its bytes is a staircase."""
+
+from bisect import bisect_right
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from passes.plan import PlannedBuffer
+from planner.report.model import Entry, Run
+
+# Looking at more than this many of the shapes on top would make a wide concat quadratic.
+_MAX_COVERS = 32
+
+
+def runs_of(buffer: PlannedBuffer) -> tuple[Run, ...]:
+    edges = {buffer.lower, buffer.upper}
+    edges.update(step for gap in buffer.gaps for step in (gap.lower, gap.upper))
+    spans = ((lower, upper, buffer.taken_at(lower)) for lower, upper in pairwise(sorted(edges)))
+    return _merged(Run(lower, upper, *span) for lower, upper, span in spans if span)
+
+
+def clipped(runs: Sequence[Run], box: Run) -> tuple[Run, ...]:
+    first = bisect_right(runs, box.lower, key=lambda run: run.upper)
+    last = bisect_right(runs, box.upper - 1, key=lambda run: run.lower)
+    parts = (
+        Run(
+            max(lower, box.lower), min(upper, box.upper), max(start, box.start), min(stop, box.stop)
+        )
+        for lower, upper, start, stop in runs[first:last]
+    )
+    return _merged(part for part in parts if part.start < part.stop)
+
+
+def outlines(runs: Sequence[Run]) -> Iterator[list[tuple[int, int]]]:
+    """The corners, as (step, byte), of each stretch of runs that follow without a pause."""
+    top: list[tuple[int, int]] = []
+    bottom: list[tuple[int, int]] = []
+    for index, run in enumerate(runs):
+        top += [(run.lower, run.stop), (run.upper, run.stop)]
+        bottom += [(run.lower, run.start), (run.upper, run.start)]
+        if index + 1 == len(runs) or runs[index + 1].lower != run.upper:
+            yield top + bottom[::-1]
+            top, bottom = [], []
+
+
+def with_faces(entries: Sequence[Entry]) -> tuple[Entry, ...]:
+    """Each entry with the largest rectangle of it that no later entry of its block covers."""
+    covers: dict[int, deque[Run]] = defaultdict(lambda: deque(maxlen=_MAX_COVERS))
+    faced = []
+    for entry in reversed(entries):
+        parts = [_until_covered(run, covers[entry.block]) for run in entry.runs[:_MAX_COVERS]]
+        face = max(parts, key=lambda r: (r.upper - r.lower) * (r.stop - r.start), default=None)
+        faced.append(replace(entry, face=face) if face and face != entry.runs[0] else entry)
+        covers[entry.block] += reversed(entry.runs)
+    return tuple(reversed(faced))
+
+
+def _until_covered(run: Run, covers: Iterable[Run]) -> Run:
+    upper = run.upper
+    for cover in covers:
+        if cover.start < run.stop and run.start < cover.stop and run.lower < cover.upper:
+            upper = min(upper, max(cover.lower, run.lower))
+    return run._replace(upper=upper)
+
+
+def _merged(runs: Iterable[Run]) -> tuple[Run, ...]:
+    merged: list[Run] = []
+    for run in runs:
+        if merged and merged[-1][1:] == (run.lower, run.start, run.stop):
+            merged[-1] = merged[-1]._replace(upper=run.upper)
+        else:
+            merged.append(run)
+    return tuple(merged)
