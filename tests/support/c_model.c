@@ -58,14 +58,16 @@ int main(void)
             tensors[i] = i < MODEL_INPUT_COUNT ? model_input(arena, i)
                                                : (void *)model_output(arena, i - MODEL_INPUT_COUNT);
 #endif
-            if (i < MODEL_INPUT_COUNT && fread(tensors[i], 1, sizes[i], stdin) != sizes[i]) exit(3);
+            if (i >= MODEL_INPUT_COUNT || sizes[i] == 0) continue;
+            if (fread(tensors[i], 1, sizes[i], stdin) != sizes[i]) exit(3);
         }
 #ifdef CALLER_IO
         status = model_run_io(arena, state, (const void *const *)tensors, tensors + MODEL_INPUT_COUNT);
 #else
         status = tap_count ? run_with_taps(arena, state, taps, tap_count) : model_run(arena, state);
 #endif
-        for (int i = MODEL_INPUT_COUNT; i < TENSORS; i++) fwrite(tensors[i], 1, sizes[i], stdout);
+        for (int i = MODEL_INPUT_COUNT; i < TENSORS; i++)
+            if (sizes[i]) fwrite(tensors[i], 1, sizes[i], stdout);
 #ifdef CALLER_IO
         for (int i = 0; i < TENSORS; i++) free(tensors[i]);
 #endif

@@ -1,0 +1,183 @@
+"""The exported files: what they may contain, and how they reach the user's folder."""
+
+import json
+import re
+import shlex
+import subprocess
+
+import numpy as np
+import pytest
+
+import planner
+from ir.ops.movement import Gather
+from planner.targets.c.sources import library_files
+from planner.targets.c.syntax import commented, float_literal, identifier
+from tests.support.c_programs import WARNINGS, Exported, path_flags
+from tests.support.graphs import graph
+from tests.support.needs import ROOT, need_program
+from tests.support.runs import command
+from tests.support.tflm import import_model
+from tests.support.tflm_models import small_network
+
+LIBRARY = ROOT / "planner" / "targets" / "c" / "library"
+
+HOSTILE = [
+    "*/ #error /*",
+    "a\n#error",
+    "ends in \\",
+    "??/",
+    '"; int x; "',
+    "größe\u202e",
+    "\0",
+    "$x",
+]
+
+
+def shell(line, folder):
+    done = subprocess.run(["sh", "-c", line], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def scaled(factor, name="x", **options):
+    builder = planner.Builder()
+    weights = builder.constant(np.float32([factor] * 4), name=f"{name}w")
+    product = builder.mul(builder.input(name, (4,)), weights, name=f"{name}y")
+    return planner.compile(builder.build(product), target="c", **options)
+
+
+def symbols(folder):
+    """Of every object file: its kind, as `nm` gives it, by name."""
+    rows = (line.split() for line in shell(f"{need_program('nm')} *.o", folder).splitlines())
+    return [(row[-1], row[-2]) for row in rows if len(row) > 1]
+
+
+@pytest.mark.parametrize(
+    ("path", "level"), [("portable", "-O0"), ("portable", "-O3"), ("tuned", "-O3"), ("arm", "-Os")]
+)
+def test_every_kernel_is_clean_c99_with_small_frames_and_no_heap(path, level, tmp_path):
+    for name, text in library_files("m", [file.stem for file in LIBRARY.glob("*.c")]).items():
+        (tmp_path / name).write_text(text)
+    planner.export(planner.compile(import_model(small_network()).graph, target="c"), tmp_path)
+    compiler = f"cc {path_flags(path)}" if path != "arm" else need_program("arm-none-eabi-gcc")
+    flags = f"-std=c99 {level} {WARNINGS} -Wshadow -fstack-usage -fno-stack-protector"
+    shell(f"{compiler} {'-mcpu=cortex-m0 -mthumb' * (path == 'arm')} {flags} -c *.c", tmp_path)
+
+    frames = [row.split("\t") for f in tmp_path.glob("*.su") for row in f.read_text().splitlines()]
+    assert len(frames) > 25
+    assert [row for row in frames if int(row[1]) > 1024 or row[2] == "dynamic"] == []
+    found = symbols(tmp_path)
+    assert [name for name, kind in found if kind not in "TtRrUn"] == []
+    needed = {name for name, kind in found if kind == "U"} - {n for n, k in found if k in "TR"}
+    known = r"mem(cpy|move|set)|[a-z1]+f|__aeabi_\w+|__gnu_thumb\w+|_GLOBAL_OFFSET_TABLE_"
+    assert [name for name in needed if not re.fullmatch(known, name) or "print" in name] == []
+
+
+def test_models_from_any_folders_link_into_one_program(tmp_path):
+    planner.export(scaled(2), tmp_path / "a", name="twice")
+    planner.export(scaled(3, io="caller"), tmp_path / "a", name="twice_more")
+    planner.export(scaled(5), tmp_path / "b", name="kernel")
+    (tmp_path / "main.c").write_text("""
+        #include <stdio.h>
+        #include "a/twice.h"
+        #include "a/twice_more.h"
+        #include "b/kernel.h"
+        int main(void) {
+            static double arena[16];
+            float result[4] = {0}, *x = twice_input(arena, 0);
+            const void *inputs[] = {twice_output(arena, 0)};
+            void *outputs[] = {result}, *missing[] = {NULL};
+            x[3] = 7;
+            printf("%d ", twice_run(arena, NULL));
+            printf("%d ", twice_more_run_io(NULL, NULL, inputs, outputs) + TWICE_MORE_ARENA_BYTES);
+            ((float *)kernel_input(arena, 0))[3] = result[3];
+            printf("%d ", kernel_run(arena, NULL));
+            printf("%g ", ((const float *)kernel_output(arena, 0))[3]);
+            printf("%d %d ", twice_run((char *)arena + 1, NULL), twice_run(NULL, NULL));
+            printf("%d %d", twice_more_run_io(arena, NULL, inputs, missing), !twice_input(arena, 1));
+            return 0;
+        }
+    """)
+    printed = shell(f"cc -std=c99 {WARNINGS} main.c a/*.c b/*.c -lm && ./a.out", tmp_path)
+    assert printed == "0 0 0 210 2 2 2 1"
+
+
+@pytest.mark.parametrize("name", [*HOSTILE, "9lives", "../up", "math", "", "n" * 400])
+def test_any_name_gives_valid_c_inside_the_folder(name, tmp_path):
+    done = planner.export(scaled(2, name or "x"), tmp_path / "out", name=name)
+    assert {path.parent for path in done.files} == {tmp_path / "out"}
+    assert done.figures["name"] == identifier(name) and done.notes
+    shell(f"cc -std=c99 {WARNINGS} -DKERNELS_PORTABLE -fsyntax-only -Iout out/*.c", tmp_path)
+
+
+@pytest.mark.parametrize("text", [*HOSTILE, "/*/", "**//", "???/", "*" * 300 + "/"])
+def test_text_stays_in_its_comment(text):
+    assert not re.search(r"\*/|/\*|\?\?|[^ -~]", commented(text))
+
+
+def test_floats_keep_every_bit():
+    for value in np.random.default_rng(0).integers(0, 0x7F800000, 500, np.uint32).view(np.float32):
+        assert np.float32(float_literal(float(value))[:-1]) == value
+    assert list(map(float_literal, (1e39, -np.inf, np.nan, -0.0, 1e10))) == [
+        *("INFINITY", "-INFINITY", "NAN", "-0.0f", "1e+10f")
+    ]
+
+
+def test_only_used_kernels_are_written_and_stale_ones_go(tmp_path):
+    planner.export(planner.compile(import_model(small_network()).graph, target="c"), tmp_path)
+    (tmp_path / "model_kernel_mine.c").write_text("int mine;")
+    planner.export(scaled(2), tmp_path)
+    assert sorted(path.stem for path in tmp_path.glob("*.c")) == [
+        *("model", "model_kernel_binary_f32", "model_kernel_mine", "model_weights")
+    ]
+
+
+def test_a_users_file_is_never_replaced(tmp_path):
+    (tmp_path / "model.c").write_text("int mine;")
+    with pytest.raises(planner.InputError, match=r"model\.c exists, and is not from an export"):
+        planner.export(scaled(2), tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["int mine;"]
+    with pytest.raises(planner.InputError, match="cannot write into"):
+        planner.export(scaled(2), tmp_path / "model.c")
+
+
+def test_a_saved_plan_exports_the_same_files(tmp_path):
+    (source := tmp_path / "net.tflite").write_bytes(small_network())
+    options = ("--target", "c", "--budget", "min")
+    assert command("compile", source, *options, "-o", tmp_path / "net.plan").status == 0
+    direct = command("export", source, *options, "-o", tmp_path / "a", "--json")
+    assert command("export", tmp_path / "net.plan", "-o", tmp_path / "b").status == 0
+    shell("diff -r a b", tmp_path)
+    arena = json.loads(direct.out)["arena_bytes"]
+    assert f"#define MODEL_ARENA_BYTES {arena}\n" in (tmp_path / "a" / "model.h").read_text()
+
+
+def test_every_missing_kernel_is_listed_at_once():
+    source = graph("x: float32[4], h: float16[4]", "a = Tan(x)\nb = Add(h, h)\nreturn a, b")
+    with pytest.raises(planner.UnsupportedError, match=r"(?s)Tan a: .*Add b: .*float16.*--target"):
+        planner.compile(source, target="c")
+
+
+def test_bounded_dimensions_are_refused(tmp_path):
+    builder = planner.Builder()
+    source = builder.build(builder.relu(builder.input("x", (planner.bounded_dim("n", 1, 8),))))
+    with pytest.raises(planner.UnsupportedError, match="Fix n with --dim"):
+        planner.export(planner.compile(source, target="c"), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("index", [3, -4, 1 << 32, -(1 << 63)])
+def test_an_index_out_of_range_fails_the_run(index):
+    builder = planner.Builder()
+    rows = builder.apply(Gather(), builder.input("x", (3, 2)), builder.input("i", (2,), "int64"))
+    plan = planner.compile(builder.build(rows), target="c")
+    feeds = {"x": np.ones((3, 2), np.float32), "i": np.int64([0, index])}
+    done = Exported(plan).start([feeds.values()], "portable")
+    assert (done.returncode, done.stderr) == (10 + 1, b"")
+    with pytest.raises(planner.InputError, match="out of range"):
+        planner.Runtime(plan).run(feeds)
+
+
+def test_the_header_is_cpp_too(tmp_path):
+    planner.export(scaled(2), tmp_path)
+    shell(f"{shlex.quote(need_program('c++'))} {WARNINGS} -fsyntax-only -x c++ model.h", tmp_path)
