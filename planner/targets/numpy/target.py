@@ -11,7 +11,9 @@ from planner.targets.numpy.lowering import settle_constants
 class NumpyTarget(Target):
     name = "numpy"
     alignment = 64
-    tiling = TilingCosts(multiply_accumulate_ns=0.03, byte_ns=0.1, step_ns=15_000, max_slowdown=1.5)
+    tiling = TilingCosts(
+        multiply_accumulate_ns=0.03, byte_ns=0.15, step_ns=30_000, max_slowdown=1.3
+    )
 
     def contract(self, node: Node) -> Contract:
         return Contract() if isinstance(node.op, Opaque) else kernel_for(node).contract

@@ -44,6 +44,7 @@ from planner.targets.numpy.strided import assign, indexed, try_reshape
 _EFFICIENT_POSITIONS = 1280
 # With more filters than this in a group, surplus positions cost more than they save.
 _MOST_FILTERS_WITH_SURPLUS = 128
+_GROUPS_IN_A_LINE = 16
 
 
 @kernel(Conv)
@@ -139,6 +140,19 @@ class _Convolution:
         )
         return scratch_size(sums, wide) + max(gathered, self.product.spare_bytes(sums))
 
+    def largest_block(self, nbytes: int) -> tuple[int, ...]:
+        batch, groups, *positions = self.shape
+        # Where groups share cache lines, a block that took one would read the whole image.
+        bundle = min(groups, _GROUPS_IN_A_LINE) if self.op.channels_last else 1
+        if self.need((1, bundle, *(1,) * (len(positions) - 1), positions[-1])) > nbytes:
+            bundle = 1
+
+        def unbundled(block: Sequence[int]) -> tuple[int, ...]:
+            return (block[0], min(block[1] * bundle, groups), *block[2:])
+
+        bundles = (batch, -(-groups // bundle), *positions)
+        return unbundled(largest_block(bundles, lambda each: self.need(unbundled(each)), nbytes))
+
     def plan(
         self, operands: Sequence[Array], results: Sequence[Array], scratch: Array
     ) -> Callable[[], Calls]:
@@ -186,7 +200,7 @@ class _Walk:
     ) -> None:
         self._conv, self._x, self._weights = conv, x, weights
         self._finish, self._scratch = finish, scratch
-        self._block = largest_block(conv.shape, conv.need, scratch.size)
+        self._block = conv.largest_block(scratch.size)
         self._stages: dict[object, _Stage] = {}
         is_free = finish.out.dtype == conv.product.wide and not finish.keeps_out
         self._may_write_out = is_free and not conv.has_surplus

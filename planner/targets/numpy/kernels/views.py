@@ -14,6 +14,7 @@ from ir.graph import Node, Tensor
 from ir.layout import reshaped_strides
 from ir.op import Op
 from ir.ops.views import Broadcast, Concat, Identity, Reshape, Slice, Split, Transpose
+from ir.types import Quantisation
 from passes.target import Contract, any_strides
 from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.kernel import Kernel, kernel
@@ -25,12 +26,17 @@ _FREE = Contract(any_strides, any_strides, interleaves=True, skippable=True)
 
 def require_same_numbers(tensors: Sequence[Tensor]) -> None:
     """Moving stored values keeps their meaning only if one quantisation describes them all."""
-    each = [tensor.type.quantisation for tensor in tensors]
-    # Moving a tensor's axes moves its per-axis scales with them.
-    if all(q is not None and q.axis is not None for q in each):
-        return
-    if any(q != each[0] for q in each):
+    first, *others = (tensor.type.quantisation for tensor in tensors)
+    if not all(each == first or (len(others) == 1 and _picks(each, first)) for each in others):
         raise UnsupportedError("its tensors are quantised differently. Requantise them first")
+
+
+def _picks(part: Quantisation | None, whole: Quantisation | None) -> bool:
+    """Moving or slicing a tensor's quantised axis moves or slices its scales too."""
+    if part is None or whole is None or whole.axis is None:
+        return False
+    wanted, known = (set(zip(q.scales, q.zero_points, strict=True)) for q in (part, whole))
+    return wanted <= known
 
 
 def _sliced(op: Slice, x: Array) -> list[Array]:
@@ -55,7 +61,8 @@ _PICKS: dict[type[Op], Callable[[Any, Array], list[Array]]] = {
 @kernel(*_PICKS, numbers="any")
 @unpacking
 def view_kernel(node: Node) -> Kernel:
-    require_same_numbers((*node.operands, *node.results))
+    for result in node.results:
+        require_same_numbers((node.operands[0], result))
     pick = partial(_PICKS[type(node.op)], node.op)
 
     def work(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:

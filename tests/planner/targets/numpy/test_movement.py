@@ -77,18 +77,25 @@ def test_a_bad_index_is_named(indices):
         evaluate(*node_for(Gather(), np.zeros(3), indices))
 
 
-def test_concat_leaves_a_part_that_is_in_place_untouched():
+def test_concat_copies_only_the_parts_that_are_not_in_place():
     whole = np.float32([1, 2, 0, 0])
-    node, _ = node_for(Concat(0), whole[:2], whole[2:])
-    call = kernel_for(node).bind([whole[:2], np.float32([3, 4])], [whole], fresh_scratch(0))
-    assert call.args[-1].tolist() == [3, 4]
-    call()
+    kernel = kernel_for(node_for(Concat(0), whole[:2], whole[2:])[0])
+    kernel.bind([whole[:2], np.float32([3, 4])], [whole], fresh_scratch(0))()
     assert whole.tolist() == [1, 2, 3, 4]
+    whole.flags.writeable = False
+    kernel.bind([whole[:2], whole[2:]], [whole], fresh_scratch(0))()
 
 
-def test_a_view_that_requantises_is_not_a_plain_copy():
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (Quantisation((0.5,), (0,)), Quantisation((0.25,), (0,))),
+        (Quantisation((0.5, 1), (0, 0), 1), Quantisation((1, 0.5), (0, 0), 1)),
+    ],
+)
+def test_a_join_that_requantises_is_not_a_plain_copy(old, new):
     builder = GraphBuilder()
-    x = builder.input("x", (2,), "int8", Quantisation((0.5,), (0,)))
-    builder.apply(Concat(0), x, x, quantisation=Quantisation((0.25,), (0,)))
+    x = builder.input("x", (2, 2), "int8", old)
+    builder.apply(Concat(0), x, x, quantisation=new)
     with pytest.raises(UnsupportedError, match="quantised differently"):
         concat_kernel(builder.nodes[0])

@@ -93,6 +93,15 @@ def test_conv_matches_onnx_runtime(seed):
     check_in_either_layout(rng, Conv, x, weights, product, window=window, groups=groups)
 
 
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("seed", range(4))
+def test_depthwise_conv_in_many_blocks(stride, seed):
+    rng, window = np.random.default_rng(seed), Window.of((3, 3), stride, padding=1)
+    x, weights = whole_numbers(rng, 1, 37, 60, 45), whole_numbers(rng, 37, 1, 3, 3)
+    product = onnx_runtime("Conv", x, weights, group=37, **attributes(window))
+    check_in_either_layout(rng, Conv, x, weights, product, window=window, groups=37)
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_conv_transpose_matches_onnx_runtime(seed):
     rng = np.random.default_rng(seed)
