@@ -20,6 +20,8 @@ def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
         ("without reuse", format_size(plan.unshared_bytes) + ratio),
         ("weights", f"{format_size(plan.weight_bytes)}, outside the arena"),
     ]
+    if overhead := _overhead_bytes(plan):
+        rows.insert(1, ("runtime's own", f"up to {format_exact_size(overhead)} more"))
     if plan.state_bytes:
         rows.append(("state", f"{format_exact_size(plan.state_bytes)}, in a region of its own"))
     if outside := list(plan.heap_tensors):
@@ -45,12 +47,19 @@ def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
         "unshared_bytes": plan.unshared_bytes,
         "weight_bytes": plan.weight_bytes,
         "state_bytes": plan.state_bytes,
+        "overhead_bytes": _overhead_bytes(plan),
         "heap_tensors": list(plan.heap_tensors),
         "steps": len(memory.steps),
         "peak_step": memory.peak_step if memory.steps else None,
         "tiling": memory.tiling and _tiling_json(memory.tiling),
         "seconds": round(seconds, 3),
     }
+
+
+def _overhead_bytes(plan: "Plan") -> int:
+    from planner.targets import find_target
+
+    return find_target(plan.target).overhead_bytes(plan.memory.graph)
 
 
 def _tiling_rows(tiling: "Tiling") -> list[tuple[str, str]]:

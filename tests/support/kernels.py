@@ -1,7 +1,6 @@
 """Running one numpy kernel as awkwardly as its contract allows, and the same node in a peer."""
 
 import math
-import os
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from ir.types import TensorType
 from planner.targets.numpy.kernel import kernel_for
 from planner.targets.numpy.scratch import fresh_scratch
 from tests.support.needs import need_module
-
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 PLACEMENTS = ("dense", "strided", "in place", "interleaved")
 
