@@ -73,6 +73,13 @@ class Plan:
         """Write one self-contained file. The same plan always gives the same bytes."""
         write_plan(path, self.memory, self.model, self.options, self.unshared_bytes)
 
+    def _repr_html_(self) -> str:
+        """What a notebook displays: the report, without the re-plans, which may be slow."""
+        from planner.report.from_plan import plan_report
+        from planner.report.page import render_frame
+
+        return render_frame(plan_report(self))
+
     def __repr__(self) -> str:
         steps = len(self.memory.steps)
         return f"<Plan for {self.target}: {steps} steps in {self.arena_bytes:,} bytes>"

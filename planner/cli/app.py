@@ -8,6 +8,8 @@ import typer
 import planner
 from ir.errors import BudgetError, PlannerError, VerificationError
 from planner.cli.compile import compile_command
+from planner.cli.diff import diff_command
+from planner.cli.explain import explain_command
 from planner.cli.export import export_command
 from planner.cli.output import say
 from planner.cli.plugins import load_plugin
@@ -27,6 +29,8 @@ app = typer.Typer(
 app.command("compile")(compile_command)
 app.command("run")(run_command)
 app.command("show")(show_command)
+app.command("explain")(explain_command)
+app.command("diff")(diff_command)
 app.command("verify")(verify_command)
 app.command("export")(export_command)
 app.command("solve")(solve_command)

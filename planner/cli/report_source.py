@@ -1,5 +1,6 @@
 """What `show`, `explain` and `diff` read: a model, a plan or a solved lifetimes file."""
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,7 @@ import typer
 from ir.errors import InputError
 from planner.cli.model_options import ModelOptions, plan_of
 from planner.cli.output import progress, say
+from planner.cli.summary import summary_json
 
 if TYPE_CHECKING:
     from planner.plan import Plan
@@ -23,27 +25,39 @@ NoReplanFlag = Annotated[
 ]
 
 
-def report_of(source: Path, options: ModelOptions, replan: bool) -> "tuple[Report, Plan | None]":
+def report_of(
+    source: Path, options: ModelOptions, replan: bool, title: str = ""
+) -> "tuple[Report, Plan | None]":
     from planner.frontends.lifetimes import is_lifetimes_file, read_trace
     from planner.report.from_plan import plan_report
     from planner.report.from_trace import trace_report
     from planner.reporter import with_savings
 
+    title = title or source.name
     if is_lifetimes_file(source):
         if options != ModelOptions():
             raise InputError(f"{source} is a lifetimes file. Leave out the options for models.")
         with progress() as tell:
             tell(f"reading {source}")
-            report = trace_report(read_trace(source))
+            report = trace_report(read_trace(source), title)
         if report.warning:
             say(f"warning: {source}: {report.warning}", to_stderr=True)
         return report, None
     plan = plan_of(source, options)
     with progress() as tell:
         tell("describing the plan")
-        report = plan_report(plan, source.name)
+        report = plan_report(plan, title)
         if replan:
             report = with_savings(
                 report, plan, lambda doing: tell(f"planning again (--no-replan skips it): {doing}")
             )
     return report, plan
+
+
+def figures_json(report: "Report", plan: "Plan | None", started: float) -> dict[str, object]:
+    """With a plan, all that `compile --json` prints too."""
+    from planner.report.records import figures_record
+
+    seconds = time.perf_counter() - started
+    summary = summary_json(plan, seconds) if plan else {"seconds": round(seconds, 3)}
+    return {**figures_record(report), **summary}

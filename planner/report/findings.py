@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from planner.report.model import Chart, Report, Share, Use
+from planner.report.model import Chart, Replan, Report, Share, Use
 from planner.sizes import format_size
 
 # A step that needs this share of the peak's bytes is as much in the way as the peak is.
@@ -59,6 +59,24 @@ def refusals_at_peak(chart: Chart) -> list[Share]:
         and share.other is not None
         and {chart.entries[share.entry].block, chart.entries[share.other].block} <= live
     ]
+
+
+def describe_change(before: int, after: int) -> str:
+    """As in `-35%`, `+2.5%` or `3.1x`."""
+    change = after - before
+    if not change:
+        return "the same"
+    if before and after >= 2 * before:
+        return f"{after / before:,.1f}x"
+    if not before or abs(change) < before / 1000:
+        return f"{'+' if change > 0 else ''}{format_size(change)}"
+    return f"{change / before:+.{1 if abs(change) < before / 10 else 0}%}"
+
+
+def describe_replan(replan: Replan) -> str:
+    if replan.arena_bytes is None:
+        return ""
+    return describe_change(replan.arena_bytes - replan.change_bytes, replan.arena_bytes)
 
 
 def count(number: int, noun: str) -> str:

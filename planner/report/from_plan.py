@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Protocol
 
-from ir.dims import lower, upper
+from ir.dims import Shape, lower, upper
 from ir.graph import Graph, Tensor
 from passes.liveness import last_reads
 from passes.plan import Decision, MemoryPlan, Space
@@ -102,6 +102,10 @@ def _flags(options: Options) -> Iterator[str]:
     yield from (f"--without {technique}" for technique in options.without)
 
 
+def _spelled(dims: Shape) -> tuple[int | str, ...]:
+    return tuple(dim if isinstance(dim, int) else str(dim) for dim in dims)
+
+
 class _Charter:
     def __init__(self, memory: MemoryPlan, sources: dict[str, Tensor]) -> None:
         self.memory, self.graph, self.sources = memory, memory.graph, sources
@@ -165,8 +169,8 @@ class _Charter:
             runs=clipped(self.runs[view.buffer], box) if tensor.type.nbytes else (),
             keeper=self._keeper(tensor, buffer.space),
             dtype=str(tensor.type.dtype),
-            shape=f"[{', '.join(map(str, tensor.type.shape))}]",
-            strides="" if is_dense else f"[{', '.join(map(str, view.byte_strides))}]",
+            shape=_spelled(tensor.type.shape),
+            strides=() if is_dense else _spelled(view.byte_strides),
             source=source.name if source else "",
             source_index=source.origin if source else None,
             producer=producer,

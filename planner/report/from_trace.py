@@ -11,7 +11,7 @@ from planner.report.model import Block, Chart, Entry, Figures, Kind, Report
 from planner.report.shapes import runs_of
 
 
-def trace_report(trace: Trace) -> Report:
+def trace_report(trace: Trace, title: str) -> Report:
     """An unsafe placement is drawn too, with a warning, since a picture helps to mend it."""
     offsets = trace.offsets()
     entries, blocks = [], []
@@ -30,7 +30,7 @@ def trace_report(trace: Trace) -> Report:
     fault = find_violation(trace.problem, offsets)
     unshared = sum(entry.nbytes for entry in entries)
     return Report(
-        title=trace.sheet.path.name,
+        title=title,
         flags=(),
         figures=Figures(height, bound, height == bound and not fault, unshared),
         charts=(chart,),

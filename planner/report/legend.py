@@ -41,7 +41,7 @@ STYLES: dict[str, Style] = {
         "#c04f08",
         "M0 0L8 8M0 8L8 0",
     ),
-    SPARE: Style("spare", "padding, or idle room lent to a kernel", "#e8ebef", "#262c36"),
+    SPARE: Style("spare", "padding, or idle room lent to a kernel", "#eef0f3", "#212731"),
     TILED: Style("tiled region", "these steps run piece by piece", "#5b4b9e", "#b3a4f0"),
 }
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from passes.plan import Space
+from passes.settings import Technique
 
 
 class Kind(StrEnum):
@@ -49,8 +50,9 @@ class Entry:
     keeper: str = ""
     """Why it lives as long as it does."""
     dtype: str = ""
-    shape: str = ""
-    strides: str = ""
+    shape: tuple[int | str, ...] = ()
+    """A bounded dimension is spelled as text."""
+    strides: tuple[int | str, ...] = ()
     """In bytes. Empty if it is contiguous."""
     source: str = ""
     """Its name in the source model. Empty if the planner made it."""
@@ -61,6 +63,14 @@ class Entry:
     """Its row in the graph's drawing. Only tensors have one."""
     face: Run | None = None
     """Where its name goes, if that is not its first run: later entries cover earlier ones."""
+
+    @property
+    def is_temporary(self) -> bool:
+        return self.kind in (Kind.SCRATCH, Kind.BODY)
+
+    @property
+    def type(self) -> str:
+        return self.dtype and f"{self.dtype} [{', '.join(map(str, self.shape))}]"
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +123,11 @@ class Share:
     sentence: str
     refusal: str | None = None
     overlapped: Run | None = None
+
+    @property
+    def is_made(self) -> bool:
+        """An overlap that was allowed may still have been of no use to placement."""
+        return not self.refusal and (self.technique != Technique.OVERLAP or bool(self.overlapped))
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,6 +194,13 @@ class Chart:
                     nbytes = run.stop - run.start - block.spare_bytes
                     rows.append(Live(holder, run.start, nbytes, uses.get(index, idle)))
         return sorted(rows, key=lambda row: -row.nbytes)
+
+    def needed_runs(self, entry: Entry) -> tuple[Run, ...]:
+        """The shape of the entry's whole block, without spare scratch."""
+        return entry.runs if entry.is_temporary else self.blocks[entry.block].runs
+
+    def sharers_of(self, entry: Entry) -> list[Entry]:
+        return [each for each in self.entries if each.block == entry.block and each is not entry]
 
     def shares_of(self, entry: int) -> list[Share]:
         return [share for share in self.shares if entry in (share.entry, share.other)]

@@ -9,9 +9,9 @@ from string import Template
 from typing import Any
 
 from planner.printable import one_line
-from planner.report.findings import findings, headlines, refusals_at_peak
+from planner.report.findings import describe_replan, findings, headlines, refusals_at_peak
 from planner.report.legend import STYLES, TEXTURE_SIZE, styles_in
-from planner.report.model import Chart, Report
+from planner.report.model import Chart, Replan, Report, Savings
 
 # They become one module, in this order, so each may use the names of those before it.
 _SCRIPTS = (
@@ -38,7 +38,7 @@ def render_page(report: Report) -> str:
         "headlines": [row._asdict() for row in headlines(report)],
         "styles": {key: style._asdict() for key, style in STYLES.items()},
         "textureSize": TEXTURE_SIZE,
-        "savings": report.savings and asdict(report.savings),
+        "savings": report.savings and _savings(report.savings),
         "charts": [_chart(chart) for chart in report.charts],
     }
     # With no "<" in it, no name can end the script element that holds the data.
@@ -61,6 +61,17 @@ def fill(template: str, title: str, **markup: str) -> str:
 
 def _asset(name: str) -> str:
     return (files("planner.report") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _savings(savings: Savings) -> dict[str, object]:
+    def rows(replans: Sequence[Replan]) -> list[dict[str, object]]:
+        return [{**asdict(each), "change": describe_replan(each)} for each in replans]
+
+    return {
+        "techniques": rows(savings.techniques),
+        "options": rows(savings.options),
+        "note": savings.note,
+    }
 
 
 def _chart(chart: Chart) -> dict[str, object]:

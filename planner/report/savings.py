@@ -60,10 +60,7 @@ class _Measurer:
             return Replan(flags, meaning, None, note=f"refused: {reason}"), None
         note = ""
         if memory.tiling and options.budget == "min":
-            note = (
-                f"about {memory.tiling.estimated_slowdown:.1f}x the untiled run time, "
-                f"{memory.tiling.extra_share:.0%} more arithmetic"
-            )
+            note = f"an estimated {memory.tiling.estimated_slowdown:.2f}x the untiled run time"
         change = memory.arena_bytes - base.arena_bytes
         return Replan(flags, meaning, memory.arena_bytes, change, note), memory
 

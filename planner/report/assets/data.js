@@ -35,7 +35,7 @@ function indexAt(changes, step) {
 const valueAt = (changes, step) => changes[indexAt(changes, step)][1];
 const runAt = (runs, step) => runs.find((run) => run[0] <= step && step < run[1]);
 const labelOf = (operation) => `${operation.op} ${operation.name}`.trim();
-const typeOf = (entry) => entry.dtype && `${entry.dtype} ${entry.shape}`;
+const typeOf = (entry) => entry.dtype && `${entry.dtype} [${entry.shape.join(", ")}]`;
 
 /** The arena's blocks at a step, each named after the entry that keeps it alive. */
 function liveAt(chart, step) {

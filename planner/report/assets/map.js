@@ -160,7 +160,7 @@ class MapLane extends Lane {
     this.drawByteTicks(pen);
     if (this.space !== "arena") return;
     const room = 30 + 7 * formatNumber(chosen.chart.upper).length;
-    for (const step of ticksOf(stepAxis, this.width / room, 1)) {
+    for (const step of ticksOf(stepAxis, this.width / room, 10, [1, 2, 5])) {
       const x = this.x(step + 0.5);
       if (x > this.width - 4) continue;
       line(pen, x, this.height, x, this.height + 4, colours.quiet);

@@ -119,7 +119,7 @@ class Lane {
 
   resize() {
     const { clientWidth, clientHeight } = this.canvas;
-    this.left = clientWidth < 520 ? 50 : 66;
+    this.left = clientWidth < 520 ? 54 : 74;
     this.width = Math.max(clientWidth - this.left - 4, 1);
     this.height = Math.max(clientHeight - this.top - this.bottom, 1);
     this.canvas.width = Math.round(clientWidth * devicePixelRatio);
@@ -144,26 +144,36 @@ class Lane {
     pen.clip();
     const [first, last, low, high] = this.drawn.sight;
     const [x, y] = [this.x(first), this.y(high)];
+    this.drawCursor(pen, true);
     pen.drawImage(this.picture, x, y, this.x(last) - x, this.y(low) - y);
-    this.drawCursor(pen);
+    this.drawCursor(pen, false);
     this.drawMarks(pen);
   }
 
-  drawCursor(pen) {
+  /** A band behind the shapes, with its edges over them so that it shows where they are dense. */
+  drawCursor(pen, isBehind) {
     const { step, chart } = chosen;
     const [left, right] = [this.x(step), this.x(step + 1)];
     const colour = step === chart.peak_step ? colours.peak : colours.ink;
-    for (const x of right - left < 5 ? [(left + right) / 2] : [left, right]) {
-      line(pen, x, 0, x, this.height, colour, [4, 3]);
-    }
+    pen.fillStyle = colour;
+    pen.globalAlpha = isBehind ? 0.08 : 0.75;
+    if (isBehind) pen.fillRect(left, 0, right - left, this.height);
+    else if (right - left < 5) line(pen, (left + right) / 2, 0, (left + right) / 2, this.height, colour);
+    else for (const x of [left, right]) line(pen, x, 0, x, this.height, colour, [2, 3]);
+    pen.globalAlpha = 1;
   }
 
   drawByteTicks(pen) {
-    const [size, unit] = unitFor(this.axis.span / 2);
-    const isNarrow = this.left < 60;
-    for (const value of ticksOf(this.axis, this.height / 34 + 0.6, Math.max(size / 2, 1))) {
+    const values = ticksOf(this.axis, this.height / 34 + 0.6, 2, [1]);
+    // Zoomed far in, neighbouring ticks would round to one text, so they count from the lowest.
+    const base = this.axis.low > 10 * this.axis.span ? values[0] : 0;
+    for (const value of values) {
       const y = this.y(value);
-      const text = value ? `${value / size}${isNarrow ? unit[0] : ` ${unit}`}` : "0";
+      const isRelative = base > 0 && value > base;
+      const nbytes = isRelative ? value - base : value;
+      const [size, unit] = unitFor(nbytes);
+      const number = `${isRelative ? "+" : ""}${Number((nbytes / size).toPrecision(4))}`;
+      const text = nbytes ? number + (this.left < 60 ? unit[0] : ` ${unit}`) : "0";
       line(pen, -3, y, 0, y, colours.quiet);
       write(pen, text, -6, clamp(y, 5 - this.top, this.height + this.bottom - 5), { align: "right" });
     }

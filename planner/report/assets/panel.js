@@ -38,7 +38,7 @@ function describeShare(share) {
 }
 
 function describeOption(option) {
-  const size = element("span.good", formatSize(option.arena_bytes), ` (${formatChange(option)})`);
+  const size = element("span.good", formatSize(option.arena_bytes), ` (${option.change})`);
   return [
     element("div.pair", element("code", option.flags), size),
     element("div.quiet", [option.meaning, option.note].filter(Boolean).join(": ")),
@@ -83,7 +83,7 @@ function factsOf(entry) {
     "type": typeOf(entry),
     "size": formatExactSize(entry.nbytes),
     "offset": placeOf(entry),
-    "byte strides": entry.strides,
+    "byte strides": entry.strides.join(", "),
     "live in steps": formatSteps(entry),
     "producer": entry.producer !== null && stepLink(entry.producer),
     "kept alive": entry.keeper,

@@ -1,16 +1,5 @@
 // What other options would reach, and what each technique saved.
 
-/** A re-plan's arena against that of the plan that it was compared with. */
-function formatChange({ arena_bytes, change_bytes }) {
-  const base = arena_bytes - change_bytes;
-  if (!change_bytes) return "the same";
-  if (!base) return `+${formatSize(change_bytes)}`;
-  if (arena_bytes >= 2 * base) return `${(arena_bytes / base).toFixed(1)}\u00d7`;
-  const percent = Math.abs((100 * change_bytes) / base);
-  const text = percent < 0.1 ? formatSize(Math.abs(change_bytes)) : `${percent.toFixed(percent < 10 ? 1 : 0)}%`;
-  return `${change_bytes < 0 ? "\u2212" : "+"}${text}`;
-}
-
 function replanTable(replans, titles) {
   const largest = Math.max(1, ...replans.map((replan) => replan.arena_bytes ?? 0));
   const rowOf = (replan) => {
@@ -24,7 +13,7 @@ function replanTable(replans, titles) {
       element("td", element("code", replan.flags), element("div.quiet", words)),
       element("td.bar-cell", bar),
       element("td.number", isRefused ? "refused" : formatSize(replan.arena_bytes)),
-      element(`td.number${replan.change_bytes < 0 ? ".good" : ""}`, !isRefused && formatChange(replan)),
+      element(`td.number${replan.change_bytes < 0 ? ".good" : ""}`, replan.change),
     );
   };
   const styles = ["th", "th.bar-cell", "th.number", "th.number"];

@@ -66,11 +66,11 @@ class Axis {
 const stepAxis = new Axis(4);
 const offsetAxis = new Axis(32);
 
-/** Round values in sight, at most about `most` of them, that are multiples of `unit`. */
-function ticksOf(axis, most, unit) {
-  const wanted = Math.max(axis.span / Math.max(most, 1) / unit, 1);
-  const decade = 10 ** Math.floor(Math.log10(wanted));
-  const stride = unit * decade * [1, 2, 5, 10].find((factor) => factor * decade >= wanted);
+/** At most about `most` values in sight, a power of `radix` times one of `factors` apart. */
+function ticksOf(axis, most, radix, factors) {
+  const wanted = Math.max(axis.span / Math.max(most, 1), 1);
+  const power = radix ** Math.floor(Math.log(wanted) / Math.log(radix));
+  const stride = power * (factors.find((factor) => factor * power >= wanted) ?? radix);
   const first = Math.ceil(axis.low / stride);
   const count = Math.floor(axis.high / stride) - first + 1;
   return Array.from({ length: count }, (_, index) => (first + index) * stride);

@@ -1,0 +1,37 @@
+"""Finding the tensor that a user named, or saying what became of it."""
+
+from collections.abc import Mapping
+
+from ir.errors import InputError
+from ir.graph import Tensor
+from planner.options import did_you_mean
+from planner.report.model import Chart, Report
+from planner.sizes import format_size
+
+
+def find_entry(report: Report, name: str, sources: Mapping[str, Tensor]) -> tuple[Chart, int]:
+    """The outermost graph that has the name, and its index there. `sources` are the model's."""
+    entries = [(chart, *pair) for chart in report.charts for pair in enumerate(chart.entries)]
+    for chart, index, entry in entries:
+        if entry.name == name:
+            return chart, index
+    if pieces := [entry.name for _, _, entry in entries if entry.source == name]:
+        raise InputError(
+            f"{name} is never whole in this plan: it is computed in pieces. "
+            f"Ask about one of them, such as {' or '.join(pieces[:3])}."
+        )
+    if name in sources and sources[name].is_constant:
+        raise InputError(
+            f"{name} is a constant of {format_size(sources[name].type.nbytes)}, so it is outside "
+            "the arena. Ask about a tensor that a run computes."
+        )
+    if name in sources:
+        raise InputError(
+            f"{name} is in the model, but this plan never stores it: its operator was fused or "
+            f"removed. With --keep {name} it is stored."
+        )
+    hint = did_you_mean(name, dict.fromkeys([*(entry.name for _, _, entry in entries), *sources]))
+    noun = "tensor" if report.has_graph else "buffer"
+    raise InputError(
+        f"{report.title} has no {noun} named {name}.{hint or ' `planner show` lists them all.'}"
+    )
