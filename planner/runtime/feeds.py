@@ -4,6 +4,7 @@ import numpy as np
 
 from ir.dims import upper
 from ir.dtypes import Array, DType
+from ir.errors import InputError
 from ir.graph import Graph, Node, Tensor
 from ir.op import JoinOp, ViewOp
 from ir.ops.control import Loop
@@ -12,6 +13,7 @@ from ir.ops.indexing import GatherElements, GatherND, ScatterElements, ScatterND
 from ir.ops.movement import Gather
 from ir.rewrite import specialise, symbols_in
 from planner.plan import Plan
+from planner.runtime.runnable import require_plan
 
 Range = tuple[int, int]
 
@@ -24,6 +26,9 @@ def seeded_feeds(plan: Plan, seed: int = 0) -> dict[str, Array]:
 
     Indices stay within their tables, masks hide nothing, and narrow integers span their range.
     """
+    require_plan(plan)
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"the seed is {seed!r}. Give a whole number of 0 or more.")
     graph = plan.model.graph
     largest = {dim.name: dim.high for dim in symbols_in(graph)}
     graph = specialise(graph, largest) if largest else graph

@@ -75,6 +75,10 @@ class MemoryGroup:
 
     def manage(self, tensor: TensorAllocator, byte_offset: int | None = None) -> None:
         """Put a tensor at `byte_offset`, or after the others. Tensors may share bytes."""
+        if not isinstance(tensor, TensorAllocator):
+            raise BindingError(
+                f"a group can't manage a {type(tensor).__name__}. Give an allocator."
+            )
         if tensor._is_managed:
             raise BindingError(f"{tensor.name} is in a group already. A tensor has only one.")
         tensor._require_root("manage")
@@ -88,6 +92,8 @@ class MemoryGroup:
         if byte_offset is None:
             byte_offset = self.nbytes + -self.nbytes % alignment
         (offset,) = whole_numbers([byte_offset], "the offset")
+        if offset < 0:
+            raise BindingError(f"{tensor.name} can't be at offset {offset}. Give 0 or more.")
         tensor._is_managed = True
         self._members.append((tensor, offset))
         self._alignment = max(self._alignment, alignment)

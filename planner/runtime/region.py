@@ -153,7 +153,8 @@ class Region:
         stored, dims = element.storage, storage_shape(element, shape)
         if byte_strides is None:
             byte_strides = fixed_shape(dense_strides(dims, stored.itemsize))
-        offset, *strides = whole_numbers((byte_offset, *byte_strides), "the offset and strides")
+        (offset,) = whole_numbers([byte_offset], "the offset")
+        strides = whole_numbers(byte_strides, "the list of strides")
         if len(strides) != len(dims):
             raise StorageError(f"{len(dims)} axes have {len(strides)} strides. Give one for each.")
         if element.is_object != memory.dtype.hasobject:
@@ -166,7 +167,7 @@ class Region:
         self._require_inside(*extent(dims, offset, strides, stored.itemsize))
         if math.gcd(self._address + offset, *strides) % stored.alignment:
             raise StorageError(
-                f"{element} at offset {offset} with strides {strides} is misaligned. "
+                f"{element} at offset {offset} with strides {list(strides)} is misaligned. "
                 f"Make its address and strides multiples of {stored.alignment}."
             )
         if not memory.flags.c_contiguous:
@@ -184,7 +185,7 @@ class Region:
 
     def resize(self, nbytes: int) -> None:
         """Change the size within the capacity. Owned storage also grows, keeping its contents."""
-        (nbytes,) = storage_shape(DType.UINT8, nbytes)
+        (nbytes,) = storage_shape(DType.UINT8, [nbytes])
         if self.kind is Storage.CONSTANT:
             raise StorageError("a constant region can't be resized. Copy it into an owned one.")
         memory = self._live()

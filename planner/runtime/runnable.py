@@ -29,13 +29,17 @@ class Executes(Protocol):
 _replanned: "weakref.WeakKeyDictionary[Plan, Plan]" = weakref.WeakKeyDictionary()
 
 
+def require_plan(plan: object) -> None:
+    if not isinstance(plan, Plan):
+        raise InputError(f"{plan!r} is not a plan. Make one with planner.compile or planner.load.")
+
+
 def runnable(plan: Plan) -> Plan:
     """The plan itself if its kernels run here, or else its model planned for the numpy kernels.
 
     Offsets are safe only for the kernels that they were verified for.
     """
-    if not isinstance(plan, Plan):
-        raise InputError(f"{plan!r} is not a plan. Make one with planner.compile or planner.load.")
+    require_plan(plan)
     if plan.target == "numpy" or isinstance(find_target(plan.target), Executes):
         _require_kernels(plan.memory.graph)
         return plan
