@@ -109,7 +109,8 @@ class ResizedAxis:
             centre = _CENTRES[self.op.coordinates]
             at = (indices + centre) / np.float32(self.scale) - centre
         half = np.floor(at).astype(float) + 0.5
-        return np.where(np.abs(at - half) <= _NEAR_HALF, half, at)
+        snapped: Array = np.where(np.abs(at - half) <= _NEAR_HALF, half, at)
+        return snapped
 
     def _nearest(self, at: Array) -> Array:
         rounding = self.op.rounding

@@ -20,7 +20,6 @@ from ir.ops.views import Broadcast, Concat, Identity, Reshape, Slice, Transpose
 from ir.rewrite import Names
 from ir.types import TensorType
 from ir.validate import infer
-from planner.frontends.model import Evaluate
 from planner.frontends.onnx.folding import Folder
 from planner.frontends.onnx.ratios import follow_ratios
 from planner.frontends.onnx.symbolic import follow, is_symbolic
@@ -54,9 +53,9 @@ class Builder:
         """For each tensor of the enclosing graph that is read here, the input that brings it."""
 
     @staticmethod
-    def outermost(reserved: set[str], evaluate: Evaluate) -> Builder:
+    def outermost(reserved: set[str], folder: Folder) -> Builder:
         """Generated names avoid those in `reserved`, which `claim` then gives out."""
-        return Builder(_Shared(Names(reserved), set(reserved), Folder(evaluate)))
+        return Builder(_Shared(Names(reserved), set(reserved), folder))
 
     def nested(self) -> Builder:
         return Builder(self._shared)

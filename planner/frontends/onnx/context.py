@@ -203,7 +203,7 @@ class Context:
                 raise GraphError(f"it lacks the attribute {name}. Export the model again.")
             attribute = self._defaults[name]
         if attribute.type != kind:
-            expected = AttributeProto.AttributeType.Name(kind)  # type: ignore[arg-type]
+            expected = AttributeProto.AttributeType.Name(kind)
             raise GraphError(f"its attribute {name} must be {expected}. Export the model again.")
         return helper.get_attribute_value(attribute)
 

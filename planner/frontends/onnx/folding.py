@@ -16,14 +16,26 @@ from ir.ops.elementwise import Elementwise
 from ir.ops.views import Broadcast, Identity, Reshape, Slice, Split, Transpose
 from ir.rewrite import symbols_in
 from planner.frontends.model import Evaluate
+from planner.frontends.onnx.tensors import TensorReader
+
+_FREE_BYTES = 128 << 20
+# Enough to turn 4-bit weights into float32 by way of int8.
+_BYTES_PER_WEIGHT_BYTE = 16
 
 
 class Folder:
     """Folds one model's nodes. The work is in proportion to its weights, never its activations."""
 
-    def __init__(self, evaluate: Evaluate) -> None:
+    def __init__(self, evaluate: Evaluate, tensors: TensorReader) -> None:
         self._compute = evaluate
-        self._room_bytes = MAX_FOLDED_BYTES
+        self._tensors = tensors
+        self._folded_bytes = 0
+
+    @property
+    def _room_bytes(self) -> int:
+        """A small file can't make itself large."""
+        earned = _FREE_BYTES + _BYTES_PER_WEIGHT_BYTE * self._tensors.read_bytes
+        return min(earned, MAX_FOLDED_BYTES) - self._folded_bytes
 
     def fold(self, node: Node) -> Sequence[Array] | None:
         """The stored values of the results, or None if the node is to be computed at run time."""
@@ -74,7 +86,7 @@ class Folder:
             results = self._compute(node, values)
         except UnsupportedError:
             return None
-        self._room_bytes -= nbytes
+        self._folded_bytes += nbytes
         return results
 
 
@@ -97,8 +109,10 @@ def view_of(op: Op, value: Array) -> list[Array] | None:
         case Split(axis, sizes):
             return list(np.split(value, np.cumsum(fixed_shape(sizes))[:-1], axis))
         case Slice(starts, sizes):
-            stepped = map(slice, fixed_shape(starts), [None] * len(starts), op.all_steps)
-            return [value[(*stepped, ...)][(*map(slice, fixed_shape(sizes)), ...)]]
+            for axis, (start, size) in enumerate(zip(starts, sizes, strict=True)):
+                outer = (slice(None),) * axis
+                value = value[*outer, fixed(start) :: op.all_steps[axis]][*outer, : fixed(size)]
+            return [value]
         case Reshape(shape):
             try:
                 return [np.reshape(value, fixed_shape(shape), copy=False)]

@@ -38,7 +38,7 @@ def schema_body(
             body = schema.get_function_with_opset_version(version)
     except (RuntimeError, ValueError, onnx.shape_inference.InferenceError) as error:
         raise UnsupportedError(f"ONNX can't expand it ({error}). Check its attributes.") from None
-    function = onnx.FunctionProto.FromString(body)
+    function: onnx.FunctionProto = onnx.FunctionProto.FromString(body)
     if not function.node:
         raise UnsupportedError("ONNX can't expand it. Check its attributes and its inputs' types.")
     return function

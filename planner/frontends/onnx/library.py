@@ -110,7 +110,7 @@ class Library:
             self._definitions[key] = self._define(*key)
         return self._definitions[key]
 
-    def require_supported(self, nodes: Iterable[onnx.NodeProto], opsets: Opsets) -> None:
+    def require_supported(self, nodes: Sequence[onnx.NodeProto], opsets: Opsets) -> None:
         """List every unsupported operator at once, those in sub-graphs and functions too."""
         missing: dict[str, list[str]] = {}
         self._survey(nodes, opsets, missing, 0)
@@ -138,14 +138,15 @@ class Library:
 
     def _survey(
         self,
-        nodes: Iterable[onnx.NodeProto],
+        nodes: Sequence[onnx.NodeProto],
         opsets: Opsets,
         missing: dict[str, list[str]],
         depth: int,
     ) -> int:
         """Fill `missing`, and count the nodes that there will be once functions are inlined."""
         check_limit("the nesting of sub-graphs and functions", depth, MAX_NESTING)
-        count = 0
+        count = len(nodes)
+        check_limit("the number of nodes", count, MAX_NODES)
         for node in nodes:
             definition = self.definition(node, opsets)
             if not definition.is_supported:
@@ -159,7 +160,6 @@ class Library:
                     size = self._survey(function.node, inner, missing, depth + 1)
                     self._inlined_sizes[id(function)] = size
                 count += self._inlined_sizes[id(function)]
-            count += 1
             for graph in subgraphs(node):
                 count += self._survey(graph.node, opsets, missing, depth + 1)
         check_limit("the number of nodes", count, MAX_NODES)

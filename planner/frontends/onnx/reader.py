@@ -12,6 +12,7 @@ from ir.validate import validate
 from planner.files import map_file
 from planner.frontends.model import Evaluate, Model
 from planner.frontends.onnx.builder import Builder
+from planner.frontends.onnx.folding import Folder
 from planner.frontends.onnx.inputs import input_types
 from planner.frontends.onnx.library import Library, opsets_of
 from planner.frontends.onnx.scope import Scope, Source
@@ -38,7 +39,7 @@ def read_onnx(source: Path | onnx.ModelProto, dims: Mapping[str, Dim], evaluate:
 
     library, opsets = Library(model.functions), opsets_of(model.opset_import)
     library.require_supported(model.graph.node, opsets)
-    builder = Builder.outermost(defined_names(model.graph), evaluate)
+    builder = Builder.outermost(defined_names(model.graph), Folder(evaluate, tensors))
     scope = Scope(Source(library, tensors, dims), builder, opsets)
     inputs = {
         name: Tensor(builder.claim(name), each)

@@ -47,12 +47,15 @@ class TensorReader:
         self._folder = folder
         self._payloads = payloads
         self._files: dict[str, memoryview] = {}
+        self.read_bytes = 0
 
     def read(self, proto: onnx.TensorProto | onnx.SparseTensorProto, name: str) -> Tensor:
         try:
             if isinstance(proto, onnx.SparseTensorProto):
                 return self._read_sparse(proto, name)
-            return self._read_dense(proto, name)
+            tensor = self._read_dense(proto, name)
+            self.read_bytes += tensor.type.nbytes
+            return tensor
         except InputError as error:
             raise type(error)(f"constant {name}: {error}") from None
 

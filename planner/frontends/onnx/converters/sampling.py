@@ -1,4 +1,4 @@
-"""GridSample, as a weighted sum of gathers."""
+"""Operators that sample an image at positions that another tensor gives."""
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
@@ -12,6 +12,7 @@ from ir.op import require
 from ir.ops import elementwise as e
 from ir.ops.math import Floor, Mod, Round
 from ir.ops.movement import Gather
+from ir.ops.regions import RoiAlign
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context
 from planner.frontends.onnx.registry import converts
@@ -21,12 +22,28 @@ _MOST_AXES = 4
 
 
 class _Tap(NamedTuple):
-    index: Tensor
+    offset: Tensor
     weight: Tensor
+
+
+@converts("RoiAlign")
+def roi_align(node: Context, g: Builder) -> Tensor:
+    x, regions, images = node.operands()
+    node.choice("mode", ("avg",))
+    modes = ("half_pixel", "output_half_pixel")
+    coordinates = node.choice("coordinate_transformation_mode", modes, modes[node.opset < 16])
+    op = RoiAlign(
+        (node.integer("output_height"), node.integer("output_width")),
+        node.number("spatial_scale"),
+        node.integer("sampling_ratio"),
+        coordinates == "half_pixel",
+    )
+    return g.cast(g.apply(op, g.widen(x), g.widen(regions), images), x.type.dtype)
 
 
 @converts("GridSample")
 def grid_sample(node: Context, g: Builder) -> Tensor:
+    """A weighted sum of gathers."""
     x, grid = node.operand(0), g.widen(node.operand(1))
     batch, channels, *spatial = x.type.shape
     require(
@@ -46,7 +63,7 @@ def grid_sample(node: Context, g: Builder) -> Tensor:
 
 
 def _term(g: Builder, values: Tensor, taps: Sequence[_Tap]) -> Tensor:
-    index = reduce(lambda a, b: g.apply(e.Add(), a, b), (tap.index for tap in taps))
+    index = reduce(lambda a, b: g.apply(e.Add(), a, b), (tap.offset for tap in taps))
     weight = reduce(lambda a, b: g.apply(e.Mul(), a, b), (tap.weight for tap in taps))
     return g.apply(e.Mul(), g.apply(Gather(2, batch_rank=1), values, index), g.unsqueeze(weight, 1))
 

@@ -1,6 +1,7 @@
 """Operators that pick, rearrange or join elements."""
 
 from collections.abc import Sequence
+from typing import Literal, get_args
 
 from ir.dims import Dim, Shape, ceildiv, fixed, lower, maximum, minimum, product, upper
 from ir.graph import Tensor
@@ -10,6 +11,9 @@ from ir.ops.views import Slice, Split
 from planner.frontends.onnx.builder import Builder, Value
 from planner.frontends.onnx.context import Context, normalise_axes
 from planner.frontends.onnx.registry import converts
+
+_PadMode = Literal["constant", "reflect", "edge", "wrap"]
+_PAD_MODES: tuple[_PadMode, ...] = get_args(_PadMode)
 
 
 @converts("Identity")
@@ -138,14 +142,14 @@ def pad(node: Context, g: Builder) -> Tensor:
     after = before.copy()
     for axis, first, last in zip(axes, amounts, amounts[len(axes) :], strict=False):
         x, before[axis], after[axis] = _cropped(g, x, axis, first, last)
-    mode = node.choice("mode", ("constant", "reflect", "edge", "wrap"))
+    mode = node.choice("mode", _PAD_MODES)
     if mode == "constant" and node.has(2) and not node.operand(2).is_constant:
         return _pad_with(g, x, before, after, g.reshape(node.operand(2), ()))
     has_value = mode == "constant" and node.has(2) and node.operand(2).type.size != 0
     value = node.scalar(2) if has_value else node.number("value", 0)
     if x.type.dtype.is_object:
         return _pad_with(g, x, before, after, g.constant(value or "", x.type.dtype))
-    number = float(value) if x.type.dtype.is_float else int(fixed(value))
+    number = float(value) if x.type.dtype.is_float else int(value)
     return g.apply(Pad(tuple(before), tuple(after), mode, number), x)
 
 

@@ -96,7 +96,7 @@ def _scatter(node: Node) -> Kernel:
     def scatter(indices: Array, updates: Array, out: Array) -> None:
         for block, index in addresses(indices, updates.shape):
             # numpy would copy all of `out` if it couldn't tell that the updates are elsewhere.
-            part = updates[*block, ...].copy()
+            part = np.array(updates[block], updates.dtype)
             if combine:
                 combine.at(out, index, part)  # type: ignore[arg-type]
             else:

@@ -191,7 +191,7 @@ def _conv_calls(
         for each in operands[3:]
     )
     w_zero = np.broadcast_to(w_zero[..., None], weights.shape)
-    rest = [each[..., *(None,) * len(positions)] for each in rest]
+    rest = [each.reshape(*each.shape, *(1,) * len(positions)) for each in rest]
     for batch, groups, *at in tiles(
         (*outs.shape[:2], *positions), (1, step.batches, *block_shape(positions, step.columns))
     ):
@@ -202,7 +202,7 @@ def _conv_calls(
         for start in range(0, blocking.rows, step.rows):
             rows = (groups, slice(start, start + step.rows))
             factors = weights[rows], w_zero[rows], columns, np.broadcast_to(x_zero, columns.shape)
-            out, parts = outs[batch.start, *rows, *at], [each[rows] for each in rest]
+            out, parts = outs[batch.start][*rows, *at], [each[rows] for each in rest]
             yield partial(_product, factors, parts, out, step.depth, room.rest)
 
 
@@ -213,4 +213,4 @@ def _gather_windows(
     windows[...] = zero.astype(windows.dtype)
     inside = tuple(slice(0, dim) for dim in image.shape[2:])
     for tap, at, source in tap_ranges(op.window, positions, inside):
-        windows[:, :, *tap, *at] = image[:, :, *source]
+        windows[:, :, *tap][:, :, *at] = image[:, :, *source]

@@ -80,7 +80,7 @@ class _Resizing:
             shape = (*values.shape[:axis], out.shape[axis], *values.shape[axis + 1 :])
             total = values.take(indices[0], axis, _shaped(buffers[1 - turn % 2], shape), "clip")
             if weights is not None:
-                weights = weights[..., *(None,) * (x.ndim - axis - 1)]
+                weights = weights.reshape(*weights.shape, *(1,) * (x.ndim - axis - 1))
                 total *= weights[0]
                 term = _shaped(buffers[2], shape)
                 for index, weight in zip(indices[1:], weights[1:], strict=True):
@@ -88,7 +88,7 @@ class _Resizing:
             values = total
         for axis, each in taps.items():
             if each.outside is not None:
-                values[*(slice(None),) * axis, each.outside] = self.axes[axis].op.extrapolation
+                values.swapaxes(0, axis)[each.outside] = self.axes[axis].op.extrapolation
         if out.dtype.kind in "iu" and values.dtype.kind == "f":
             np.rint(values, values).clip(*value_range(out.dtype), out=values)
         out[...] = values

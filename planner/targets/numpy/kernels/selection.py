@@ -28,7 +28,7 @@ def _require_unpacked(node: Node) -> None:
 
 def _truths(x: Array) -> Iterator[tuple[Block, Array]]:
     for block in blocks(x.shape, TEMPORARY_BYTES // (8 * x.ndim + 8)):
-        yield block, x[*block, ...].astype(bool)
+        yield block, np.asarray(x[block], bool)
 
 
 @kernel(NonZero)

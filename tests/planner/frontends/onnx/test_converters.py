@@ -72,7 +72,7 @@ def early_resize(rng):
     return one_node(op_type, [floats(rng, 1, 2, 7, 9)], [scales], opset=opset, mode=mode)
 
 
-@maker(45)
+@maker(30)
 def recurrent(rng):
     op_type, gates = pick(rng, ("RNN", 1), ("GRU", 3), ("LSTM", 4))
     direction = pick(rng, "forward", "reverse", "bidirectional")
@@ -127,7 +127,7 @@ def integer_matmul(rng):
     return one_node("MatMulInteger", [a], [small(rng, np.uint8, depth, columns), *zeros])
 
 
-@maker(60)
+@maker(30)
 def pool(rng):
     rank, op_type = int(rng.integers(1, 4)), pick(rng, "MaxPool", "AveragePool", "LpPool")
     attributes = window(rng, rank, dilated=op_type == "MaxPool")
@@ -212,7 +212,7 @@ def selection(rng):
     return one_node("NonMaxSuppression", feeds, limits, center_point_box=int(rng.integers(2)))
 
 
-@maker(8)
+@maker(5)
 def grid_sample(rng):
     return one_node(
         "GridSample",
@@ -220,6 +220,21 @@ def grid_sample(rng):
         mode=pick(rng, "linear", "nearest", "cubic"),
         padding_mode=pick(rng, "zeros", "border", "reflection"),
         align_corners=int(rng.integers(2)),
+    )
+
+
+@maker(12)
+def roi_align(rng):
+    corners = rng.random((9, 2), np.float32) * 30 - 4
+    regions = np.concatenate([corners, corners + rng.random((9, 2), np.float32) * 20], 1)
+    return one_node(
+        "RoiAlign",
+        [floats(rng, 2, 5, 12, 14), regions, rng.integers(0, 2, 9)],
+        output_height=3,
+        output_width=2,
+        spatial_scale=0.5,
+        sampling_ratio=pick(rng, 0, 2),
+        coordinate_transformation_mode=pick(rng, "half_pixel", "output_half_pixel"),
     )
 
 

@@ -68,6 +68,8 @@ CHAINS = {
         y = Cast<to=1>(r)""",
     "halves": """s = Shape<end=1>(x)  half = Div(s, two)  a = Slice(x, half, end, first)
         b = Slice(x, first, half, first)  y = Concat<axis=0>(a, b)""",
+    "product of sums": """p = Constant<value_ints=[1,0,0,0]>()  a = Pad(x, p)  s = Shape<end=1>(a)
+        t = Concat<axis=0>(s, rest)  y = Reshape(a, t)""",
     "last row": "y = Gather(x, rest)",
     "pad to even": """s = Shape<end=1>(x)  odd = Mod(s, two)
         pads = Concat<axis=0>(first, odd)  y = Pad(x, pads, , first)""",

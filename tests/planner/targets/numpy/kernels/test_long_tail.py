@@ -18,6 +18,7 @@ from ir.ops.indexing import GatherElements, GatherND, ScatterElements, ScatterND
 from ir.ops.integer import DequantiseLinear, IntegerConv, IntegerMatMul, QuantiseLinear
 from ir.ops.ordering import ArgReduce, Cumulative, TopK
 from ir.ops.recurrent import ACTIVATIONS, GATES, Recurrent
+from ir.ops.regions import RoiAlign
 from ir.ops.resize import Resize
 from ir.ops.selection import Leading, NonZero, SuppressBoxes
 from ir.ops.signal import Fourier, Frames
@@ -97,6 +98,12 @@ CASES = {
     "linear nhwc": (Resize((1, 2), (13, 150), "linear"), IMAGE),
     "cubic": (Resize((2, 3), (20, 30), "cubic", antialias=True), IMAGE),
     "long resize": (Resize((1,), (150_000,), "linear"), ROW),
+    "regions": (
+        RoiAlign((7, 7)),
+        IMAGE,
+        np.float32([[0, 0, 120, 90], [5, 9, 6, 70]]),
+        np.int64([0, 0]),
+    ),
     "frames": (Frames(1, 400, 160), ROW),
     "fourier": (Fourier(1, 2048, one_sided=True), floats(40, 2000, 1)),
     "inverse fourier": (Fourier(1, 2000, True, True), floats(60, 1001, 2)),
