@@ -172,6 +172,8 @@ def floordiv(dividend: Dim, divisor: Dim) -> Dim:
     whole: Dim = 0
     if len(_terms(divisor)) == 1:
         whole = _sum(_exact_quotients(dividend, *_terms(divisor)[0]))
+    else:
+        whole = _polynomial_quotient(dividend, divisor)
     rest = dividend - whole * divisor
     if rest == 0:
         return whole
@@ -179,7 +181,7 @@ def floordiv(dividend: Dim, divisor: Dim) -> Dim:
         raise UnsupportedError(
             f"the divisor {divisor} can be zero. Raise its lower bound with --dim NAME=1..HI."
         )
-    return whole + _factor(Call("floordiv", rest, divisor))
+    return whole + _canonical_quotient(rest, divisor)
 
 
 FUNCTIONS: dict[str, Callable[[Dim, Dim], Dim]] = {
@@ -243,6 +245,29 @@ def _exact_quotients(
             for factor in divisors:
                 left.remove(factor)
             yield tuple(left), coefficient // scale
+
+
+def _canonical_quotient(dividend: Dim, divisor: Dim) -> Dim:
+    """One form for `(n - 1) // 4 + 1`, `(n + 3) // 4` and `((n + 1) // 2 + 1) // 2`."""
+    if isinstance(divisor, Expr) or divisor < 0:
+        return _factor(Call("floordiv", dividend, divisor))
+    constant = dict(_terms(dividend)).get((), 0)
+    match _terms(dividend - constant):
+        case [([Call("floordiv", inner, int(first))], 1)] if first > 0:
+            return floordiv(inner + constant * first, first * divisor)
+    whole = constant // divisor
+    return whole + _factor(Call("floordiv", dividend - whole * divisor, divisor))
+
+
+def _polynomial_quotient(dividend: Dim, divisor: Dim) -> Dim:
+    """The quotient by long division if that leaves nothing, and otherwise 0."""
+    quotient: Dim = 0
+    for _ in range(MAX_EXPRESSION_TERMS):
+        leading = _sum(_exact_quotients(_sum(_terms(dividend)[:1]), *_terms(divisor)[0]))
+        if leading == 0:
+            break
+        quotient, dividend = quotient + leading, dividend - leading * divisor
+    return quotient if dividend == 0 else 0
 
 
 def _is_less(left: Dim, right: Dim) -> bool:

@@ -54,3 +54,15 @@ def test_a_reshape_keeps_bounded_strides():
     assert reshaped_strides((N, 384), (1152, 1), heads, 1) == (1152, 32, 1)
     assert reshaped_strides(heads, (32, 32 * N, 1), (N, 384), 1) is None
     assert dense_strides((2, N, 3), 4) == (12 * N, 12, 4)
+
+
+def test_a_product_of_sums_divides_by_either():
+    height, width = (symbol("h", 8, 64) - 1) // 4 + 1, symbol("w", 8, 64) + 2
+    assert 3 * height * width // height == 3 * width
+    assert 3 * height * width // (height * width) == 3
+    assert substitute((height * width + 1) // width, {"h": 9, "w": 8}) == 3
+
+
+def test_equal_quotients_have_one_form():
+    n = symbol("n", 1, 99)
+    assert (n - 1) // 4 + 1 == (n + 3) // 4 == ((n + 1) // 2 + 1) // 2
