@@ -76,7 +76,8 @@ class TensorType:
         return (ceildiv(self.size * self.dtype.bits, 8),) if self.dtype.is_packed else self.shape
 
     def with_shape(self, shape: Iterable[Dim]) -> "TensorType":
-        return replace(self, shape=tuple(shape))
+        shape = tuple(shape)
+        return self if shape == self.shape else replace(self, shape=shape)
 
     def with_dtype(self, dtype: DType) -> "TensorType":
         return TensorType(dtype, self.shape)
