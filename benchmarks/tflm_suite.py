@@ -4,6 +4,7 @@ docs/tflm.md says what the columns are, and where the public models come from.
 """
 
 import argparse
+import os
 import statistics
 import tempfile
 import time
@@ -30,6 +31,11 @@ class Result:
         return sum(self.after[key] for key in keys) / sum(self.before[key] for key in keys)
 
 
+def cpu_seconds() -> float:
+    """Of this process and of those that it has waited for, such as the measuring ones."""
+    return sum(os.times()[:4])
+
+
 def timed_outputs(path: Path, runs: list[Any]) -> tuple[list[bytes], float]:
     started = time.process_time()
     outputs = [each.tobytes() for run in run_tflm(path, runs) for each in run]
@@ -42,10 +48,10 @@ def measure(path: Path, folder: Path) -> list[Result]:
     expected, run_seconds = timed_outputs(path, runs)
     results = []
     for target, budget in SETTINGS:
-        started = time.perf_counter()
+        started = cpu_seconds()
         plan = planner.compile(path, target=target, budget=budget)
         done = planner.export(plan, folder / path.name)
-        seconds = time.perf_counter() - started
+        seconds = cpu_seconds() - started
         figures: Any = done.figures
         found, new_seconds = timed_outputs(done.files[0], runs)
         sizes = figures["before"], figures["after"]
@@ -67,7 +73,11 @@ def print_summary(columns: list[tuple[Result, ...]]) -> None:
         print_row(f"**{label}**, geometric mean", 1, *(f"**{mean:.3f}**" for mean in means))
     slowdowns = (statistics.geometric_mean(each.run_ratio for each in c) for c in columns)
     print_row("run time, geometric mean", 1, *(f"{each:.2f}" for each in slowdowns))
-    print_row("slowest export", "", *(f"{max(each.seconds for each in c):.1f} s" for c in columns))
+    print_row(
+        "slowest export, CPU time",
+        "",
+        *(f"{max(each.seconds for each in c):.1f} s" for c in columns),
+    )
     identical = (f"{sum(each.is_identical for each in c)} of {len(c)}" for c in columns)
     print_row("identical outputs", "", *identical)
 

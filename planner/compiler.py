@@ -15,7 +15,7 @@ from planner.frontends.model import Model
 from planner.options import Changes, Options
 from planner.plan import Plan, load
 from planner.plan_file import is_plan_file
-from planner.targets import find_target
+from planner.targets import ReadsSource, find_target
 from planner.targets.numpy.evaluate import evaluate
 
 
@@ -77,11 +77,7 @@ def compile(
 
 
 def _starting_graph(model: Model, target: Target, options: Options) -> Graph:
-    if not target.keeps_operators:
-        return model.graph
-    from planner.targets.tflm.source import source_graph
-
-    return source_graph(model, options)
+    return target.source_graph(model, options) if isinstance(target, ReadsSource) else model.graph
 
 
 def _unshared_bytes(graph: Graph, alignment: int) -> int:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ir.errors import InputError
-from planner.files import PathLike
+from planner.files import PathLike, refuse_overwriting
 from planner.plan import Plan
+
+OVERWRITE_REMEDY = "Choose another name, or give --overwrite."
 
 
 @dataclass(frozen=True)
@@ -53,22 +55,23 @@ def export(
         )
     request = _Request(Path(path), name, None if c_array is None else Path(c_array), measure)
     if plan.model.path is not None and not overwrite:
-        refuse_replacing(plan.model.path, request.path, request.c_array)
+        for output in filter(None, (request.path, request.c_array)):
+            refuse_overwriting(plan.model.path, output, OVERWRITE_REMEDY)
     return _EXPORTERS[plan.target](plan, request)
-
-
-def refuse_replacing(source: Path, *outputs: Path | None) -> None:
-    for output in outputs:
-        if output is not None and output.exists() and source.exists() and output.samefile(source):
-            raise InputError(
-                f"{output} is the input itself. Choose another output, or give --overwrite."
-            )
 
 
 def _export_tflm(plan: Plan, request: _Request) -> Export:
     from planner.targets.tflm.export import export_tflm
 
-    done = export_tflm(plan, request.path, request.c_array, request.name, request.measure)
+    done = export_tflm(
+        plan.memory,
+        plan.model,
+        plan.options,
+        request.path,
+        request.c_array,
+        request.name,
+        request.measure,
+    )
     files = (request.path,) if request.c_array is None else (request.path, request.c_array)
     return Export(files, done.figures(), done.notes)
 

@@ -64,7 +64,9 @@ def write_atomically(path: PathLike, content: bytes | str) -> None:
         file.write(content.encode() if isinstance(content, str) else content)
 
 
-def refuse_overwriting(source: PathLike, output: PathLike) -> None:
+def refuse_overwriting(
+    source: PathLike, output: PathLike, remedy: str = "Choose another name."
+) -> None:
     with suppress(OSError):
         if Path(source).samefile(output):
-            raise InputError(f"{output} is also the input, and would be lost. Choose another name.")
+            raise InputError(f"{output} is also the input, and would be lost. {remedy}")

@@ -11,6 +11,7 @@ import typer
 from planner.cli.model_options import ModelOptions, Source, plan_of, takes_model_options
 from planner.cli.output import JsonFlag, say, say_json, say_rows
 from planner.cli.summary import summary_json, summary_rows
+from planner.files import refuse_overwriting
 
 _DEVICE_CAVEAT = (
     "These sizes are for a 64-bit computer with the reference kernels. On a 32-bit device the "
@@ -45,10 +46,11 @@ def export_command(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a planned model for TensorFlow Lite Micro, or as C."""
-    from planner.exporter import export, refuse_replacing
+    from planner.exporter import OVERWRITE_REMEDY, export
 
     if not overwrite:
-        refuse_replacing(source, output, c_array)
+        for path in filter(None, (output, c_array)):
+            refuse_overwriting(source, path, OVERWRITE_REMEDY)
     started = time.perf_counter()
     plan = plan_of(source, options)
     done = export(
@@ -59,7 +61,10 @@ def export_command(
         say_json({**summary_json(plan, time.perf_counter() - started), **done.figures, **written})
         return
     is_compared = "before" in done.figures
-    rows = _comparison_rows(done.figures) if is_compared else summary_rows(plan)
+    rows = summary_rows(plan)
+    if is_compared:
+        traded = [row for row in rows if row[0] in ("tiled", "traded") and done.figures["planned"]]
+        rows = _comparison_rows(done.figures) + traded
     say_rows(rows + [("wrote", str(path)) for path in done.files])
     for note in (*done.notes, *[_DEVICE_CAVEAT] * is_compared):
         say()

@@ -6,10 +6,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from ir.errors import BudgetError, InputError, MissingToolError, UnsupportedError
+from passes.plan import MemoryPlan
 from planner.files import write_atomically
+from planner.frontends.model import Model
 from planner.frontends.tflite.file import TfliteFile, blaming
 from planner.frontends.tflite.saving import file_bytes
-from planner.plan import Plan
+from planner.options import Options
 from planner.targets.tflm import c_array, metadata
 from planner.targets.tflm.footprint import Footprint, footprint
 from planner.targets.tflm.probe import Sizes, measure
@@ -48,16 +50,22 @@ class _Candidate:
 
 
 def export_tflm(
-    plan: Plan, path: Path, array_path: Path | None, name: str, measures: bool
+    memory: MemoryPlan,
+    model: Model,
+    options: Options,
+    path: Path,
+    array_path: Path | None,
+    name: str,
+    measures: bool,
 ) -> TflmExport:
     """Write the model to `path`, and as a C array to `array_path`. A C file gets the array."""
     c_array.check_name(name)
     if array_path is not None and array_path.resolve() == path.resolve():
         raise InputError(f"{path} is given for both the model and its C array. Give two paths.")
     with blaming("the model"):
-        original = _Candidate.of(source_file(plan.model).data)
-        chosen = _choose(plan, original)
-    _check_budget(plan, chosen.footprint)
+        original = _Candidate.of(source_file(model).data)
+        chosen = _choose(memory, options.target, original)
+    _check_budget(options, chosen.footprint)
     added = tuple(sorted(_operator_kinds(chosen.file) - _operator_kinds(original.file)))
     notes = list(_notes(original.file, chosen, added))
     data = bytes(chosen.file.data)
@@ -90,18 +98,18 @@ def _notes(source: TfliteFile, chosen: _Candidate, added: tuple[str, ...]) -> It
         yield "Any scratch or data that the custom operators ask for comes on top of these sizes."
 
 
-def _choose(plan: Plan, original: _Candidate) -> _Candidate:
+def _choose(memory: MemoryPlan, target: str, original: _Candidate) -> _Candidate:
     source = original.file
     is_custom = not all(source.builtin(op) for each in source.subgraphs for op in each.operators)
     if is_custom and _has_foreign_plan(source):
         # The operators of an accelerator's compiler, such as Vela, rely on its addresses.
         note = "The model has custom operators and another tool's plan, which they may rely on."
         return replace(original, note=f"{note} It is written unchanged.")
-    model, offsets = planned_model(source, plan.memory)
-    planned = _Candidate.of(file_bytes(metadata.with_plan(model, offsets, plan.target), source))
-    rival = min(_rivals(original, plan.target), key=lambda each: each.footprint.total_bytes)
+    model, offsets = planned_model(source, memory)
+    planned = _Candidate.of(file_bytes(metadata.with_plan(model, offsets, target), source))
+    rival = min(_rivals(original, target), key=lambda each: each.footprint.total_bytes)
     # Without our plan, the tensors that the user asked to keep would not be.
-    is_wanted = planned.footprint.improves_on(rival.footprint) or plan.memory.graph.kept
+    is_wanted = planned.footprint.improves_on(rival.footprint) or memory.graph.kept
     return planned if is_wanted else rival
 
 
@@ -123,8 +131,8 @@ def _rivals(original: _Candidate, target: str) -> Iterator[_Candidate]:
     yield _Candidate.of(file_bytes(metadata.without_plan(source.model), source), note)
 
 
-def _check_budget(plan: Plan, found: Footprint) -> None:
-    budget = plan.options.budget
+def _check_budget(options: Options, found: Footprint) -> None:
+    budget = options.budget
     if isinstance(budget, int) and found.total_bytes > budget:
         raise BudgetError(
             f"the model needs {found.total_bytes:,} bytes once it is written (a head of "

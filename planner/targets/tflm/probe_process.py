@@ -60,11 +60,11 @@ def measure(model: bytes, ample_bytes: int) -> dict[str, int | str]:
     if not starts or len(sizes) != 2:
         return {"error": log.strip().partition("\n")[0] or "it crashed"}
     head, tail = map(int, sizes)
-    low = (head + tail) // _STEP_BYTES * _STEP_BYTES
+    low = -(-(head + tail) // _STEP_BYTES) * _STEP_BYTES
     least = smallest(lambda size: attempt(model, size, runs=False)[0], low, ample_bytes)
     # The tail's first objects need only half of a step's alignment.
     for size in (least - _STEP_BYTES // 2, least):
-        if attempt(model, size, runs=True)[0]:
+        if size >= head + tail and attempt(model, size, runs=True)[0]:
             return {"head_bytes": head, "tail_bytes": tail, "smallest_arena_bytes": size}
     runs, log = attempt(model, ample_bytes, runs=True)
     if not runs:

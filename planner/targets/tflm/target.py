@@ -9,10 +9,13 @@ from ir.ops.movement import Pad
 from ir.ops.spatial import Conv, Pool
 from ir.ops.views import Transpose
 from passes.target import Contract, Target, TilingCosts
+from planner.frontends.model import Model
+from planner.options import Options
 from planner.targets.leads import elementwise_lead, pad_lead, window_lead
 from planner.targets.tflm.builtins import builtin_of, is_writable
 from planner.targets.tflm.lowering import lower_padding
 from planner.targets.tflm.scratch import ALIGNMENT, aligned, scratch_requests
+from planner.targets.tflm.source import source_graph
 from planner.targets.tflm.tail import tail_bytes
 
 
@@ -23,6 +26,9 @@ class TflmTarget(Target):
     alignment = ALIGNMENT
     keeps_operators = True
     tiling = TilingCosts(line_buffers=False)
+
+    def source_graph(self, model: Model, options: Options) -> Graph:
+        return source_graph(model, options)
 
     def contract(self, node: Node) -> Contract:
         result_bytes = node.results[0].type.nbytes if node.results else 0

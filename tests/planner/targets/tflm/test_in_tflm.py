@@ -159,4 +159,4 @@ def test_the_smallest_arena_works(name, starts_larger, tmp_path):
         ) == starts_larger
         # A lack of memory makes the recurrent kernels crash, so only these can be tried here.
         with pytest.raises(RuntimeError, match="allocate"):
-            run_tflm(done.files[0], runs, after["smallest_arena_bytes"] - 8)
+            run_tflm(done.files[0], runs, after["smallest_arena_bytes"] - 16)
