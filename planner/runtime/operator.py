@@ -120,6 +120,11 @@ class Operator:
         statistics: Statistics | None = None,
     ) -> None:
         """With `allocates`, the kernel hands each output over with `KernelContext.adopt`."""
+        for role, declared in (*inputs.items(), *outputs.items()):
+            if not isinstance(declared, TensorType):
+                raise OperandTypeError(
+                    f"{name} declares {role} as {declared!r}. Give a TensorType."
+                )
         self.name = name
         self.inputs, self.outputs = inputs, outputs
         self.scratch_bytes = scratch_bytes
@@ -183,6 +188,7 @@ class Operator:
             self._require_aligned(self._kernel.contract.alignment)
             call = self._kernel.bind(inputs, outputs, scratch)
         else:
+            inputs = list(map(_dense_if_constant, self._inputs.values(), inputs))
             call = partial(
                 _users_kernel, self._kernel, KernelContext(self, inputs, outputs, scratch)
             )
@@ -206,8 +212,7 @@ class Operator:
     def _require_aligned(self, alignment: int) -> None:
         for tensor in self._needed() if alignment > 1 else ():
             array = tensor.array
-            is_constant = tensor.region is not None and tensor.region.kind is Storage.CONSTANT
-            if array.size and not is_constant and address_of(array) % alignment:
+            if array.size and not _is_constant(tensor) and address_of(array) % alignment:
                 raise StorageError(f"{self.name} needs {tensor.name} aligned to {alignment} bytes.")
 
     def _checked(
@@ -230,6 +235,15 @@ class Operator:
                     f"{actual or type(tensor).__name__}. Bind a TensorAllocator of that type."
                 )
         return tensors
+
+
+def _is_constant(tensor: TensorAllocator) -> bool:
+    return tensor.region is not None and tensor.region.kind is Storage.CONSTANT
+
+
+def _dense_if_constant(tensor: TensorAllocator, array: Array) -> Array:
+    """A folded constant may have any strides, and a user's kernel may pass its address to C."""
+    return np.require(array, requirements=["C", "A"]) if _is_constant(tensor) else array
 
 
 def _users_kernel(kernel: Callable[[KernelContext], object], context: KernelContext) -> None:

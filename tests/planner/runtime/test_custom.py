@@ -128,3 +128,13 @@ def test_the_command_line_loads_a_plugin(tmp_path):
         result = command("--plugin", plugin, "run", model, "--dim", "n=4", "--check")
         assert result.status == status
         assert printed in result.out + result.err
+
+
+def test_a_transposed_constant_reaches_the_kernel_dense():
+    @custom_operator("flat", inputs="w", outputs="y", types=lambda w: w.with_shape((4,)))
+    def flat(op):
+        op["y"][...] = op.readable_block("w", 0, 4)
+
+    builder = planner.Builder()
+    graph = builder.build({"y": flat(builder, builder.constant(X.reshape(2, 2).T))})
+    assert Runtime(planner.compile(graph)).run({})["y"].tolist() == [1, 3, 2, 4]

@@ -12,7 +12,7 @@ import pytest
 
 import planner
 from planner import InputError, Region, Runtime, StorageError, ops
-from tests.support.needs import need_data
+from tests.support.needs import need_data, need_program
 from tests.support.runs import dirty_arena
 from tests.support.runtime_cases import X, calling, chain, compiled
 
@@ -279,3 +279,46 @@ def test_a_saved_plan_runs_without_the_importers(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", program, tmp_path / "chain.plan"])
     assert printed.split() == [b"20.0", b"set()"]
+
+
+@BOTH
+def test_outputs_may_be_inputs_constants_scalars_empty_or_repeated(io):
+    builder = planner.Builder()
+    x, s, empty = builder.input("x", (4,)), builder.input("s", ()), builder.input("e", (0, 3))
+    a = builder.add(x, s)
+    graph = builder.build([a, x, a, builder.constant([7.0]), builder.relu(empty), s])
+    runtime = Runtime(planner.compile(graph, io=io))
+    feeds = {"x": X, "s": 1, "e": np.zeros((0, 3), np.float32)}
+    outputs = runtime.run(feeds, runtime.run(feeds | {"s": 5}))
+    assert [each.tolist() for each in outputs.values()] == [[2, 3, 4, 5], [1, 2, 3, 4], [7], [], 1]
+    assert not np.shares_memory(outputs["x"], X)
+
+
+@pytest.mark.parametrize(
+    "misuse",
+    [
+        lambda: planner.seeded_feeds("model.plan"),
+        lambda: planner.seeded_feeds(chain(), -1),
+        lambda: planner.check("model.plan"),
+        lambda: planner.Operator("op", {"x": (4,)}, {}, print),
+        lambda: planner.MemoryGroup().manage(X),
+        lambda: planner.MemoryGroup().manage(planner.TensorAllocator((4,)), -4),
+        lambda: Region.allocate(8).resize((2, 2)),
+        lambda: Region.allocate(8).typed("uint8", 2, 0, 1),
+    ],
+)
+def test_arguments_of_the_wrong_kind_are_refused(misuse):
+    with pytest.raises(InputError):
+        misuse()
+
+
+@BOTH
+def test_a_target_may_run_the_plan_by_itself(io):
+    need_program("cc")
+    body = "total = Add(s, x)\ny = Mul(total, total)\nreturn total, y"
+    options = {"state": {"s": "total"}, "target": "c", "io": io}
+    plan = compiled("x: float32[4], s: float32[4]", body, **options)
+    runtime = Runtime(plan, dirty_arena(plan))
+    assert [runtime.run({"x": X})["y"][1] for _ in range(3)] == [4, 16, 36]
+    assert runtime.read_state()["s"].tolist() == [3, 6, 9, 12]
+    assert planner.check(plan).runs == 3
