@@ -10,9 +10,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS passes/placement/native/*.cpp)
 # NOMINSIZE: nanobind would otherwise optimise the search for size.
 nanobind_add_module(_native NOMINSIZE ${sources})
-if(NOT MSVC)
-  # Fused multiply-adds round differently, and would change a seeded search between machines.
-  target_compile_options(_native PRIVATE -Wall -Wextra -ffp-contract=off)
-endif()
+# Fused multiply-adds round differently, and would change a seeded search between machines.
+target_compile_options(_native PRIVATE -Wall -Wextra -ffp-contract=off)
 
 install(TARGETS _native LIBRARY DESTINATION passes/placement)

@@ -121,7 +121,10 @@ def synthetic(options: argparse.Namespace) -> None:
             path = Path(folder) / f"{name}.csv"
             write_synthetic(name, path)
             command = [sys.executable, "-c", "from planner.cli import main; main()", "solve"]
-            output, run = measure([*command, str(path), "-o", f"{path}.out", "--json"], 120)
+            command += [str(path), "-o", f"{path}.out", "--json"]
+            if options.nodes is not None:
+                command += ["--nodes", str(options.nodes)]
+            output, run = measure(command, 300)
             figures = json.loads(output)
             bound, peer = figures["lower_bound_bytes"], ""
             if options.peer:
@@ -157,6 +160,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="TRACE", help="run only these traces")
     parser.add_argument("--no-peer", dest="peer", action="store_false", help="skip omnimalloc")
     parser.add_argument("--seeds", type=int, default=11, help="for the fit section")
+    parser.add_argument(
+        "--nodes", type=int, help="for the synthetic section on a busy machine, instead of 10 s"
+    )
     parser.add_argument(
         "--data",
         type=Path,

@@ -9,13 +9,6 @@ namespace {
 // A node of the valley search takes time in proportion to the problem's size.
 constexpr Index kMostForValleys = 6000;
 
-Verdict probe(const Problem& problem, ExactSearch& search, Bytes capacity, Best& best) {
-  const Verdict verdict = search.run(capacity, best.offsets);
-  if (verdict == Verdict::kFits) best.offer(problem, search.offsets());
-  if (verdict == Verdict::kInfeasible) best.bound = std::max(best.bound, capacity + 1);
-  return verdict;
-}
-
 }  // namespace
 
 std::unique_ptr<ExactSearch> make_search(const Problem& problem, Effort& effort, Random& random) {
@@ -28,11 +21,18 @@ std::unique_ptr<ExactSearch> make_search(const Problem& problem, Effort& effort,
   return std::make_unique<PrecedenceSearch>(problem, std::move(*precedences), effort);
 }
 
+Verdict Prober::probe(Bytes capacity, Best& best) {
+  const Verdict verdict = search_->run(capacity, best.offsets);
+  if (verdict == Verdict::kFits) best.offer(problem_, search_->offsets());
+  if (verdict == Verdict::kInfeasible) best.bound = std::max(best.bound, capacity + 1);
+  return verdict;
+}
+
 void FromBelow::improve(Best& best) {
   while (!best.settled() && !effort_.exhausted()) {
     const Bytes distance = best.height - best.goal();
     const Bytes capacity = best.goal() + std::min(stride_, distance / 2);
-    if (probe(problem_, *search_, capacity, best) == Verdict::kUnknown) {
+    if (probe(capacity, best) == Verdict::kUnknown) {
       stride_ /= 2;
       return;
     }
@@ -42,7 +42,7 @@ void FromBelow::improve(Best& best) {
 
 void FromAbove::improve(Best& best) {
   while (!best.settled() && !effort_.exhausted()) {
-    if (probe(problem_, *search_, stride_.target(best), best) == Verdict::kFits) {
+    if (probe(stride_.target(best), best) == Verdict::kFits) {
       stride_.lengthen();
     } else {
       stride_.shorten();

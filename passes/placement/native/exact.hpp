@@ -12,32 +12,41 @@ namespace placement {
 // sorted by `begin`.
 std::unique_ptr<ExactSearch> make_search(const Problem& problem, Effort& effort, Random& random);
 
-// Tries the goal itself, which is usually feasible and prunes hardest. Once that is refuted,
-// it bisects, to raise the bound.
-class FromBelow : public Improver {
+// Asks a search about one capacity after another.
+class Prober : public Improver {
  public:
-  FromBelow(const Problem& problem, std::unique_ptr<ExactSearch> search, Effort& effort)
-      : problem_(problem), search_(std::move(search)), effort_(effort) {}
-  void improve(Best& best) override;
+  Prober(const Problem& problem, std::unique_ptr<ExactSearch> search, Effort& effort)
+      : effort_(effort), problem_(problem), search_(std::move(search)) {}
+
+ protected:
+  // Records the placement or the proof in `best`.
+  Verdict probe(Bytes capacity, Best& best);
+
+  Effort& effort_;
 
  private:
   const Problem& problem_;
   std::unique_ptr<ExactSearch> search_;
-  Effort& effort_;
+};
+
+// Tries the goal itself, which is usually feasible and prunes hardest. Once that is refuted,
+// it raises the bound in growing strides.
+class FromBelow : public Prober {
+ public:
+  using Prober::Prober;
+  void improve(Best& best) override;
+
+ private:
   Bytes stride_ = 0;
 };
 
-// Steps down from the best height, in strides that grow while it succeeds.
-class FromAbove : public Improver {
+// Steps down from the best height.
+class FromAbove : public Prober {
  public:
-  FromAbove(const Problem& problem, std::unique_ptr<ExactSearch> search, Effort& effort)
-      : problem_(problem), search_(std::move(search)), effort_(effort) {}
+  using Prober::Prober;
   void improve(Best& best) override;
 
  private:
-  const Problem& problem_;
-  std::unique_ptr<ExactSearch> search_;
-  Effort& effort_;
   Stride stride_;
 };
 
