@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from passes.plan import Space
-from planner.report.findings import count, describe_change
+from planner.report.findings import describe_change
 from planner.report.model import Chart, Entry, Report, Share
 from planner.sizes import format_size
 
@@ -151,7 +151,7 @@ class _Holdings:
             return Holding(0, "not written yet")
         if self.step >= entry.upper or entry.block not in self.holders:
             return Holding(0, "already dead")
-        return Holding(0, f"shares with {self.holders[entry.block].name}")
+        return Holding(0, f"shares with {self.holders[entry.block].label}")
 
 
 def _arena_change(before: Report, after: Report) -> Iterator[str]:
@@ -186,7 +186,8 @@ def _peak_change(old: Chart, new: Chart, now: int | None, then: int | None) -> I
             yield f"The new peak needed {format_size(old.needed_at(then))} before."
     old_slack, new_slack = (chart.arena_bytes - chart.peak_bytes for chart in (old, new))
     if old_slack != new_slack:
-        yield f"Placement adds {format_size(new_slack)} to the peak, not {format_size(old_slack)}."
+        added = format_size(old_slack)
+        yield f"Placement adds {format_size(new_slack)} to the peak, where it added {added}."
 
 
 def _plan_change(old: Chart, new: Chart) -> Iterator[str]:
@@ -204,7 +205,7 @@ def _plan_change(old: Chart, new: Chart) -> Iterator[str]:
     if old.operations and common != [name for name in after if name in before]:
         yield "The operators run in another order."
     if len(old.tiles) != len(new.tiles):
-        yield f"The plan has {count(len(new.tiles), 'tiled region')}, not {len(old.tiles)}."
+        yield f"Tiled regions: {len(old.tiles)} before, and {len(new.tiles)} now."
 
 
 def _named(chart: Chart) -> Iterator[Entry]:
@@ -213,18 +214,19 @@ def _named(chart: Chart) -> Iterator[Entry]:
 
 def _shares_only_in(chart: Chart, other: Chart) -> tuple[Share, ...]:
     """Of tensors that both plans have. Each carries the other plan's refusal, if it gave one."""
-
-    def keyed(each: Chart) -> dict[tuple[str, str, str], Share]:
-        return {
-            (share.technique, each.entries[share.entry].name, each.entries[share.other].name): share
-            for share in each.shares
-            if share.entry is not None and share.other is not None
-        }
-
-    theirs, names = keyed(other), {entry.name for entry in other.entries}
+    names = {entry.name for entry in other.entries}
+    theirs = {key: share for key, share, _ in _keyed_shares(other)}
+    made = {key for key, share, _ in _keyed_shares(other) if share.is_made}
     return tuple(
         replace(share, refusal=theirs[key].refusal if key in theirs else None)
-        for key, share in keyed(chart).items()
-        if share.is_made and names.issuperset(key[1:])
-        if key not in theirs or not theirs[key].is_made
+        for key, share, pair in _keyed_shares(chart)
+        if share.is_made and key not in made and all(entry.name in names for entry in pair)
     )
+
+
+def _keyed_shares(chart: Chart) -> Iterator[tuple[tuple[str, ...], Share, list[Entry]]]:
+    """The key is the same for a share between two tensors and one between their pieces."""
+    for share in chart.shares:
+        if share.entry is not None and share.other is not None:
+            pair = [chart.entries[share.entry], chart.entries[share.other]]
+            yield (share.technique, *(entry.source or entry.name for entry in pair)), share, pair

@@ -79,7 +79,7 @@ def _add_chart(drawing: graphviz.Digraph, chart: Chart, prefix: str) -> None:
 
 def _tensor_label(entry: Entry, space: Space, is_shared: bool) -> str:
     place = f"in {space} memory" if entry.offset is None else f"at {entry.offset:,}"
-    lines = [entry.name, entry.type, f"{format_size(entry.nbytes)} {place}"]
+    lines = [entry.label, entry.type, f"{format_size(entry.nbytes)} {place}"]
     if is_shared:
         how = "" if entry.kind in (Kind.TENSOR, Kind.BOUNDARY) else f": {STYLES[entry.kind].label}"
         lines.append(f"buffer {entry.block}{how}")

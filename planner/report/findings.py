@@ -33,7 +33,7 @@ def headlines(report: Report) -> list[Headline]:
         note = "in a region of its own" if figures.state_bytes else "nothing outlives a run"
         rows.append(Headline("state", format_size(figures.state_bytes), note))
     if figures.overhead_bytes:
-        note = "the runtime's own, on top"
+        note = "the runtime's, on top"
         rows.append(Headline("overhead", format_size(figures.overhead_bytes), note))
     if chart.operations:
         note = chart.operations[chart.peak_step].label
@@ -75,7 +75,7 @@ def describe_change(before: int, after: int) -> str:
 
 def describe_replan(replan: Replan) -> str:
     if replan.arena_bytes is None:
-        return ""
+        return "refused"
     return describe_change(replan.arena_bytes - replan.change_bytes, replan.arena_bytes)
 
 
@@ -105,8 +105,8 @@ def _composition(chart: Chart) -> Iterator[str]:
 def _waiting(chart: Chart) -> Iterator[str]:
     if row := next((row for row in chart.peak if row.use is Use.WAITING and row.nbytes), None):
         yield (
-            f"The largest that only waits is {row.entry.name} ({format_size(row.nbytes)}): "
-            f"it is {row.entry.keeper}."
+            f"The largest that only waits is {row.entry.label} ({format_size(row.nbytes)}): "
+            f"{row.entry.keeper}."
         )
 
 
@@ -117,11 +117,11 @@ def _runner_up(chart: Chart) -> Iterator[str]:
     near = sum(nbytes >= _NEAR_PEAK * chart.peak_bytes for _, nbytes in others)
     step, nbytes = max(others, key=lambda change: change[1])
     if nbytes == chart.peak_bytes:
-        sentence = f"Shrinking it alone saves nothing: {chart.describe_step(step)} needs as much."
+        sentence = f"Shrinking this step alone saves nothing: step {step:,} needs as much."
     else:
         sentence = (
-            f"Shrinking it alone saves at most {format_size(chart.peak_bytes - nbytes)}: "
-            f"{chart.describe_step(step)} needs {format_size(nbytes)}."
+            f"Shrinking this step alone saves at most {format_size(chart.peak_bytes - nbytes)}: "
+            f"step {step:,} needs {format_size(nbytes)}."
         )
     yield sentence + (f" {near:,} other steps are within 10% of the peak." if near > 1 else "")
 
@@ -129,6 +129,6 @@ def _runner_up(chart: Chart) -> Iterator[str]:
 def _slack(chart: Chart) -> Iterator[str]:
     if (slack := chart.arena_bytes - chart.peak_bytes) > 0:
         yield (
-            f"The arena is {format_size(slack)} ({slack / chart.peak_bytes:.1%}) larger than that, "
-            "because a buffer can't move once it is placed."
+            f"The arena is {format_size(slack)} ({slack / chart.peak_bytes:.1%}) larger than the "
+            "peak, because a buffer can't move once it is placed."
         )

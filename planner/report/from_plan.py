@@ -27,6 +27,7 @@ from planner.report.model import (
     Share,
     TiledSpan,
     Use,
+    brief,
 )
 from planner.report.shapes import clipped, runs_of, with_faces
 from planner.sizes import format_size
@@ -102,6 +103,10 @@ def _flags(options: Options) -> Iterator[str]:
     yield from (f"--without {technique}" for technique in options.without)
 
 
+def _alias(name: str) -> str:
+    return "" if brief(name) == name else brief(name)
+
+
 def _spelled(dims: Shape) -> tuple[int | str, ...]:
     return tuple(dim if isinstance(dim, int) else str(dim) for dim in dims)
 
@@ -122,6 +127,7 @@ class _Charter:
     def chart(self, name: str, scopes: list[tuple[str, MemoryPlan]]) -> Chart:
         memory = self.memory
         operations = tuple(self._operation(step, scopes) for step in range(len(memory.steps)))
+        shares = tuple(map(self._share, memory.decisions))
         return Chart(
             name=name,
             arena_bytes=memory.arena_bytes,
@@ -130,10 +136,10 @@ class _Charter:
             upper=self.step_count,
             curve=tuple(enumerate(memory.needed_bytes)),
             peak_step=memory.peak_step,
-            entries=with_faces(self.entries),
+            entries=with_faces(self.entries, shares),
             blocks=tuple(self._blocks()),
             operations=operations,
-            shares=tuple(map(self._share, memory.decisions)),
+            shares=shares,
             tiles=tuple(self._tiles()),
         )
 
@@ -160,6 +166,7 @@ class _Charter:
         is_dense = is_contiguous(tensor.type, view.layout)
         return Entry(
             name=tensor.name,
+            alias=_alias(tensor.name),
             kind=kind,
             block=view.buffer,
             nbytes=tensor.type.nbytes,
@@ -191,7 +198,7 @@ class _Charter:
         if not self.graph.readers[tensor]:
             return "never read"
         step = self.last_reads[tensor]
-        return f"last read at step {step:,}, by {self.graph.nodes[step].label}"
+        return f"last read at step {step:,}, by {brief(self.graph.nodes[step].label)}"
 
     def _operation(self, step: int, scopes: list[tuple[str, MemoryPlan]]) -> Operation:
         node, planned = self.graph.nodes[step], self.memory.steps[step]
@@ -207,7 +214,7 @@ class _Charter:
         uses = {self.entries[entry].block: use for entries, use in roles for entry in entries}
         return Operation(
             op=node.op.kind,
-            name=node.label.removeprefix(node.op.kind).strip(),
+            name=brief(node.label.removeprefix(node.op.kind).strip()),
             reads=reads,
             writes=writes,
             uses=tuple(uses.items()),
@@ -224,6 +231,7 @@ class _Charter:
             keeper += f", which also borrows {format_size(buffer.spare_bytes)} of idle room"
         return Entry(
             name=buffer.name,
+            alias=_alias(buffer.name),
             kind=kind,
             block=index,
             nbytes=nbytes,
@@ -250,15 +258,14 @@ class _Charter:
         if span := self.memory.overlapped(decision):
             overlapped = Run(step, step + 1, *span)
             made = f"{{0}} overlaps {format_size(span[1] - span[0])} of {{1}}"
+        wording = refused if decision.refusal else made
         return Share(
             technique=str(decision.technique),
             step=step,
             entry=self.indices.get(decision.tensor),
             other=self.indices.get(decision.other),
-            sentence=(refused if decision.refusal else made).format(
-                decision.tensor, decision.other
-            ),
-            refusal=decision.refusal,
+            sentence=brief(wording.format(decision.tensor, decision.other)),
+            refusal=decision.refusal and brief(decision.refusal),
             overlapped=overlapped,
         )
 
@@ -269,5 +276,5 @@ class _Charter:
             steps, region = [step for step, _ in group], regions[number]
             what = f"{region.operators} operators, from {region.first} to {region.last}, run"
             what = f"{region.first} runs" if region.operators == 1 else what
-            sentence = f"{what} in {region.pieces} pieces."
+            sentence = brief(f"{what} in {region.pieces} pieces.")
             yield TiledSpan(steps[0], steps[-1] + 1, region.pieces, sentence)

@@ -14,6 +14,7 @@ class Style(NamedTuple):
     meaning: str
     light: str
     dark: str
+    """Deeper, but still light enough to write on, and to draw lines with on either ground."""
     texture: str = ""
     """An SVG path, stroked in a tile of `TEXTURE_SIZE` pixels."""
 
@@ -25,23 +26,23 @@ TILED = "tiled"
 
 _SLANT = "M-1 1L1 -1M0 8L8 0M7 9L9 7"
 STYLES: dict[str, Style] = {
-    Kind.TENSOR: Style("tensor", "has a buffer of its own", "#8cc6ee", "#2c6c9c"),
-    Kind.BUFFER: Style("buffer", "a row of the lifetimes file", "#6db3e4", "#3a82b8"),
-    Kind.BOUNDARY: Style("input or output", "lives in the arena", "#3f8fcb", "#173f75"),
-    Kind.VIEW: Style("view", "another tensor's bytes, uncopied", "#f3e878", "#7b7420", "M4 0V8"),
-    Kind.IN_PLACE: Style("in place", "written over its operand", "#f0b040", "#a9650a", "M3 4H5"),
-    Kind.CONCAT: Style("concat part", "built inside its result", "#62c7a6", "#0c7a5b", "M0 4H8"),
-    Kind.SCRATCH: Style("scratch", "a kernel's working room", "#b4bac3", "#5f6773", _SLANT),
-    Kind.BODY: Style("sub-graph", "the arena of a branch or a loop", "#b7a8e8", "#5d4ea0", _SLANT),
-    Kind.STATE: Style("state", "survives between runs", "#e0a3c6", "#94507a"),
+    Kind.TENSOR: Style("tensor", "the owner of its buffer", "#8cc6ee", "#5ba6dc"),
+    Kind.BUFFER: Style("buffer", "a row of the lifetimes file", "#55a3dc", "#5ba6dc"),
+    Kind.BOUNDARY: Style("input or output", "lives in the arena", "#3f8fcb", "#3380c4"),
+    Kind.VIEW: Style("view", "another tensor's bytes, uncopied", "#f3e878", "#dccf5c", "M4 0V8"),
+    Kind.IN_PLACE: Style("in place", "written over its operand", "#f0b040", "#dc9024", "M3 4H5"),
+    Kind.CONCAT: Style("concat part", "built inside its result", "#62c7a6", "#3db08c", "M0 4H8"),
+    Kind.SCRATCH: Style("scratch", "a kernel's working room", "#b4bac3", "#8e96a3", _SLANT),
+    Kind.BODY: Style("sub-graph", "the arena of a branch or a loop", "#b7a8e8", "#9f8ede", _SLANT),
+    Kind.STATE: Style("state", "survives between runs", "#e0a3c6", "#cc86b0"),
     OVERLAP: Style(
         "overlap",
         "a result takes these bytes as its operand is finished with",
         "#f08a50",
-        "#c04f08",
+        "#ea7a3a",
         "M0 0L8 8M0 8L8 0",
     ),
-    SPARE: Style("spare", "padding, or idle room lent to a kernel", "#eef0f3", "#212731"),
+    SPARE: Style("spare", "padding, or idle room lent to a kernel", "#eef0f3", "#252c38"),
     TILED: Style("tiled region", "these steps run piece by piece", "#5b4b9e", "#b3a4f0"),
 }
 

@@ -1,5 +1,6 @@
 """What a report says, as plain data. Entries, blocks and steps refer to each other by index."""
 
+import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from enum import StrEnum
@@ -8,6 +9,14 @@ from typing import NamedTuple
 
 from passes.plan import Space
 from passes.settings import Technique
+
+# TFLite's converter names a tensor by joining those of every operator that it fused.
+_FUSED_NAMES = re.compile(r";[^\s\[,()]{20,}")
+
+
+def brief(text: str) -> str:
+    """With each run of fused names cut down to its first."""
+    return _FUSED_NAMES.sub(";...", text)
 
 
 class Kind(StrEnum):
@@ -47,6 +56,8 @@ class Entry:
     upper: int
     runs: tuple[Run, ...]
     """What it takes of its block, when."""
+    alias: str = ""
+    """A briefer name, if its own is too long to read."""
     keeper: str = ""
     """Why it lives as long as it does."""
     dtype: str = ""
@@ -63,6 +74,10 @@ class Entry:
     """Its row in the graph's drawing. Only tensors have one."""
     face: Run | None = None
     """Where its name goes, if that is not its first run: later entries cover earlier ones."""
+
+    @property
+    def label(self) -> str:
+        return self.alias or self.name
 
     @property
     def is_temporary(self) -> bool:
@@ -240,6 +255,16 @@ class Savings:
     options: tuple[Replan, ...]
     """Each with an option that may need less."""
     note: str = ""
+
+    @property
+    def used(self) -> list[Replan]:
+        """The techniques that made a difference, or without which there is no plan."""
+        return [row for row in self.techniques if row.change_bytes or row.arena_bytes is None]
+
+    @property
+    def summary(self) -> str:
+        idle = [row.flags.split()[-1] for row in self.techniques if row not in self.used]
+        return f"{self.note} No change without: {', '.join(idle)}.".lstrip() if idle else self.note
 
 
 @dataclass(frozen=True)

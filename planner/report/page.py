@@ -68,9 +68,9 @@ def _savings(savings: Savings) -> dict[str, object]:
         return [{**asdict(each), "change": describe_replan(each)} for each in replans]
 
     return {
-        "techniques": rows(savings.techniques),
+        "techniques": rows(savings.used),
         "options": rows(savings.options),
-        "note": savings.note,
+        "summary": savings.summary,
     }
 
 

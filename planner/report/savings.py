@@ -8,6 +8,7 @@ from passes.plan import MemoryPlan, Space
 from passes.settings import Progress, Technique
 from planner.options import Options
 from planner.report.model import Replan, Savings
+from planner.sizes import format_size
 from planner.targets import find_target
 
 Planner = Callable[[Options, Progress], MemoryPlan]
@@ -57,12 +58,15 @@ class _Measurer:
             memory = self.plan_again(options, lambda doing: self.progress(f"{flags}: {doing}"))
         except PlannerError as error:
             reason = " ".join(str(error).splitlines()[:2])
-            return Replan(flags, meaning, None, note=f"refused: {reason}"), None
-        note = ""
+            return Replan(flags, meaning, None, note=reason), None
+        notes = []
         if memory.tiling and options.budget == "min":
-            note = f"an estimated {memory.tiling.estimated_slowdown:.2f}x the untiled run time"
+            notes.append(f"an estimated {memory.tiling.estimated_slowdown:.2f}x the untiled time")
+        overhead = find_target(options.target).overhead_bytes
+        if (more := overhead(memory.graph) - overhead(base.graph)) != 0:
+            notes.append(f"{format_size(abs(more))} {'more' if more > 0 else 'less'} overhead")
         change = memory.arena_bytes - base.arena_bytes
-        return Replan(flags, meaning, memory.arena_bytes, change, note), memory
+        return Replan(flags, meaning, memory.arena_bytes, change, ", and ".join(notes)), memory
 
     def techniques(self, memory: MemoryPlan, options: Options) -> Iterator[Replan]:
         settings = options.settings()

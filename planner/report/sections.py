@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from planner.report.comparison import Comparison
+from planner.report.model import brief
 
 
 class Section(NamedTuple):
@@ -26,7 +27,7 @@ def comparison_sections(comparison: Comparison, most_rows: int) -> Iterator[Sect
 def _sections(comparison: Comparison) -> Iterator[Section]:
     for step in comparison.steps:
         header = ("", f"before, step {step.before_step:,}", f"after, step {step.after_step:,}")
-        rows = [(row.name, str(row.before), str(row.after)) for row in step.differences]
+        rows = [(brief(row.name), str(row.before), str(row.after)) for row in step.differences]
         yield Section(step.title, header, rows)
     counts = [(op, f"{old:,}", f"{new:,}") for op, old, new in comparison.operators]
     yield Section("Operators", ("", "before", "after"), counts)

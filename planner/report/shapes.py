@@ -4,10 +4,10 @@ from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from passes.plan import PlannedBuffer
-from planner.report.model import Entry, Run
+from planner.report.model import Entry, Run, Share
 
 # Looking at more than this many of the shapes on top would make a wide concat quadratic.
 _MAX_COVERS = 32
@@ -44,16 +44,35 @@ def outlines(runs: Sequence[Run]) -> Iterator[list[tuple[int, int]]]:
             top, bottom = [], []
 
 
-def with_faces(entries: Sequence[Entry]) -> tuple[Entry, ...]:
-    """Each entry with the largest rectangle of it that no later entry of its block covers."""
+def with_faces(entries: Sequence[Entry], shares: Iterable[Share]) -> tuple[Entry, ...]:
+    """Each entry with a large rectangle of it that no overlap or later entry covers."""
     covers: dict[int, deque[Run]] = defaultdict(lambda: deque(maxlen=_MAX_COVERS))
+    for share in shares:
+        if share.overlapped and share.other is not None:
+            covers[entries[share.other].block].append(share.overlapped)
     faced = []
     for entry in reversed(entries):
-        parts = [_until_covered(run, covers[entry.block]) for run in entry.runs[:_MAX_COVERS]]
-        face = max(parts, key=lambda r: (r.upper - r.lower) * (r.stop - r.start), default=None)
-        faced.append(replace(entry, face=face) if face and face != entry.runs[0] else entry)
-        covers[entry.block] += reversed(entry.runs)
+        if entry.runs:
+            boxes = (max(_inscribed(runs), key=_area) for runs in (entry.runs, entry.runs[::-1]))
+            face = max((_until_covered(box, covers[entry.block]) for box in boxes), key=_area)
+            covers[entry.block] += reversed(entry.runs)
+            entry = entry if face == entry.runs[0] else replace(entry, face=face)
+        faced.append(entry)
     return tuple(reversed(faced))
+
+
+def _inscribed(runs: Sequence[Run]) -> Iterator[Run]:
+    """The rectangles that fit in the first run, in the first two, and so on."""
+
+    def common(a: Run, b: Run) -> Run:
+        steps = min(a.lower, b.lower), max(a.upper, b.upper)
+        return Run(*steps, max(a.start, b.start), min(a.stop, b.stop))
+
+    return accumulate(runs, common)
+
+
+def _area(run: Run) -> int:
+    return (run.upper - run.lower) * (run.stop - run.start)
 
 
 def _until_covered(run: Run, covers: Iterable[Run]) -> Run:

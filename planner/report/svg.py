@@ -138,10 +138,12 @@ def _map(panel: _Panel, space: Space) -> Iterator[str]:
 
 
 def _crowd(panel: _Panel, entries: list[Entry]) -> Iterator[str]:
-    """Neighbours are told apart by tint."""
+    """Neighbours are told apart by tint. Smoothing would fade shapes thinner than a pixel."""
+    yield '<g shape-rendering="crispEdges">'
     for index, entry in enumerate(entries):
         fill, opacity = STYLES[entry.kind].light, ("1", ".8", ".6")[index % 3]
         yield f'<path d="{panel.path(entry.runs)}" fill="{fill}" fill-opacity="{opacity}"/>'
+    yield "</g>"
 
 
 def _names(panel: _Panel, entries: Iterable[Entry]) -> Iterator[str]:
@@ -151,12 +153,12 @@ def _names(panel: _Panel, entries: Iterable[Entry]) -> Iterator[str]:
         width = panel.x(run.upper) - panel.x(run.lower)
         height = panel.y(run.start) - panel.y(run.stop)
         room = int((max(width, height) - 6) / 5.8)
-        if min(width, height) < 12 or room < min(len(entry.name), 12):
+        if min(width, height) < 12 or room < min(len(entry.label), 14):
             continue
         x, y = panel.x((run.lower + run.upper) / 2), panel.y((run.start + run.stop) / 2)
-        is_level = width >= height or width > len(entry.name) * 5.8 + 6
+        is_level = width >= height or width > len(entry.label) * 5.8 + 6
         turn = "" if is_level else f' transform="rotate(-90 {x:.1f} {y:.1f})"'
-        yield _text(x, y + 3.5, shorten(entry.name, room), "middle", f' font-size="10"{turn}')
+        yield _text(x, y + 3.5, shorten(entry.label, room), "middle", f' font-size="10"{turn}')
 
 
 def _marks(panel: _Panel) -> Iterator[str]:

@@ -55,7 +55,7 @@ def tensor_lines(chart: Chart, index: int, is_nested: bool) -> Iterator[str]:
     yield from _section("Read by", list(map(chart.describe_step, entry.readers)))
     yield from _section("Shares", [_share(each) for each in shares if not each.refusal])
     yield from _section("Refused shares", [_share(each) for each in shares if each.refusal])
-    yield from _section("In the same buffer", [other.name for other in chart.sharers_of(entry)])
+    yield from _section("In the same buffer", [other.label for other in chart.sharers_of(entry)])
     if entry.runs and block.space is Space.ARENA:
         marks = {"+": chart.needed_runs(entry), "#": entry.runs}
         yield from ("", *sketch(chart, chart.peak_step, marks))
@@ -83,7 +83,7 @@ def _live(chart: Chart, step: int, rows: Sequence[Live]) -> Iterator[str]:
     titles = ("here it is", "kept alive") if chart.operations else ("", "live in")
     cells = [("", "name", "bytes", "offset", *titles)]
     for letter, (entry, offset, nbytes, use) in lettered.items():
-        name, keeper = shorten(entry.name, 36), shorten(entry.keeper or _steps(entry), 72)
+        name, keeper = shorten(entry.label, 48), entry.keeper or _steps(entry)
         cells.append((letter, name, f"{nbytes:,}", f"{offset:,}", use or "", keeper))
     yield from _table(cells, "<<>><<")
     if rest := rows[_MAX_LISTED:]:
@@ -93,16 +93,16 @@ def _live(chart: Chart, step: int, rows: Sequence[Live]) -> Iterator[str]:
 
 def _savings(savings: Savings) -> Iterator[str]:
     def cells(replan: Replan) -> tuple[str, ...]:
-        size = "refused" if replan.arena_bytes is None else format_size(replan.arena_bytes)
-        return (f"  {replan.flags}", size, describe_replan(replan), replan.note or replan.meaning)
+        size = "" if replan.arena_bytes is None else format_size(replan.arena_bytes)
+        words = ": ".join(filter(None, (replan.meaning, replan.note)))
+        return f"  {replan.flags}", size, describe_replan(replan), words
 
     if savings.options:
         yield from ("", "What other options would reach")
         yield from _table(map(cells, savings.options), "<>><")
-    if savings.techniques:
-        yield from ("", "What each technique saved: the arena without it")
-        yield from _table(map(cells, savings.techniques), "<>><")
-        yield from ([f"  {savings.note}"] if savings.note else [])
+    yield from ("", "What each technique saved: the arena without it")
+    yield from _table(map(cells, savings.used), "<>><")
+    yield from _paragraphs([savings.summary], indent="  ")
 
 
 def _source(entry: Entry) -> str:
@@ -137,9 +137,12 @@ def _section(title: str, items: Sequence[str]) -> Iterator[str]:
         yield f"  and {len(items) - _MAX_LISTED:,} more; --json lists them all"
 
 
-def _paragraphs(sentences: Iterable[str]) -> Iterator[str]:
-    for sentence in map(one_line, sentences):
-        yield from textwrap.wrap(sentence, _WIDTH, break_long_words=False, break_on_hyphens=False)
+def _paragraphs(sentences: Iterable[str], indent: str = "") -> Iterator[str]:
+    wrapper = textwrap.TextWrapper(
+        _WIDTH, indent, indent, break_long_words=False, break_on_hyphens=False
+    )
+    for sentence in sentences:
+        yield from wrapper.wrap(one_line(sentence))
 
 
 def _table(rows: Iterable[Sequence[str]], alignments: str) -> Iterator[str]:

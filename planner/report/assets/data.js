@@ -35,6 +35,7 @@ function indexAt(changes, step) {
 const valueAt = (changes, step) => changes[indexAt(changes, step)][1];
 const runAt = (runs, step) => runs.find((run) => run[0] <= step && step < run[1]);
 const labelOf = (operation) => `${operation.op} ${operation.name}`.trim();
+const nameOf = (entry) => entry.alias || entry.name;
 const typeOf = (entry) => entry.dtype && `${entry.dtype} [${entry.shape.join(", ")}]`;
 
 /** The arena's blocks at a step, each named after the entry that keeps it alive. */
@@ -81,4 +82,4 @@ function chooseChart(chart) {
   choose({ chart, step: chart.peak_step, selected: null, hovered: null });
 }
 
-const matchesQuery = (entry) => entry.name.toLowerCase().includes(chosen.query);
+const matchesQuery = (entry) => !chosen.query || entry.name.toLowerCase().includes(chosen.query);

@@ -19,12 +19,12 @@ function hover(lane, event) {
   const { step, entry } = pointedAt(lane, event);
   const { chart } = chosen;
   const operation = chart.operations[step];
-  const where = `step ${formatNumber(step)}${operation ? `, ${labelOf(operation)}` : ""}`;
+  const where = `step ${formatNumber(step)}${operation ? ` (${operation.op})` : ""}`;
   choose({ hovered: entry });
   fill(
     tooltip,
     entry && [
-      element("div", swatch(entry.kind), element("b", entry.name)),
+      element("div.named", swatch(entry.kind), element("b", nameOf(entry))),
       element("div", [formatSize(entry.nbytes), typeOf(entry)].filter(Boolean).join(", ")),
       element("div", entry.keeper || `steps ${formatSteps(entry)}`),
     ],

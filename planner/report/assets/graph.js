@@ -13,11 +13,17 @@ class GraphLane extends Lane {
     this.tensors = chart.entries.filter((entry) => entry.lane !== null);
     this.canvas.hidden = !chart.operations.length;
     const lanes = laneCount(this.tensors);
-    this.canvas.style.height = `${LABEL_HEIGHT + clamp(lanes * 16, 48, 110)}px`;
+    this.canvas.style.height = `${LABEL_HEIGHT + clamp(lanes * 14, 36, 90)}px`;
   }
 
   get stepWidth() {
     return this.width / stepAxis.span;
+  }
+
+  /** Operators' kinds, slanted; or their names, once the kinds fit in their boxes. */
+  get labelHeight() {
+    if (this.stepWidth < MIN_STEP_WIDTH.label) return 0;
+    return this.stepWidth < MIN_STEP_WIDTH.box ? LABEL_HEIGHT : 24;
   }
 
   laneY(lane) {
@@ -33,20 +39,17 @@ class GraphLane extends Lane {
 
   drawShapes(pen) {
     const tensors = this.tensors.filter((e) => e.lower < stepAxis.high && e.upper > stepAxis.low);
-    const isLabelled = this.stepWidth >= MIN_STEP_WIDTH.label;
-    const room = this.height - 12 - (isLabelled ? LABEL_HEIGHT - 8 : 0);
+    const room = this.height - 12 - Math.max(this.labelHeight - 8, 0);
     this.laneHeight = Math.min(room / laneCount(tensors), 30);
     pen.lineWidth = clamp(Math.min(this.laneHeight, this.stepWidth) / 4, 0.6, 2.5);
     for (const entry of tensors) {
       pen.globalAlpha = matchesQuery(entry) ? 1 : 0.15;
-      pen.strokeStyle = colours[entry.kind];
+      pen.strokeStyle = report.styles[entry.kind].dark;
       this.drawTensor(pen, entry);
     }
     pen.globalAlpha = 1;
-    const last = Math.min(Math.ceil(stepAxis.high), chosen.chart.operations.length);
-    for (let step = Math.floor(stepAxis.low); step < last; step++) {
-      if (this.stepWidth >= MIN_STEP_WIDTH.dot) this.drawNode(pen, step, false);
-      if (isLabelled) this.drawLabel(pen, step);
+    if (this.stepWidth >= MIN_STEP_WIDTH.dot) {
+      for (const step of stepsInSight()) this.drawNode(pen, step, false);
     }
     return tensors.length;
   }
@@ -99,17 +102,21 @@ class GraphLane extends Lane {
 
   drawLabel(pen, step) {
     const { op, name } = chosen.chart.operations[step];
-    const [x, y] = [this.x(step + 0.5), this.height - LABEL_HEIGHT + 6];
+    const [x, y] = [this.x(step + 0.5), this.height - this.labelHeight + 6];
     const colour = step === chosen.chart.peak_step ? colours.peak : colours.quiet;
     if (this.stepWidth >= MIN_STEP_WIDTH.box) {
-      write(pen, fitted(pen, name, this.stepWidth - 10), x, y + 12, { colour, align: "center" });
+      write(pen, fitted(pen, name, this.stepWidth - 10), x, y + 9, { colour, align: "center" });
     } else {
       const text = op.length > 10 ? `${op.slice(0, 9)}\u2026` : op;
-      writeTurned(pen, text, x, y, -Math.PI / 3.4, { colour, align: "right", size: 10 });
+      const angle = -Math.PI / (this.stepWidth < 16 ? 2.4 : 3.4);
+      writeTurned(pen, text, x, y, angle, { colour, align: "right", size: 10 });
     }
   }
 
-  drawAxes() {}
+  drawAxes(pen) {
+    if (!this.labelHeight) return;
+    for (const step of stepsInSight()) this.drawLabel(pen, step);
+  }
 
   drawMarks(pen) {
     for (const [entry, lineWidth] of [[chosen.selected, 3], [chosen.hovered, 2]]) {
@@ -130,9 +137,14 @@ class GraphLane extends Lane {
     if (Math.abs(node.x - x) <= reach && Math.abs(node.y - y) <= 9) return node.entry;
     const lane = Math.floor((y - 6) / this.laneHeight);
     const passing = this.tensors.filter((e) => e.lane === lane && e.lower <= step && step < e.upper);
-    const isLabel = this.stepWidth >= MIN_STEP_WIDTH.label && y > this.height - LABEL_HEIGHT;
+    const isLabel = y > this.height - this.labelHeight;
     return passing.at(x < node.x ? 0 : -1) ?? (isLabel ? node.entry : null);
   }
+}
+
+function stepsInSight() {
+  const [first, last] = [Math.round(stepAxis.low), Math.round(stepAxis.high)];
+  return Array.from({ length: last - first }, (_, index) => first + index);
 }
 
 function laneCount(tensors) {

@@ -2,7 +2,7 @@
 
 function showHeadlines() {
   const tileOf = ({ label, value, note }) => {
-    const small = Object.assign(element("dd.note", note), { title: note });
+    const small = Object.assign(element("dd.note"), { textContent: note, title: note });
     return element("div", element("dt", label), element("dd.value", value), small);
   };
   fill(byId("headlines"), report.headlines.map(tileOf));

@@ -102,34 +102,38 @@ class MapLane extends Lane {
     });
   }
 
-  fillRuns(pen, runs) {
+  /** On whole pixels, since smoothing would fade a crowd of slivers and take far longer. */
+  fillRuns(pen, runs, thinnest = 0) {
+    const snap = (pixels) => Math.round(pixels * devicePixelRatio) / devicePixelRatio;
     for (const run of runs) {
       const [left, top, right, base] = this.boxOf(run);
-      pen.fillRect(left, top, Math.max(right - left, 0.3), base - top);
+      const height = Math.max(snap(base) - snap(top), thinnest);
+      const width = Math.max(snap(right) - snap(left), base - top > 2 ? 1 : 0, thinnest);
+      if (width && height) pen.fillRect(snap(left), snap(top), width, height);
     }
   }
 
   drawShapes(pen) {
     const entries = this.entries.filter((entry) => this.inSight(entry));
-    const isOutlined = entries.length <= MAX_OUTLINED;
+    const isCrowded = entries.length > MAX_OUTLINED;
     if (report.hasGraph) {
       pen.fillStyle = fills.spare;
       for (const block of this.blocks) if (this.inSight(block)) this.fillRuns(pen, block.runs);
     }
-    for (const entry of entries) {
-      const tint = report.hasGraph ? 1 : TINTS[entry.index % TINTS.length];
-      pen.globalAlpha = matchesQuery(entry) ? tint : 0.15;
-      if (isOutlined) {
-        this.drawShape(pen, entry.runs, entry.kind);
-      } else {
-        pen.fillStyle = colours[entry.kind];
-        this.fillRuns(pen, entry.runs);
-      }
-    }
-    pen.globalAlpha = chosen.query ? 0.15 : 1;
+    const matches = entries.filter(matchesQuery);
+    const draw = (entry, alpha, thinnest) => {
+      pen.globalAlpha = alpha * (report.hasGraph ? 1 : TINTS[entry.index % TINTS.length]);
+      if (!isCrowded) return this.drawShape(pen, entry.runs, entry.kind);
+      pen.fillStyle = colours[entry.kind];
+      return this.fillRuns(pen, entry.runs, thinnest);
+    };
+    if (chosen.query) for (const entry of entries) draw(entry, 0.18, 0);
+    const thinnest = matches.length > MAX_OUTLINED ? 0 : 2;
+    for (const entry of matches) draw(entry, 1, thinnest);
+    pen.globalAlpha = chosen.query ? 0.18 : 1;
     for (const share of this.overlaps) this.drawShape(pen, [share.overlapped], "overlap");
     pen.globalAlpha = 1;
-    for (const entry of entries) if (matchesQuery(entry)) this.drawName(pen, entry);
+    for (const entry of matches) this.drawName(pen, entry);
     return entries.length;
   }
 
@@ -150,10 +154,11 @@ class MapLane extends Lane {
     const [width, height] = [right - left, base - top];
     if (Math.min(width, height) < 14) return;
     const [x, y] = [(left + right) / 2, (top + base) / 2];
-    const style = { colour: colours.ink, align: "center" };
-    const level = fitted(pen, entry.name, width - 8);
-    if (level === entry.name || width >= height) write(pen, level, x, y, style);
-    else writeTurned(pen, fitted(pen, entry.name, height - 8), x, y, -Math.PI / 2, style);
+    const style = { colour: INK_ON_FILL, align: "center" };
+    const level = fitted(pen, nameOf(entry), width - 8);
+    const isWhole = level && !level.startsWith("\u2026");
+    if (isWhole || width >= height) write(pen, level, x, y, style);
+    else writeTurned(pen, fitted(pen, nameOf(entry), height - 8), x, y, -Math.PI / 2, style);
   }
 
   drawAxes(pen) {
@@ -190,6 +195,11 @@ class MapLane extends Lane {
       this.trace(pen, chart.blocks[selected.block].runs);
       Object.assign(pen, { strokeStyle: colours.ink, lineWidth: 1 });
       pen.stroke();
+      // Everything outside the selection's buffer fades.
+      pen.rect(-8, -8, this.width + 16, this.height + 16);
+      Object.assign(pen, { fillStyle: colours.card, globalAlpha: 0.4 });
+      pen.fill("evenodd");
+      pen.globalAlpha = 1;
       this.drawOutline(pen, selected, 2.5);
     }
     if (isHere(hovered)) this.drawOutline(pen, hovered, 1.5);

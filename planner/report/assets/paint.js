@@ -1,6 +1,8 @@
 // Colours and textures, and the canvas that each lane of the plot is built on.
 
 const FONT = getComputedStyle(document.body).fontFamily;
+// Every fill is light in both themes, so what is drawn on one is always dark.
+const INK_ON_FILL = "#10161f";
 const colours = {};
 const fills = {};
 
@@ -25,7 +27,7 @@ function texture(colour, path) {
   pen.fillStyle = colour;
   pen.fillRect(0, 0, tile.width, tile.height);
   pen.globalAlpha = 0.2;
-  pen.strokeStyle = colours.ink;
+  pen.strokeStyle = INK_ON_FILL;
   pen.stroke(new Path2D(path));
   const pattern = pen.createPattern(tile, "repeat");
   pattern.setTransform(new DOMMatrix().scale(0.5));
@@ -61,11 +63,13 @@ function writeTurned(pen, text, x, y, angle, style) {
 /** As much of a name's end as fits in `room` pixels, since that is where names differ. */
 function fitted(pen, name, room, size = 11) {
   pen.font = `${size}px ${FONT}`;
-  const width = pen.measureText(name).width;
-  if (width <= room) return name;
-  const letters = [...name];
-  const kept = Math.floor((letters.length * room) / width) - 2;
-  return kept < 7 ? "" : `\u2026${letters.slice(-kept).join("")}`;
+  if (pen.measureText(name).width <= room) return name;
+  const telling = name.replace(/_output_0|;\.\.\./g, "");
+  const width = pen.measureText(telling).width;
+  if (width <= room) return telling;
+  const letters = [...telling];
+  const kept = Math.floor((letters.length * room) / width) - 3;
+  return kept < 9 ? "" : `\u2026${letters.slice(-kept).join("")}`;
 }
 
 function line(pen, x0, y0, x1, y1, colour, dashes = []) {

@@ -4,7 +4,7 @@ const panel = byId("panel");
 const MAX_LISTED = 8;
 
 function entryLink(entry) {
-  const link = button("button.link", entry.name, () => goToEntry(entry));
+  const link = button("button.link", nameOf(entry), () => goToEntry(entry));
   link.addEventListener("pointerenter", () => choose({ hovered: entry }));
   link.addEventListener("pointerleave", () => choose({ hovered: null }));
   return element("span.named", swatch(entry.kind), link);
@@ -20,7 +20,7 @@ function list(items, render, most = MAX_LISTED) {
   const made = element("ul", items.slice(0, most).map((item) => element("li", render(item))));
   if (items.length > most) {
     const showMore = () => made.replaceWith(list(items, render, most * 10));
-    made.append(element("li", button("button.link", `and ${items.length - most} more`, showMore)));
+    made.append(element("li", button("button.link", `and ${formatNumber(items.length - most)} more`, showMore)));
   }
   return made;
 }
@@ -55,8 +55,8 @@ function overview() {
   return [
     element("h2", `Why ${formatSize(chart.arena_bytes)}?`),
     chart.findings.map((sentence) => element("p", sentence)),
-    section("Live at the peak", rows, describeRow, 5),
     section("What would make it smaller", helpful, describeOption),
+    section("Live at the peak", rows, describeRow, report.hasGraph ? 5 : 12),
     section("Refused at the peak", chart.refusals, describeShare, 3),
   ];
 }
@@ -99,7 +99,7 @@ function details(entry) {
   const { label, meaning } = report.styles[entry.kind];
   const close = button("button", "Close", () => choose({ selected: null }));
   return [
-    element("div.heading", element("h2", entry.name), close),
+    element("div.heading", element("h2", nameOf(entry)), close),
     element("p.quiet", swatch(entry.kind), `${label}: ${meaning}`),
     factsOf(entry),
     element("p", button("button", "Zoom to it", () => zoomTo(entry))),

@@ -1,6 +1,6 @@
 // What other options would reach, and what each technique saved.
 
-function replanTable(replans, titles) {
+function replanTable(replans) {
   const largest = Math.max(1, ...replans.map((replan) => replan.arena_bytes ?? 0));
   const rowOf = (replan) => {
     const isRefused = replan.arena_bytes === null;
@@ -12,12 +12,17 @@ function replanTable(replans, titles) {
       "tr",
       element("td", element("code", replan.flags), element("div.quiet", words)),
       element("td.bar-cell", bar),
-      element("td.number", isRefused ? "refused" : formatSize(replan.arena_bytes)),
+      element("td.number", !isRefused && formatSize(replan.arena_bytes)),
       element(`td.number${replan.change_bytes < 0 ? ".good" : ""}`, replan.change),
     );
   };
-  const styles = ["th", "th.bar-cell", "th.number", "th.number"];
-  const head = element("thead", element("tr", titles.map((title, at) => element(styles[at], title))));
+  const titles = [
+    element("th", "Planned again with"),
+    element("th.bar-cell"),
+    element("th.number", "Arena"),
+    element("th.number", "Change"),
+  ];
+  const head = element("thead", element("tr", titles));
   return element("table", head, element("tbody", replans.map(rowOf)));
 }
 
@@ -27,21 +32,18 @@ function showSavings() {
   card.hidden = !report.hasGraph;
   if (!savings) {
     const command = element("code", "planner show");
-    fill(card, element("p.quiet", "Savings were not measured. ", command, " measures them."));
+    fill(card, element("p.quiet", "Savings take real re-plans, which were left out. ", command, " runs them."));
     return;
   }
-  const used = savings.techniques.filter((row) => row.change_bytes || row.arena_bytes === null);
-  const idle = savings.techniques.filter((row) => !used.includes(row));
   fill(
     card,
     savings.options.length > 0 && [
       element("h2", "What other options would reach"),
-      replanTable(savings.options, ["Planned again with", "", "Arena", "Change"]),
+      replanTable(savings.options),
     ],
     element("h2", "What each technique saved"),
-    element("p.quiet", `Each row is a real plan with one technique off, so they don't add up. ${savings.note}`),
-    used.length > 0 && replanTable(used, ["Planned again with", "", "Arena", "Change"]),
-    idle.length > 0 &&
-      element("p.quiet.idle", `No change from ${idle.map((row) => row.meaning).join("; ")}.`),
+    element("p.quiet", "Each row is a real plan with one technique off, so they don't add up."),
+    savings.techniques.length > 0 && replanTable(savings.techniques),
+    element("p.quiet.idle", savings.summary),
   );
 }

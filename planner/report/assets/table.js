@@ -57,6 +57,7 @@ function showHeader() {
 
 function showFoot(rows) {
   const total = rows.reduce((sum, row) => sum + row.nbytes, 0);
+  const overlapped = chosen.query ? 0 : total - valueAt(chosen.chart.curve, chosen.step);
   const summary = allSteps.checked
     ? `${formatNumber(rows.length)} of ${formatNumber(chosen.chart.entries.length)}. `
     : `${formatCount(rows.length, "buffer")}, ${formatExactSize(total)}. `;
@@ -65,6 +66,7 @@ function showFoot(rows) {
   fill(
     byId("table-foot"),
     summary,
+    !allSteps.checked && overlapped > 0 && `Of those, ${formatSize(overlapped)} overlap. `,
     rows.length > rowLimit && [`Showing ${formatNumber(rowLimit)}. `, button("button", "Show more", showMore)],
     matches.length > rows.length &&
       button("button", `Show all ${formatNumber(matches.length)} from any step`, () => allSteps.click()),

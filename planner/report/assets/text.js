@@ -12,7 +12,14 @@ function element(description, ...children) {
 }
 
 function fill(parent, ...children) {
-  parent.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  parent.replaceChildren(...children.flat(Infinity).filter(Boolean).flatMap(breakable));
+}
+
+/** Names are often paths, which read best when lines break after a slash. */
+function breakable(child) {
+  if (typeof child !== "string" || child.length < 24) return child;
+  const parts = child.split(/(?<=[^\s/]\/)/);
+  return parts.flatMap((part, index) => (index ? [document.createElement("wbr"), part] : part));
 }
 
 function button(description, text, action) {
