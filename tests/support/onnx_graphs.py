@@ -5,6 +5,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 import planner
+from ir.validate import validate
 from planner.frontends import read_model
 from planner.targets.numpy.evaluate import evaluate
 from tests.support.needs import need_module
@@ -48,7 +49,9 @@ def one_node(op_type, feeds, constants=(), outputs=1, opset=21, domain="", **att
 
 def imported(source, **dims):
     """The graph as the importer gives it, before any pass."""
-    return read_model(source, dims, evaluate).graph
+    graph = read_model(source, dims, evaluate).graph
+    validate(graph)
+    return graph
 
 
 def run_planned(plan, feeds):

@@ -227,7 +227,9 @@ class Builder:
     def _follow_floats(self, node: Node) -> list[Array] | None:
         """Note a float result's ratios, or give the dimensions that a cast makes of them."""
         shared = self._shared
-        if not any(each in shared.ratios or each in shared.symbolic for each in node.operands):
+        if not shared.symbolic or not any(
+            each in shared.ratios or each in shared.symbolic for each in node.operands
+        ):
             return None
         given = [shared.ratios.get(each, self.known(each)) for each in node.operands]
         values = [each for each in given if each is not None]

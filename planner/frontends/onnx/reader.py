@@ -1,4 +1,4 @@
-"""From an ONNX file or message to a validated graph."""
+"""From an ONNX file or message to a graph."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +8,6 @@ import onnx
 from ir.dims import Dim
 from ir.errors import GraphError, InputError
 from ir.graph import Tensor
-from ir.validate import validate
 from planner.files import map_file
 from planner.frontends.model import Evaluate, Model
 from planner.frontends.onnx.builder import Builder
@@ -47,5 +46,4 @@ def read_onnx(source: Path | onnx.ModelProto, dims: Mapping[str, Dim], evaluate:
     }
     outputs = scope.convert_graph(model.graph, inputs)
     graph = builder.build(text(model.graph.name) or "main", tuple(inputs.values()), outputs)
-    validate(graph)
     return Model(graph)

@@ -104,6 +104,8 @@ def _fields(message: memoryview) -> Iterator[tuple[int, int, int, int]]:
 
 
 def _varint(message: memoryview, position: int) -> tuple[int, int]:
+    if (value := message[position]) < 0x80:
+        return value, position + 1
     value = 0
     for shift in range(0, 70, 7):
         byte = message[position]

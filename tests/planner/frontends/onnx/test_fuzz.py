@@ -7,9 +7,9 @@ import numpy as np
 from google.protobuf.descriptor import FieldDescriptor
 
 import planner
+from benchmarks.conformance import frozen, node_cases, shape_inputs
 from planner.runtime.feeds import seeded_feeds
 from tests.support.mutations import ROUNDS
-from tests.support.onnx_cases import frozen, node_cases, shape_inputs
 
 INTEGERS = [-(2**63), -(2**31), -3, -2, -1, 0, 0, 1, 1, 2, 3, 4, 5, 7, 64, 2**20, 2**31, 2**63 - 1]
 FLOATS = [0.0, -1.0, 0.5, 3.0, 1e-30, 1e30, float("inf"), float("nan")]

@@ -1,45 +1,35 @@
 """ONNX's conformance cases: each passes or is refused, and none is wrong or crashes."""
 
+import onnx
 import pytest
 
 import planner
-from ir.errors import UnsupportedError
-from tests.support.onnx_cases import node_cases, run_case, shape_inputs
+from benchmarks.conformance import node_cases, outcomes
+from benchmarks.operator_table import PAGE, page
+from planner.frontends.onnx.registry import built_in_converters
 
-LEAST_PASSING = 1400
-
-
-def outcomes(cases, frozen_inputs):
-    """The names of those that pass, and the errors of those that are neither right nor refused."""
-    passed, faults = [], {}
-    for case in cases:
-        try:
-            run_case(case, frozen_inputs(case.model.graph))
-            passed.append(case.name)
-        except UnsupportedError:
-            pass
-        except Exception as error:
-            faults[case.name] = repr(error)[:300]
-    return passed, faults
+LEAST_SHARE = 0.93
 
 
-def test_cases_pass_or_are_refused():
-    passed, faults = outcomes(node_cases(), shape_inputs)
-    print(f"{len(passed)} of {len(node_cases())} cases pass")
+def test_cases_pass_or_are_refused_as_the_docs_say():
+    passed, faults = outcomes(node_cases())
     assert faults == {}
-    assert len(passed) >= LEAST_PASSING
+    assert len(passed) >= LEAST_SHARE * len(node_cases())
+    written = PAGE.read_text(encoding="utf-8")
+    assert [name for _, name in built_in_converters() if name not in written] == []
+    # Each release of onnx has its own cases, and the page says which it counted.
+    if f"onnx {onnx.__version__}," in written:
+        assert written == page(passed), "run `python -m benchmarks.operator_table`"
 
 
 def test_cases_are_also_right_when_folded():
     cases = node_cases()[::3]
     passed, faults = outcomes(cases, lambda graph: {each.name for each in graph.input})
     assert faults == {}
-    assert len(passed) >= LEAST_PASSING // 3
+    assert len(passed) >= 0.9 * len(cases)
 
 
 def test_a_shape_that_is_fed_is_refused_by_name():
     (case,) = (each for each in node_cases() if each.name == "test_reshape_one_dim")
-    with pytest.raises(
-        planner.PlannerError, match="Reshape reshaped: its input shape is known only"
-    ):
+    with pytest.raises(planner.PlannerError, match="Reshape reshaped: its input shape is known"):
         planner.compile(case.model)

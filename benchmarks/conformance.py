@@ -1,15 +1,17 @@
 """ONNX's own conformance cases for single nodes, made ready for a planner."""
 
 import warnings
+from collections.abc import Callable, Iterable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
 
 import planner
-from tests.support.runs import dirty_arena
+from ir.errors import UnsupportedError
+from planner.targets.numpy.scratch import fresh_scratch
 
 # By operator, the inputs that decide a shape. A plan needs them as constants.
 _SHAPE_INPUTS = {
@@ -31,14 +33,14 @@ _SHAPE_INPUTS = {
 class Case(NamedTuple):
     name: str
     model: onnx.ModelProto
-    inputs: list
-    outputs: list
+    inputs: list[Any]
+    outputs: list[Any]
     rtol: float
     atol: float
 
 
 @cache
-def node_cases():
+def node_cases() -> list[Case]:
     from onnx.backend.test.loader import load_model_tests
 
     with warnings.catch_warnings():
@@ -51,13 +53,13 @@ def node_cases():
     ]
 
 
-def as_array(value):
+def as_array(value: Any) -> Any:
     if isinstance(value, onnx.TensorProto):
         return numpy_helper.to_array(value)
     return value if isinstance(value, list) or value is None else np.asarray(value)
 
 
-def shape_inputs(graph):
+def shape_inputs(graph: onnx.GraphProto) -> set[str]:
     names = set()
     for node in graph.node:
         places = (1,) if node.op_type.startswith("Reduce") else _SHAPE_INPUTS.get(node.op_type, ())
@@ -65,7 +67,7 @@ def shape_inputs(graph):
     return names
 
 
-def frozen(case, names):
+def frozen(case: Case, names: set[str]) -> tuple[onnx.ModelProto, dict[str, Any]]:
     """The model with these inputs as constants, and the feeds for the others."""
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
@@ -78,16 +80,34 @@ def frozen(case, names):
     return model, feeds
 
 
-def run_case(case, names):
+def run_case(case: Case, names: set[str]) -> None:
     """Compile, run in a dirty arena and compare. A refusal is a `PlannerError`."""
     model, feeds = frozen(case, names)
     plan = planner.compile(model, dims=_open_dims(model, feeds))
-    outputs = planner.Runtime(plan, arena=dirty_arena(plan)).run(feeds)
+    arena = fresh_scratch(plan.arena_bytes)
+    arena.fill(0xFF)
+    outputs = planner.Runtime(plan, arena=arena).run(feeds)
     for declared, expected in zip(model.graph.output, case.outputs, strict=True):
         assert_close(outputs[declared.name], as_array(expected), case.rtol, case.atol)
 
 
-def _open_dims(model, feeds):
+def outcomes(
+    cases: Iterable[Case], frozen_inputs: Callable[[onnx.GraphProto], set[str]] = shape_inputs
+) -> tuple[set[str], dict[str, str]]:
+    """The names of those that pass, and the errors of those that are neither right nor refused."""
+    passed, faults = set(), {}
+    for case in cases:
+        try:
+            run_case(case, frozen_inputs(case.model.graph))
+            passed.add(case.name)
+        except UnsupportedError:
+            pass
+        except Exception as error:
+            faults[case.name] = repr(error)[:300]
+    return passed, faults
+
+
+def _open_dims(model: onnx.ModelProto, feeds: dict[str, Any]) -> dict[str, int]:
     dims = {}
     for declared in model.graph.input:
         if isinstance(feed := feeds.get(declared.name), np.ndarray):
@@ -97,7 +117,7 @@ def _open_dims(model, feeds):
     return dims
 
 
-def assert_close(actual, expected, rtol, atol):
+def assert_close(actual: Any, expected: Any, rtol: float, atol: float) -> None:
     assert actual.shape == expected.shape
     if expected.dtype.kind in "OUS":
         assert actual.tolist() == expected.tolist()
