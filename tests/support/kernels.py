@@ -1,6 +1,7 @@
 """Running one numpy kernel as awkwardly as its contract allows, and the same node in a peer."""
 
 import math
+import platform
 
 import numpy as np
 
@@ -9,9 +10,15 @@ from ir.graph import Node, Tensor
 from ir.types import TensorType
 from planner.targets.numpy.kernel import kernel_for
 from planner.targets.numpy.scratch import fresh_scratch
-from tests.support.needs import need_module
+from tests.support.needs import missing, need_module, need_program
 
 PLACEMENTS = ("dense", "strided", "in place", "interleaved")
+
+
+def need_malloc_counter():
+    need_program("cc")
+    if platform.libc_ver()[0] != "glibc":
+        missing("the malloc counter needs glibc")
 
 
 def node_for(op, *values):

@@ -1,7 +1,5 @@
 """Kernels hide no allocation: counted at malloc, on tensors far larger than the allowance."""
 
-import platform
-
 import ml_dtypes
 import numpy as np
 import pytest
@@ -15,8 +13,7 @@ from ir.ops.normalisation import ChannelAffine, LayerNorm, Softmax
 from ir.ops.reduction import Reduce
 from ir.ops.spatial import Conv, ConvTranspose, Pool, Window
 from ir.ops.views import Broadcast, Concat, Reshape, Slice, Split, Transpose
-from tests.support.kernels import PLACEMENTS, bind_placed, node_for
-from tests.support.needs import missing, need_program
+from tests.support.kernels import PLACEMENTS, bind_placed, need_malloc_counter, node_for
 
 ALLOWANCE = 96 << 10
 IMAGE, LAST, MATRIX, ROW = (1, 8, 96, 128), (1, 96, 128, 8), (320, 320), (1, 100_000)
@@ -86,9 +83,7 @@ def growths():
 
 @pytest.fixture(scope="module")
 def measured():
-    need_program("cc")
-    if platform.libc_ver()[0] != "glibc":
-        missing("the malloc counter needs glibc")
+    need_malloc_counter()
     return call_counted("tests.planner.targets.numpy.test_heap", "growths")
 
 
