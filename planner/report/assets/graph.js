@@ -42,7 +42,12 @@ class GraphLane extends Lane {
     const room = this.height - 12 - Math.max(this.labelHeight - 8, 0);
     this.laneHeight = Math.min(room / laneCount(tensors), 30);
     pen.lineWidth = clamp(Math.min(this.laneHeight, this.stepWidth) / 4, 0.6, 2.5);
+    const drawnUpTo = [];
     for (const entry of tensors) {
+      // With many steps to a pixel, most tensors would add nothing to their lane's line.
+      const end = Math.round(this.x(entry.upper) / 2);
+      if (this.stepWidth < 1 && drawnUpTo[entry.lane] === end) continue;
+      drawnUpTo[entry.lane] = end;
       pen.globalAlpha = matchesQuery(entry) ? 1 : 0.15;
       pen.strokeStyle = report.styles[entry.kind].dark;
       this.drawTensor(pen, entry);

@@ -104,32 +104,51 @@ class MapLane extends Lane {
 
   /** On whole pixels, since smoothing would fade a crowd of slivers and take far longer. */
   fillRuns(pen, runs, thinnest = 0) {
-    const snap = (pixels) => Math.round(pixels * devicePixelRatio) / devicePixelRatio;
     for (const run of runs) {
-      const [left, top, right, base] = this.boxOf(run);
-      const height = Math.max(snap(base) - snap(top), thinnest);
-      const width = Math.max(snap(right) - snap(left), base - top > 2 ? 1 : 0, thinnest);
-      if (width && height) pen.fillRect(snap(left), snap(top), width, height);
+      const [top, base] = [this.y(run[3]), this.y(run[2])];
+      const [left, y] = [this.snap(this.x(run[0])), this.snap(top)];
+      const height = Math.max(this.snap(base) - y, thinnest);
+      const width = Math.max(this.snap(this.x(run[1])) - left, base - top > 2 ? 1 : 0, thinnest);
+      if (width && height) pen.fillRect(left, y, width, height);
     }
+  }
+
+  /** Without the rectangles that cover no row of pixels, and the slivers that repeat another. */
+  sampled(entries) {
+    const seen = new Set();
+    return entries.filter(({ runs }) => {
+      if (runs.length > 1) return true;
+      const [lower, upper, start, stop] = runs[0];
+      const [left, top] = [this.snap(this.x(lower)), this.snap(this.y(stop))];
+      const [right, base] = [this.snap(this.x(upper)), this.snap(this.y(start))];
+      if (top === base || right > left) return top !== base;
+      const key = (left * 4096 + top) * 4096 + base;
+      return !seen.has(key) && seen.add(key);
+    });
+  }
+
+  snap(pixels) {
+    return Math.round(clamp(pixels, -4, 1e5) * this.pixelRatio) / this.pixelRatio;
   }
 
   drawShapes(pen) {
     const entries = this.entries.filter((entry) => this.inSight(entry));
     const isCrowded = entries.length > MAX_OUTLINED;
-    if (report.hasGraph) {
+    if (report.hasGraph && !isCrowded) {
       pen.fillStyle = fills.spare;
       for (const block of this.blocks) if (this.inSight(block)) this.fillRuns(pen, block.runs);
     }
     const matches = entries.filter(matchesQuery);
-    const draw = (entry, alpha, thinnest) => {
-      pen.globalAlpha = alpha * (report.hasGraph ? 1 : TINTS[entry.index % TINTS.length]);
-      if (!isCrowded) return this.drawShape(pen, entry.runs, entry.kind);
-      pen.fillStyle = colours[entry.kind];
-      return this.fillRuns(pen, entry.runs, thinnest);
+    const draw = (chosenEntries, alpha, thinnest) => {
+      for (const entry of isCrowded && !thinnest ? this.sampled(chosenEntries) : chosenEntries) {
+        pen.globalAlpha = alpha * (report.hasGraph ? 1 : TINTS[entry.index % TINTS.length]);
+        pen.fillStyle = colours[entry.kind];
+        if (isCrowded) this.fillRuns(pen, entry.runs, thinnest);
+        else this.drawShape(pen, entry.runs, entry.kind);
+      }
     };
-    if (chosen.query) for (const entry of entries) draw(entry, 0.18, 0);
-    const thinnest = matches.length > MAX_OUTLINED ? 0 : 2;
-    for (const entry of matches) draw(entry, 1, thinnest);
+    if (chosen.query) draw(entries, 0.18, 0);
+    draw(matches, 1, matches.length > MAX_OUTLINED ? 0 : 2);
     pen.globalAlpha = chosen.query ? 0.18 : 1;
     for (const share of this.overlaps) this.drawShape(pen, [share.overlapped], "overlap");
     pen.globalAlpha = 1;
@@ -150,6 +169,7 @@ class MapLane extends Lane {
 
   drawName(pen, entry) {
     const face = entry.face ?? entry.runs[0];
+    if (this.x(face[1]) - this.x(face[0]) < 14) return;
     const [left, top, right, base] = this.boxOf(face);
     const [width, height] = [right - left, base - top];
     if (Math.min(width, height) < 14) return;

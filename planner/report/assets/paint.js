@@ -35,12 +35,13 @@ function texture(colour, path) {
 }
 
 function swatch(key) {
-  const made = element("canvas.swatch");
-  [made.width, made.height] = [28, 24];
-  const pen = made.getContext("2d");
-  pen.scale(2, 2);
-  pen.fillStyle = fills[key];
-  pen.fillRect(0, 0, 14, 12);
+  const made = element("span.swatch");
+  const { texture: path } = report.styles[key];
+  const size = report.textureSize;
+  const stroke = `<path d="${path}" stroke="${INK_ON_FILL}" opacity=".3"/>`;
+  const tile = `<svg xmlns="http://www.w3.org/2000/svg" width="${size}" height="${size}">${stroke}</svg>`;
+  made.style.backgroundColor = colours[key];
+  if (path) made.style.backgroundImage = `url("data:image/svg+xml,${encodeURIComponent(tile)}")`;
   return made;
 }
 
@@ -123,6 +124,8 @@ class Lane {
 
   resize() {
     const { clientWidth, clientHeight } = this.canvas;
+    // Asking the browser for this is too slow to do for every shape.
+    this.pixelRatio = devicePixelRatio;
     this.left = clientWidth < 520 ? 54 : 74;
     this.width = Math.max(clientWidth - this.left - 4, 1);
     this.height = Math.max(clientHeight - this.top - this.bottom, 1);
