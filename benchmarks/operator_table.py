@@ -64,7 +64,7 @@ These operators of `com.microsoft` are supported:
 
 {unsupported}
 
-Any operator can be supplied as a [custom operator](custom-operators.md).
+A node of any domain but ONNX's default can be a [custom operator](custom-operators.md).
 """
 
 

@@ -16,6 +16,7 @@ from ir.limits import MAX_NODES, check_limit
 from ir.op import Op
 from ir.ops.elementwise import Cast
 from ir.ops.generators import DimValues
+from ir.ops.selection import NonZero
 from ir.ops.views import Broadcast, Concat, Identity, Reshape, Slice, Transpose
 from ir.rewrite import Names
 from ir.types import TensorType
@@ -51,6 +52,8 @@ class Builder:
         self._stem = ""
         self.captures: dict[Tensor, Tensor] = {}
         """For each tensor of the enclosing graph that is read here, the input that brings it."""
+        self.non_zeros: dict[Tensor, Tensor] = {}
+        """For each mask, its positions. What one mask selects must share one measured length."""
 
     @staticmethod
     def outermost(reserved: set[str], folder: Folder) -> Builder:
@@ -207,6 +210,9 @@ class Builder:
             )
             for node in _needed_nodes(self._nodes[start:], needed.union(renamed))
         ]
+        for node in self._nodes[start:]:
+            if type(node.op) is NonZero:
+                self.non_zeros[node.operands[0]] = node.results[0]
         return named
 
     def build(self, name: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Graph:
@@ -272,7 +278,7 @@ class Builder:
 def _needed_nodes(nodes: Sequence[Node], needed: set[Tensor]) -> list[Node]:
     kept = []
     for node in reversed(nodes):
-        if node.op.has_effects or not needed.isdisjoint(node.results):
+        if not needed.isdisjoint(node.results) or node.op.has_effects or node.op.measured_dims():
             needed.update(node.operands)
             kept.append(node)
     return kept[::-1]

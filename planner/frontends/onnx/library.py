@@ -12,7 +12,7 @@ from ir.errors import GraphError, UnsupportedError
 from ir.graph import Tensor
 from ir.limits import MAX_NESTING, MAX_NODES, check_limit
 from planner.frontends.onnx.builder import Value
-from planner.frontends.onnx.registry import Converter, built_in_converters, converter_for
+from planner.frontends.onnx.registry import Converter, converter_for
 from planner.frontends.onnx.structure import label, subgraphs, text
 from planner.frontends.onnx.tensors import DTYPE_CODES
 
@@ -130,7 +130,7 @@ class Library:
         schema = None if function else find_schema(domain, op_type, version)
         if function and not domain:
             return Definition(None, function, None)
-        if not domain and converter is built_in_converters().get((domain, op_type)):
+        if not domain:
             oldest = find_schema(domain, op_type, max(version, OLDEST_OPSET))
             if not schema or not oldest or schema.since_version != oldest.since_version:
                 return Definition(None, None, None)

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from ir.dims import Expr
+from ir.dims import Expr, lower, upper
 from ir.dtypes import DType
 from ir.graph import Tensor
 from ir.ops.elementwise import Add, Equal, GreaterOrEqual, Less, LessOrEqual, Sub, Where
@@ -25,12 +25,14 @@ from planner.frontends.onnx.registry import converts
 def gather(node: Context, g: Builder) -> Tensor:
     data, indices = node.operands()
     axis = node.axis(data.type.rank)
-    if indices.type.size != 1 or not node.is_known(1):
-        return g.apply(Gather(axis), data, indices)
-    # One known index picks a view.
-    shape, index = data.type.shape, node.scalar(1)
-    picked = g.pick(data, axis, index + shape[axis] if index < 0 else index)
-    return g.reshape(picked, (*shape[:axis], *indices.type.shape, *shape[axis + 1 :]))
+    if indices.type.size == 1 and node.is_known(1):
+        shape, index = data.type.shape, node.scalar(1)
+        index += shape[axis] if upper(index) < 0 else 0
+        # One index that is sure to be inside the axis picks a view.
+        if lower(index) >= 0 > upper(index - shape[axis]):
+            picked = g.pick(data, axis, index)
+            return g.reshape(picked, (*shape[:axis], *indices.type.shape, *shape[axis + 1 :]))
+    return g.apply(Gather(axis), data, indices)
 
 
 @converts("GatherElements")

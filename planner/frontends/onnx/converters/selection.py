@@ -27,7 +27,7 @@ def _non_zero(g: Builder, x: Tensor) -> Tensor:
         truth = g.cast(x, DType.BOOL).value
         if truth is not None:
             return g.constant(np.array(np.nonzero(truth)), DType.INT64)
-    return g.emit(NonZero(g.measured("count", x.type.size)), x)[0]
+    return g.non_zeros.get(x) or g.emit(NonZero(g.measured("count", x.type.size)), x)[0]
 
 
 def _true_places(g: Builder, vector: Tensor) -> Tensor:

@@ -85,6 +85,11 @@ CHAINS = {
     "found": """z = Constant<value_float=0.0>()  positive = Greater(x, z)  at = NonZero(positive)
         pairs = Transpose(at)  picked = GatherND(x, pairs)  s = Shape(picked)
         ones = ConstantOfShape<value = float[1] {1}>(s)  y = Add(picked, ones)""",
+    "one mask twice": """column = Gather<axis=1>(x, zero)  z = Constant<value_float=0.0>()
+        keep = Greater(column, z)  a = Compress<axis=0>(x, keep)  minus = Neg(x)
+        at = NonZero(keep)  b = Gather(minus, at)  y = Mul(a, b)""",
+    "first found": """z = Constant<value_float=-9.0>()  keep = Greater(x, z)  at = NonZero(keep)
+        last = Gather<axis=1>(at, rest)  y = Cast<to=1>(last)""",
     "only the count": """z = Constant<value_float=0.0>()  positive = Greater(x, z)
         at = NonZero(positive)  n = Size(at)  y = Cast<to=1>(n)""",
 }
