@@ -36,6 +36,11 @@ class Arrangement:
 
 
 def allocate(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
+    return allocated(graph, target, settings)[0]
+
+
+def allocated(graph: Graph, target: Target, settings: Settings) -> tuple[MemoryPlan, Arrangement]:
+    """The plan, and the arrangement that was placed to make it."""
     return _Allocator(target, settings).allocate(graph)
 
 
@@ -58,17 +63,18 @@ class _Allocator:
         self.contracts: dict[Node, Contract] = {}
         self.bodies: dict[Node, tuple[MemoryPlan, ...]] = {}
 
-    def allocate(self, graph: Graph) -> MemoryPlan:
+    def allocate(self, graph: Graph) -> tuple[MemoryPlan, Arrangement]:
         candidates = []
         for order, arrangement in self.orders(self.with_planned_bodies(graph)):
             candidates += self.variants(order, arrangement)
         candidates.sort(key=lambda each: each.lower_bound_bytes)
-        best = self.place(candidates[0])
+        best, chosen = self.place(candidates[0]), candidates[0]
         for candidate in candidates[1:]:
             if candidate.lower_bound_bytes < best.arena_bytes:
-                best = min(best, self.place(candidate), key=lambda plan: plan.arena_bytes)
-        contracts = [self.contract(node) for node in best.graph.nodes]
-        return widen_scratch(best, contracts, self.target.alignment)
+                plan = self.place(candidate)
+                if plan.arena_bytes < best.arena_bytes:
+                    best, chosen = plan, candidate
+        return widen_scratch(best, chosen.contracts, self.target.alignment), chosen
 
     def orders(self, graph: Graph) -> Iterator[tuple[Graph, Arrangement]]:
         given = self.arrange(graph)
@@ -115,7 +121,7 @@ class _Allocator:
         plans: list[MemoryPlan] = []
 
         def plan_body(body: Graph) -> Graph:
-            plans.append(_Allocator(self.target, settings, is_body=True).allocate(body))
+            plans.append(_Allocator(self.target, settings, is_body=True).allocate(body)[0])
             return plans[-1].graph
 
         planned = node.map_bodies(plan_body)

@@ -16,7 +16,8 @@ _MAX_REGION_PIECES = 3000
 # A region ends at most this many steps after the last one that needs it.
 _MAX_OVERRUN = 24
 # Effort is counted in estimates, not seconds, so that the result is repeatable.
-_MAX_ESTIMATES = 20_000
+_MAX_ESTIMATES = 24_000
+_WALK_EFFORT = 0.2
 
 _Row = tuple[Fineness, Estimate]
 
@@ -61,13 +62,14 @@ class Catalogue:
         self.shelves: dict[int, Shelf] = {}
         self._visited: set[int] = set()
         self._known: dict[Hashable, tuple[int, list[_Row]]] = {}
-        self._effort = 0
+        self._counted: set[Hashable] = set()
+        self._effort = 0.0
         self._untiled_peak = max(base.loads)
 
     def cover(self, limit: int) -> None:
         """Add the regions that could bring the steps that are above `limit` down to it."""
         for sink in self._sinks(limit):
-            if sink not in self._visited:
+            if sink not in self._visited and self._effort < _MAX_ESTIMATES:
                 self._visited.add(sink)
                 chains = chains_to(self.base, sink)
                 if rows := [(chain, *row) for chain in chains for row in self._rows(chain)]:
@@ -80,9 +82,11 @@ class Catalogue:
         self.correct(option, 2 * self._untiled_peak)
 
     def forget_corrections(self) -> None:
-        """Start afresh, but for the estimates that were made."""
+        """Start afresh. Estimates that were made are reused, but their effort counts again."""
         self.shelves.clear()
         self._visited.clear()
+        self._counted.clear()
+        self._effort = 0.0
 
     def _sinks(self, limit: int) -> Iterator[int]:
         """A region is only worth prolonging to a step that leaves less in memory."""
@@ -100,17 +104,23 @@ class Catalogue:
     def _rows(self, chain: Chain) -> list[_Row]:
         """Repeated layers are estimated once."""
         key = self._signature(chain)
+        self._effort += len(chain.members) * _WALK_EFFORT
         if key not in self._known:
-            if self._effort > _MAX_ESTIMATES:
-                return []
             ways = finenesses(chain, self.base.costs.line_buffers, 2 * self._untiled_peak)
             self._known[key] = (
                 chain.sink,
                 [row for way in ways for row in self._estimate(chain, way)],
             )
         sink, rows = self._known[key]
+        if key not in self._counted:
+            self._counted.add(key)
+            self._effort += len(rows)
         shift = chain.sink - sink
-        return [(fineness, each._replace(first=each.first + shift)) for fineness, each in rows]
+        return [
+            (fineness, each._replace(first=each.first + shift))
+            for fineness, each in rows
+            if each.peak < self._untiled_peak
+        ]
 
     def _estimate(self, chain: Chain, fineness: Fineness) -> list[_Row]:
         entries: list[Entry] = []
@@ -126,9 +136,7 @@ class Catalogue:
             entries.append(entry)
         if not entries or len(entries[0].pieces.times) < 2:
             return []
-        self._effort += len(entries)
-        found = estimates(self.base, chain, entries)
-        return [(fineness, each) for each in found if each.peak < self._untiled_peak]
+        return [(fineness, each) for each in estimates(self.base, chain, entries)]
 
     def _signature(self, chain: Chain) -> Hashable:
         """Equal for chains whose estimates are."""
@@ -140,7 +148,7 @@ class Catalogue:
             kept = tensor in chain.outliving and not tensor.is_constant
             return number, tensor.type.dtype, tensor.type.shape, base.arena_bytes(tensor), kept
 
-        steps = []
+        steps: list[object] = []
         for step in range(min(chain.members), chain.sink + 1):
             node, division = base.graph.nodes[step], chain.members.get(step)
             role = (type(node.op), division.cut, division.axis) if division else step in chain.early

@@ -14,7 +14,9 @@ from passes.tile.baseline import Baseline
 from passes.tile.pieces import Division, divide
 from passes.tile.probe import Traits
 
-_MAX_STEPS = 128
+# The larger the graph, the shorter its chains, so that the search can still reach all of it.
+_MAX_STEPS, _MIN_STEPS = 128, 32
+_STEPS_IN_ALL = 16_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,8 @@ class _Walk:
         self.outliving.update(division.node.results)
         if not self._admit(self.sink, division):
             return None
-        for step in range(self.sink - 1, max(self.sink - _MAX_STEPS, -1), -1):
+        steps = min(max(_STEPS_IN_ALL // len(graph.nodes), _MIN_STEPS), _MAX_STEPS)
+        for step in range(self.sink - 1, max(self.sink - steps, -1), -1):
             node = graph.nodes[step]
             is_open = any(
                 axis is not None and tensor in graph.producers

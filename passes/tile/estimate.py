@@ -97,7 +97,10 @@ class _Estimator:
     def _add_member(self, entry: Entry) -> None:
         step, slots = entry.step, self.slots[entry.step]
         division, traits = self.chain.members[step], self.chain.traits[step]
-        node, scratch = division.node, 0 if traits.is_free else traits.contract.scratch_bytes
+        node, scratch = division.node, 0
+        if traits.contract.scratch_bytes and not traits.is_free:
+            sizes = np.sort(entry.pieces.sizes)
+            scratch = self.base.prober.scratch_bytes(division, int(sizes[len(sizes) * 3 // 4]))
         repeated = len(node.operands)
         if division.axis is None:
             effect, written = self._totals(node, entry)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ir.graph import Graph
-from passes.allocate import allocate, arrange, scheduled
+from passes.allocate import Arrangement, allocated, arrange, scheduled
 from passes.plan import MemoryPlan
 from passes.settings import Settings, Technique
 from passes.target import Target
@@ -20,11 +20,14 @@ from passes.tile.trade import budget_error, trade
 # Effort is counted in steps allocated, not seconds, so that the result is repeatable.
 _MAX_EFFORT = 12_000
 _EFFORT_PER_TRIAL = 1_000
+# After the first, a choice is only tried if it promises to save more than this share.
+_WORTH_TRYING = 0.01
 
 
 @dataclass(frozen=True)
 class _Trial:
     plan: MemoryPlan
+    arrangement: Arrangement
     size: int
     """The arena and the target's overhead: what a budget counts."""
     options: tuple[Option, ...] = ()
@@ -86,9 +89,8 @@ class _Fitter:
         tried: set[object] = set()
         while effort > 0 and not best.meets(goal):
             self.settings.progress(f"tiling: choosing regions, {best.size:,} bytes so far")
-            choices = (
-                c for c in self.search.choices() if c.size < best.size and c.key not in tried
-            )
+            to_beat = best.size * (1 - _WORTH_TRYING * bool(tried and aim is None))
+            choices = (c for c in self.search.choices() if c.size < to_beat and c.key not in tried)
             if aim is None:
                 choice = min(choices, key=lambda each: each.size, default=None)
             else:
@@ -115,14 +117,14 @@ class _Fitter:
         settings = replace(self.settings, progress=lambda _: self.settings.progress(message))
         trial = _allocated(graph, target, settings)
         if trial.plan.arena_bytes > choice.peak:
-            for number, height in region_heights(graph, options, target, settings).items():
+            for number, height in region_heights(trial.arrangement, options).items():
                 catalogue.correct(options[number], height)
         return replace(trial, options=(*self.outer, *choice.options))
 
 
 def _allocated(graph: Graph, target: Target, settings: Settings) -> _Trial:
-    plan = allocate(graph, target, settings)
-    return _Trial(plan, plan.arena_bytes + target.overhead_bytes(plan.graph))
+    plan, arrangement = allocated(graph, target, settings)
+    return _Trial(plan, arrangement, plan.arena_bytes + target.overhead_bytes(plan.graph))
 
 
 def _baseline(graph: Graph, prober: Prober) -> Baseline:

@@ -4,17 +4,12 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ir.graph import Graph
-from passes.allocate import arrange
+from passes.allocate import Arrangement
 from passes.placement import DEFAULT_NODES, Buffer, Gap, Overlap, Problem, place
-from passes.settings import Settings
-from passes.target import Target
 
 
-def region_heights(
-    graph: Graph, regions: Collection[int], target: Target, settings: Settings
-) -> dict[int, int]:
+def region_heights(arrangement: Arrangement, regions: Collection[int]) -> dict[int, int]:
     """The arena that each region would need if it were placed alone."""
-    arrangement = arrange(graph, target, settings)
     buffers = arrangement.problem.buffers()
     overlaps = [Overlap(*row) for row in arrangement.problem.overlaps.tolist()]
     spans = _spans(arrangement.draft.graph)

@@ -45,6 +45,7 @@ class Prober:
     def __init__(self, target: Target, settings: Settings) -> None:
         self.target, self.settings = target, settings
         self._pieces: dict[Hashable, Traits | None] = {}
+        self._scratch: dict[Hashable, int] = {}
         self._slicings: dict[tuple[TensorType, int], Traits | None] = {}
         self._joinings: dict[tuple[TensorType, int], Traits | None] = {}
 
@@ -80,13 +81,20 @@ class Prober:
             division.axis,
         )
         if key not in self._pieces:
-            samples = [self._lowered_traits(nodes) for nodes in _sample_pieces(division)]
-            first, middle, last = samples
-            # A large piece shows what can overlap, and a small one how little scratch will do.
-            self._pieces[key] = (
-                first and last and middle and replace(middle, contract=first.contract)
-            )
+            ends = (0, division.first_stop), (division.last_start, division.cut.length)
+            # A large piece shows what can overlap.
+            ranges = (_middle(division, max(division.units // 2, 1) * division.cut.grain), *ends)
+            samples = [self._lowered_traits(_sample(division, *each)) for each in ranges]
+            self._pieces[key] = samples[0] if all(samples) else None
         return self._pieces[key]
+
+    def scratch_bytes(self, division: Division, size: int) -> int:
+        """Of a piece of this many positions."""
+        key = (division.node, division.axis, division.cut, size)
+        if key not in self._scratch:
+            traits = self._lowered_traits(_sample(division, *_middle(division, size)))
+            self._scratch[key] = traits.contract.scratch_bytes if traits else 0
+        return self._scratch[key]
 
     def can_move(self, whole: TensorType, axis: int) -> bool:
         """Whether the target can take parts of such a tensor, and join them."""
@@ -141,8 +149,15 @@ def _graph_of(nodes: Sequence[Node]) -> Graph:
     return Graph(inputs, tuple(nodes), nodes[-1].results)
 
 
-def _sample_pieces(division: Division) -> list[list[Node]]:
-    """The first piece, one from the middle and the last."""
+def _middle(division: Division, size: int) -> tuple[int, int]:
+    length, grain = division.cut.length, division.cut.grain
+    start = min((length - size) // 2 // grain * grain, division.last_start)
+    stop = max(-(-(start + size) // grain) * grain, division.first_stop)
+    return start, min(stop, length)
+
+
+def _sample(division: Division, start: int, stop: int) -> list[Node]:
+    """The nodes of one piece, apart from any graph."""
     names = Names(each.name for each in (*division.node.operands, *division.node.results))
 
     def make(name: str, tensor: TensorType) -> Tensor:
@@ -153,13 +168,7 @@ def _sample_pieces(division: Division) -> list[list[Node]]:
             return constant_part(whole, names.fresh(whole.name), axis, start, stop)
         return make(whole.name, part_type(whole.type, axis, start, stop))
 
-    length, grain = division.cut.length, division.cut.grain
-    middle = min(max(division.units // 4 * grain, division.first_stop), division.last_start)
-    size = max(division.units // 2, 1) * grain
-    ranges = [(0, division.first_stop), (middle, min(middle + size, length))]
-    ranges.append((division.last_start, length))
     if division.axis is not None:
-        return [[piece_node(division, *each, take, make)] for each in ranges]
-    first = partial_nodes(division, *ranges[0], None, take, make)
-    totals = first[0].results[0]
-    return [first, *(partial_nodes(division, *each, totals, take, make) for each in ranges[1:])]
+        return [piece_node(division, start, stop, take, make)]
+    totals = partial_nodes(division, 0, start, None, take, make)[0].results[0] if start else None
+    return partial_nodes(division, start, stop, totals, take, make)

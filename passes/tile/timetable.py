@@ -152,9 +152,9 @@ def _spread(
     # Filling the line buffers at the start goes at the same pace as what follows.
     run_up = (times[1] - times[0]) * sizes[0] // sizes[1] if len(times) > 1 else _PERIOD
     spans = _increments(times, int(times[0] - min(run_up, _PERIOD << 12)))
-    counts = -(-sizes // most)
+    counts: Integers = -(-sizes // most)
     owner = np.repeat(np.arange(len(times)), counts)
-    left = np.cumsum(counts)[owner] - 1 - np.arange(len(owner))
+    left: Integers = np.cumsum(counts)[owner] - 1 - np.arange(len(owner))
     return (
         times[owner] - spans[owner] * left // counts[owner],
         ends[owner] - sizes[owner] * left // counts[owner],
