@@ -20,6 +20,7 @@ from planner.frontends.onnx.context import Body, Context, normalise_axis
 from planner.frontends.onnx.registry import converts
 
 _ENDLESS = np.iinfo(np.int64).max
+_MAX_UNROLLED = 256
 
 
 @converts("If")
@@ -38,8 +39,15 @@ def _loop(node: Context, g: Builder) -> Sequence[Tensor]:
     count = node.optional(0) or g.constant(_ENDLESS, DType.INT64)
     condition = node.optional(1) or g.constant(True)
     initial = node.operands(2)
-    body, captures = _loop_body(node, g, initial)
-    _require_same_types(initial, body.outputs[1 : 1 + len(initial)], "it carries")
+    try:
+        body, captures = _loop_body(node, g, initial)
+        _require_same_types(initial, body.outputs[1 : 1 + len(initial)], "it carries")
+    except UnsupportedError:
+        # Shapes may depend on the iteration, which is known if each is written out.
+        unrolled = _unrolled(node, g, count, condition)
+        if unrolled is None:
+            raise
+        return unrolled
     if not any(map(node.wants, range(len(initial), len(node.outputs)))):
         body = replace(body, outputs=body.outputs[: 1 + len(initial)])
         return g.emit(Loop(body, len(initial)), count, condition, *initial, *captures)
@@ -83,13 +91,35 @@ def _taking(branch: Body, captures: Sequence[Tensor]) -> Graph:
     return replace(branch.graph, inputs=inputs)
 
 
-def _loop_body(node: Context, g: Builder, initial: Sequence[Tensor]) -> Body:
-    """The body without its condition input, which is true whenever the body runs."""
-    # Exporters declare these two as scalars or as vectors of one element.
+def _unrolled(node: Context, g: Builder, count: Tensor, condition: Tensor) -> list[Tensor] | None:
+    """The results of a short loop whose every condition is known now, with no Loop."""
+    if count.value is None or count.value.size != 1 or count.value.item() > _MAX_UNROLLED:
+        return None
+    carried = node.operands(2)
+    rows: list[list[Tensor]] = []
+    while len(rows) < count.value.item() and _is_true(condition, None):
+        types = zip(_control_types(node), (len(rows), True), strict=True)
+        control = [g.constant(np.full(t.static_shape, value), t.dtype) for t, value in types]
+        condition, *given = node.inline("body", [*control, *carried])
+        if not condition.is_constant:
+            return None
+        carried, row = given[: len(carried)], given[len(carried) :]
+        rows.append([g.unsqueeze(each, 0) for each in row])
+    return [*carried, *(g.concat(stack, 0) for stack in zip(*rows, strict=True))] if rows else None
+
+
+def _control_types(node: Context) -> list[TensorType]:
+    """Of a body's iteration and condition, which exporters declare as scalars or as vectors."""
     ranks = [len(each.type.tensor_type.shape.dim) for each in node.graph("body").input[:2]]
     dtypes = (DType.INT64, DType.BOOL)
-    first = [TensorType(dtype, (1,) * rank) for dtype, rank in zip(dtypes, ranks, strict=True)]
-    body, captures = node.subgraph("body", [*first, *(each.type for each in initial)])
+    return [TensorType(dtype, (1,) * rank) for dtype, rank in zip(dtypes, ranks, strict=True)]
+
+
+def _loop_body(node: Context, g: Builder, initial: Sequence[Tensor]) -> Body:
+    """The body without its condition input, which is true whenever the body runs."""
+    body, captures = node.subgraph(
+        "body", [*_control_types(node), *(each.type for each in initial)]
+    )
     iteration, condition, *others = body.inputs
     true = g.constant(np.ones(condition.type.static_shape), DType.BOOL)
     body = replace_tensors(replace(body, inputs=(iteration, *others)), {condition: true})

@@ -178,6 +178,19 @@ def test_a_carried_value_keeps_its_shape():
         runner(text)
 
 
+def test_a_short_loop_whose_shapes_change_is_unrolled():
+    text = """g (float[4] x) => (float[] y, float[] sums) {
+        n = Constant<value_int = 3>()
+        y, sums = Loop<body = step (int64 i, bool c, float[] s) => (bool c, float[] t, float sum) {
+            t = Concat<axis = 0>(s, x)
+            sum = ReduceSum<keepdims = 0>(t)
+        }>(n, "", x)
+    }"""
+    assert runner(text)(x=X) == [4 * X.tolist(), [20, 30, 40]]
+    with pytest.raises(planner.UnsupportedError, match="it carries"):
+        runner(text.replace("= 3", "= 3000"))
+
+
 @OPTIONS
 @pytest.mark.parametrize("length", [3, (1, 5)])
 def test_a_scan_with_axes_and_directions_matches_onnx_runtime(length, options):
