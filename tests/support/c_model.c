@@ -62,7 +62,8 @@ int main(void)
             if (fread(tensors[i], 1, sizes[i], stdin) != sizes[i]) exit(3);
         }
 #ifdef CALLER_IO
-        status = model_run_io(arena, state, (const void *const *)tensors, tensors + MODEL_INPUT_COUNT);
+        status =
+            model_run_io(arena, state, (const void *const *)tensors, tensors + MODEL_INPUT_COUNT);
 #else
         status = tap_count ? run_with_taps(arena, state, taps, tap_count) : model_run(arena, state);
 #endif

@@ -1,13 +1,15 @@
 """The C files of one planned model."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from ir.dtypes import Array
+from ir.errors import VerificationError
 from ir.graph import Tensor
-from passes.plan import MemoryPlan
+from passes.plan import MemoryPlan, Space
 from planner.targets.c import weights as layout
-from planner.targets.c.operands import Constant
-from planner.targets.c.program import operand_of, reset_stages, run_stages
+from planner.targets.c.operands import Memory
+from planner.targets.c.program import delivery_stages, operand_of, reset_stages, run_stages
 from planner.targets.c.sources import filled, library_files
 from planner.targets.c.syntax import array_lines, commented, float_literal, identifier, stored
 from planner.targets.c.tables import Tables
@@ -22,7 +24,8 @@ HOST_NAME = "model"
 def model_files(memory: MemoryPlan, name: str) -> dict[str, str]:
     """Everything that `cc *.c` needs, by file name."""
     name = identifier(name)
-    tables = _run_tables(name, memory)
+    tables = _tables(name, memory)
+    tables.add("run_calls", chain(run_stages(memory), delivery_stages(memory)))
     tables.add("reset_calls", reset_stages(memory))
     io = "caller" if memory.boundary.caller_inputs else "arena"
     inputs, outputs = memory.graph.inputs, memory.graph.outputs
@@ -30,7 +33,7 @@ def model_files(memory: MemoryPlan, name: str) -> dict[str, str]:
         checks = [*_checks(name, "input", inputs), *_checks(name, "output", outputs)]
         run = filled("caller.c", name, checks="\n".join(checks))
     else:
-        cases = ("\n".join(_cases(tables, memory, each)) for each in (inputs, outputs))
+        cases = ("\n".join(_cases(memory, each)) for each in (inputs, outputs))
         run = filled("arena.c", name, input_cases=next(cases), output_cases=next(cases))
     return {
         f"{name}.h": _header(memory, name, filled(f"{io}.h", name)),
@@ -43,7 +46,9 @@ def model_files(memory: MemoryPlan, name: str) -> dict[str, str]:
 
 def host_files(memory: MemoryPlan) -> tuple[dict[str, str], Array]:
     """The same tables and kernels, with the weights as bytes that the entry point is given."""
-    return hosted(_run_tables(HOST_NAME, memory))
+    tables = _tables(HOST_NAME, memory)
+    tables.add("run_calls", run_stages(memory))
+    return hosted(tables)
 
 
 def hosted(tables: Tables) -> tuple[dict[str, str], Array]:
@@ -56,12 +61,10 @@ def hosted(tables: Tables) -> tuple[dict[str, str], Array]:
     return files, tables.weights.image()
 
 
-def _run_tables(name: str, memory: MemoryPlan) -> Tables:
+def _tables(name: str, memory: MemoryPlan) -> Tables:
     graph, boundary = memory.graph, memory.boundary
     inputs = len(graph.inputs) if boundary.caller_inputs else 0
-    tables = Tables(name, inputs, len(graph.outputs) if boundary.caller_outputs else 0)
-    tables.add("run_calls", run_stages(memory))
-    return tables
+    return Tables(name, inputs, len(graph.outputs) if boundary.caller_outputs else 0)
 
 
 def _header(memory: MemoryPlan, name: str, entry_points: str) -> str:
@@ -103,13 +106,14 @@ def _checks(name: str, role: str, tensors: Sequence[Tensor]) -> Iterator[str]:
         yield f"    if (!{role}s || !{usable}) return 2;"
 
 
-def _cases(tables: Tables, memory: MemoryPlan, tensors: Sequence[Tensor]) -> Iterator[str]:
+def _cases(memory: MemoryPlan, tensors: Sequence[Tensor]) -> Iterator[str]:
     for index, tensor in enumerate(tensors):
-        operand = operand_of(memory, tensor).whole()
-        place = f"(char *)arena + {operand.byte_offset}"
-        if isinstance(operand.base, Constant):
-            place = f"{tables.name}_weights.c{tables.weights.member(operand.base).index}"
-        yield f"    case {index}: return {place};"
+        place = operand_of(memory, tensor)
+        if place.base != Memory(Space.ARENA) or not place.is_dense:
+            raise VerificationError(
+                f"{tensor.name} is not a dense part of the arena. Compile the model again."
+            )
+        yield f"    case {index}: return (char *)arena + {place.byte_offset};"
 
 
 def _weights_header(name: str, weights: Weights) -> str:

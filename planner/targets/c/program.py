@@ -52,6 +52,14 @@ def _body_stages(
     return run_stages(body, places)
 
 
+def delivery_stages(memory: MemoryPlan) -> Iterator[Stage]:
+    """The plan leaves a caller's output unwritten if it is an input or repeats another output."""
+    for index, tensor in enumerate(memory.graph.outputs if memory.boundary.caller_outputs else ()):
+        source = operand_of(memory, tensor)
+        output = Operand.dense(Memory(Space.OUTPUT, index), source.dtype, source.shape)
+        yield Stage(f"output {tensor.name}", list(copy_calls(source, output)))
+
+
 def reset_stages(memory: MemoryPlan) -> Iterator[Stage]:
     for state in memory.graph.states:
         initial, value = operand_of(memory, state.initial), state.initial.value

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from ir.dims import fixed_shape
-from ir.ops.spatial import Window
+from ir.ops.spatial import Window, split_image
 from ir.types import TensorType
 from planner.targets.c.kernel import LARGEST_INT, Fields
 from planner.targets.c.operands import Operand
@@ -31,11 +31,12 @@ class Axis(NamedTuple):
         }
 
 
-def check_window(window: Window, image: TensorType) -> None:
+def check_window(window: Window, image: TensorType, channels_last: bool) -> None:
     supported(window.rank <= 2, "the C kernels slide windows over one or two axes")
-    padding = max(fixed_shape(window.before + window.after))
-    padded = image.nbytes + 2 * padding * math.prod(image.static_shape[1:])
-    supported(padded <= LARGEST_INT, "the C kernels take padded images of under 2 GiB")
+    batch, channels, spatial = split_image(image.shape, channels_last)
+    axes = zip(window.before, spatial, window.after, strict=True)
+    padded = math.prod(fixed_shape((batch, channels, *(a + dim + b for a, dim, b in axes))))
+    supported(padded * image.itemsize <= LARGEST_INT, "its padded image is past 2 GiB")
 
 
 def window_axes(window: Window) -> tuple[Axis, Axis]:

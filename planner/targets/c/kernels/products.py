@@ -22,7 +22,7 @@ def dense_channels(shape: Shape, strides: Shape) -> bool:
 
 def check_windows(node: Node) -> None:
     if isinstance(node.op, Conv | ConvTranspose):
-        check_window(node.op.window, node.operands[0].type)
+        check_window(node.op.window, node.operands[0].type, node.op.channels_last)
 
 
 def is_depthwise(node: Node) -> bool:

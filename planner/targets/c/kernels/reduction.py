@@ -43,7 +43,7 @@ _STARTS = {"sum": 0.0, "mean": 0.0, "prod": 1.0, "max": -math.inf, "min": math.i
 def pool(node: Node) -> Kernel:
     op, x, y = node.op, node.operands[0], node.results[0]
     assert isinstance(op, Pool)
-    check_window(op.window, x.type)
+    check_window(op.window, x.type, op.channels_last)
     if x.type.quantisation:
         supported(not any(op.counted_before + op.counted_after), "integer pools count no padding")
         name, activation = "pool_int", Activation(None)

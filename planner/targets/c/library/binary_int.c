@@ -31,8 +31,8 @@ INLINE struct lanes_multiplier spread(struct multiplier by)
 
 INLINE __m256i centred(const int8_t *x, int32_t step, int32_t zero_point)
 {
-    __m256i values = step ? _mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)x))
-                          : _mm256_set1_epi32(*x);
+    __m256i values =
+        step ? _mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)x)) : _mm256_set1_epi32(*x);
     return _mm256_sub_epi32(values, _mm256_set1_epi32(zero_point));
 }
 

@@ -47,7 +47,8 @@ INLINE __m256i lanes_multiplied(__m256i x, const struct lanes_multiplier *by)
     x = _mm256_sllv_epi32(x, by->left);
     __m256i even = _mm256_add_epi64(_mm256_mul_epi32(x, by->even), half);
     __m256i odd = _mm256_add_epi64(_mm256_mul_epi32(_mm256_srli_epi64(x, 32), by->odd), half);
-    __m256i high = _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xAA);
+    __m256i high =
+        _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xAA);
     __m256i rest = _mm256_add_epi32(_mm256_and_si256(high, by->mask), _mm256_srai_epi32(high, 31));
     __m256i rounds_up = _mm256_cmpgt_epi32(rest, _mm256_srli_epi32(by->mask, 1));
     return _mm256_sub_epi32(_mm256_srav_epi32(high, by->right), rounds_up);
@@ -92,7 +93,8 @@ INLINE int8_t channel_result(const struct channel_tables *t, const struct range_
 {
     struct multiplier by = {t->multipliers[channel], t->shifts[channel]};
     uint32_t scaled = (uint32_t)multiplied((int32_t)(sum + (uint32_t)t->bias[channel]), by);
-    return (int8_t)clamp_i32((int32_t)(scaled + (uint32_t)range->zero_point), range->low, range->high);
+    return (int8_t)clamp_i32((int32_t)(scaled + (uint32_t)range->zero_point), range->low,
+                             range->high);
 }
 
 #endif

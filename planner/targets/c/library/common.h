@@ -22,8 +22,16 @@
 #define LANES 1
 #endif
 
+/* GCC has had the intrinsics since version 10. */
+#if defined(__ARM_FEATURE_SIMD32) && !defined(__ARM_BIG_ENDIAN) && !defined(KERNELS_PORTABLE) &&   \
+    (defined(__clang__) || __GNUC__ >= 10)
+#define KERNELS_ARM_DSP 1
+#else
+#define KERNELS_ARM_DSP 0
+#endif
+
 /* INLINE and UNROLL keep a tile's sums in registers. OWN_FRAME keeps each stack frame small. */
-#if defined(__GNUC__) && defined(__OPTIMIZE__) && KERNELS_AVX2
+#if (defined(__clang__) || __GNUC__ >= 8) && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 8")
 #else

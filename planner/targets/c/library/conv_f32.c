@@ -20,9 +20,8 @@ struct tile {
 
 /* One image, and the part of its filters that is being computed. */
 struct pass {
-    const float *x, *weights;
+    const float *x, *weights, *scale, *bias, *addend;
     float *y;
-    struct epilogue epilogue;
     ptrdiff_t weight_step;
     int32_t filter, count;
 };
@@ -64,6 +63,15 @@ INLINE void accumulate(vf sums[PIXELS][VECTORS], const float *const x[PIXELS], p
     }
 }
 
+INLINE void sum_point(const struct kernel_conv_f32 *p, const struct pass *pass,
+                      const struct tile *tile, vf sums[PIXELS][VECTORS], int32_t count)
+{
+    const float *x[PIXELS];
+    UNROLL for (int i = 0; i < PIXELS; i++)
+        x[i] = pass->x + tile->x[i];
+    accumulate(sums, x, p->x.channel, p->channels, pass->weights, pass->weight_step, count);
+}
+
 INLINE void sum_inside(const struct kernel_conv_f32 *p, const struct pass *pass,
                        const struct tile *tile, vf sums[PIXELS][VECTORS], int32_t count)
 {
@@ -76,7 +84,8 @@ INLINE void sum_inside(const struct kernel_conv_f32 *p, const struct pass *pass,
             ptrdiff_t tap =
                 pixel_offset(&p->x, row * p->rows.dilation, column * p->columns.dilation);
             const float *x[PIXELS];
-            UNROLL for (int i = 0; i < PIXELS; i++) x[i] = pass->x + (tile->x[i] + tap);
+            UNROLL for (int i = 0; i < PIXELS; i++)
+                x[i] = pass->x + (tile->x[i] + tap);
             accumulate(sums, x, p->x.channel, length, pass->weights + w, pass->weight_step, count);
             w += length * pass->weight_step;
         }
@@ -92,7 +101,8 @@ INLINE void sum_at_edge(const struct kernel_conv_f32 *p, const struct pass *pass
         for (int32_t column = 0; column < p->columns.size; column++) {
             int32_t down = row * p->rows.dilation, across = column * p->columns.dilation;
             for (int32_t channel = 0; channel < p->channels; channel += longest) {
-                ptrdiff_t tap = pixel_offset(&p->x, down, across) + (ptrdiff_t)channel * p->x.channel;
+                ptrdiff_t tap =
+                    pixel_offset(&p->x, down, across) + (ptrdiff_t)channel * p->x.channel;
                 int32_t length = min_i32(longest, p->channels - channel);
                 const float *x[PIXELS];
                 UNROLL for (int i = 0; i < PIXELS; i++) {
@@ -111,19 +121,24 @@ INLINE void compute(const struct kernel_conv_f32 *p, const struct pass *pass,
                     const struct tile *tile, int32_t count, ptrdiff_t y_step, ptrdiff_t addend_step)
 {
     vf sums[PIXELS][VECTORS];
-    UNROLL for (int i = 0; i < PIXELS; i++) sums[i][0] = sums[i][1] = vf_splat(0.0f);
-    if (tile->is_inside) sum_inside(p, pass, tile, sums, count);
-    else sum_at_edge(p, pass, tile, sums, count);
+    UNROLL for (int i = 0; i < PIXELS; i++)
+        sums[i][0] = sums[i][1] = vf_splat(0.0f);
+    if (!tile->is_inside) sum_at_edge(p, pass, tile, sums, count);
+    else if (p->rows.size * p->columns.size == 1) sum_point(p, pass, tile, sums, count);
+    else sum_inside(p, pass, tile, sums, count);
 
-    const struct epilogue epilogue = pass->epilogue;
-    int32_t pixels = tile->count, first = pass->filter;
+    const float *addend = pass->addend;
     float *y = pass->y;
-    UNROLL for (int i = 0; i < PIXELS; i++) {
-        UNROLL for (int v = 0; v < VECTORS; v++) {
-            int32_t filter = first + v * LANES, lanes = count - v * LANES;
-            if (i >= pixels || lanes <= 0) continue;
-            vf value = epilogue_apply(&epilogue, sums[i][v], filter, lanes,
-                                      tile->addend[i] + filter * addend_step, addend_step);
+    int32_t pixels = tile->count;
+    UNROLL for (int v = 0; v < VECTORS; v++) {
+        int32_t filter = pass->filter + v * LANES, lanes = count - v * LANES;
+        if (lanes <= 0) break;
+        struct epilogue finish =
+            epilogue_at(pass->scale, pass->bias, p->low, p->high, filter, lanes);
+        UNROLL for (int i = 0; i < PIXELS; i++) {
+            if (i == pixels) break;
+            ptrdiff_t from = tile->addend[i] + filter * addend_step;
+            vf value = epilogue_apply(&finish, sums[i][v], addend, from, addend_step, lanes);
             vf_store(y + tile->y[i] + filter * y_step, y_step, value, lanes);
         }
     }
@@ -162,7 +177,7 @@ static void aim(const struct kernel_conv_f32 *p, void *const tensors[], int32_t 
 static struct pixel compute_band(const struct kernel_conv_f32 *p, void *const tensors[],
                                  struct pixel start, int32_t pixels, struct pass *pass)
 {
-    int is_dense = p->y.channel == 1 && (!pass->epilogue.addend || p->addend.channel == 1);
+    int is_dense = p->y.channel == 1 && (!pass->addend || p->addend.channel == 1);
     struct pixel at = start;
     struct tile tile;
     if (pixels <= PIXELS) locate(p, &at, pixels, &tile);
@@ -183,9 +198,7 @@ static struct pixel compute_band(const struct kernel_conv_f32 *p, void *const te
 int kernel_conv_f32(const struct kernel_conv_f32 *p, void *const tensors[])
 {
     struct pass pass = {
-        .y = tensors[2],
-        .epilogue = {tensors[3], tensors[4], tensors[5], p->low, p->high},
-    };
+        .y = tensors[2], .scale = tensors[3], .bias = tensors[4], .addend = tensors[5]};
     int32_t pixels = p->rows.outputs * p->columns.outputs;
     struct pixel at = {0, 0, 0};
     while (at.image < p->images) {

@@ -17,7 +17,7 @@ struct kernel_conv_f32 {
     struct window_axis rows, columns;
     struct image_strides x, y, addend;
     /* Packed weights are [group][block of filters][tap][channel][filter].
-     * Otherwise they are a matrix for each image, of a row for each tap and channel, a step apart. */
+     * Otherwise they are a matrix for each image, with a row for each tap and channel. */
     int32_t is_packed, weight_step, weight_batch;
     int32_t band; /* the pixels that pass over one block of weights while it is in the cache */
     float low, high;

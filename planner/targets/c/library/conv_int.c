@@ -31,9 +31,11 @@ int kernel_conv_int(const struct kernel_conv_int *p, void *const tensors[])
         struct patch patch = patch_at(&p->rows, &p->columns, &p->x, &at);
         for (int32_t f = 0; f < p->groups * p->filters; f++) {
             int64_t sum = filter_sum(p, tensors, &patch, at.image, f);
-            if (addend) sum += addend[image_offset(&p->addend, &at) + (ptrdiff_t)f * p->addend.channel];
+            if (addend)
+                sum += addend[image_offset(&p->addend, &at) + (ptrdiff_t)f * p->addend.channel];
             if (tensors[3])
-                sum = (int64_t)((uint64_t)sum + (uint64_t)load_integer(tensors[3], f, p->bias_element));
+                sum = (int64_t)((uint64_t)sum +
+                                (uint64_t)load_integer(tensors[3], f, p->bias_element));
             if (multipliers)
                 sum = rescaled_by(&p->rescale, sum, (struct multiplier){multipliers[f], shifts[f]});
             ptrdiff_t to = image_offset(&p->y, &at) + (ptrdiff_t)f * p->y.channel;

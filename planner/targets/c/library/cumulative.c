@@ -15,7 +15,8 @@ int kernel_cumulative(const struct kernel_cumulative *p, void *const tensors[])
             } else {
                 uint64_t before = whole, value = (uint64_t)load_integer(tensors[0], x, p->element);
                 whole = p->is_product ? whole * value : whole + value;
-                store_integer(tensors[1], y, p->element, (int64_t)(p->is_exclusive ? before : whole));
+                store_integer(tensors[1], y, p->element,
+                              (int64_t)(p->is_exclusive ? before : whole));
             }
             x += p->x[WALK_LAST], y += p->y[WALK_LAST];
         }

@@ -14,7 +14,8 @@ INLINE void compute(const struct kernel_depthwise_f32 *p, void *const tensors[],
     ptrdiff_t x_row = (ptrdiff_t)p->rows.dilation * p->x.row;
     ptrdiff_t x_column = (ptrdiff_t)p->columns.dilation * p->x.column;
     vf sums[MOST_VECTORS];
-    UNROLL for (int v = 0; v < vectors; v++) sums[v] = vf_splat(0.0f);
+    UNROLL for (int v = 0; v < vectors; v++)
+        sums[v] = vf_splat(0.0f);
     for (int32_t row = 0; row < patch->rows; row++) {
         ptrdiff_t from = patch->x + row * x_row + channel;
         ptrdiff_t w = (patch->tap + row * p->columns.size) * p->channels + channel;
@@ -25,11 +26,12 @@ INLINE void compute(const struct kernel_depthwise_f32 *p, void *const tensors[],
             from += x_column, w += p->channels;
         }
     }
-    const struct epilogue epilogue = {tensors[3], tensors[4], tensors[5], p->low, p->high};
     ptrdiff_t addend = image_offset(&p->addend, at);
     float *y = (float *)tensors[2] + image_offset(&p->y, at);
     UNROLL for (int v = 0; v < vectors; v++, channel += LANES) {
-        vf value = epilogue_apply(&epilogue, sums[v], channel, lanes, addend + channel, 1);
+        struct epilogue finish =
+            epilogue_at(tensors[3], tensors[4], p->low, p->high, channel, lanes);
+        vf value = epilogue_apply(&finish, sums[v], tensors[5], addend + channel, 1, lanes);
         vf_store(y + channel, 1, value, lanes);
     }
 }

@@ -2,20 +2,26 @@
 
 #include "patch.h"
 
-INLINE uint32_t channel_sum(const struct kernel_depthwise_s8 *p, void *const tensors[],
-                            const struct patch *patch, int32_t channel)
+#define FEW 4
+
+/* `width` is FEW or 1. A few channels at once share the work of walking over the window. */
+INLINE void compute_few(const struct kernel_depthwise_s8 *p, void *const tensors[],
+                        const struct patch *patch, int32_t channel, int width, int8_t *y)
 {
+    const struct channel_tables tables = {tensors[3], tensors[4], tensors[5]};
     const int8_t *x = tensors[0], *weights = tensors[1];
-    uint32_t sum = 0;
+    uint32_t sums[FEW] = {0};
     for (int32_t row = 0; row < patch->rows; row++) {
         ptrdiff_t from = patch->x + (ptrdiff_t)row * p->rows.dilation * p->x.row + channel;
         ptrdiff_t w = (patch->tap + row * p->columns.size) * p->channels + channel;
         for (int32_t column = 0; column < patch->columns; column++) {
-            sum += (uint32_t)((x[from] - p->x_zero_point) * weights[w]);
+            UNROLL for (int i = 0; i < width; i++)
+                sums[i] += (uint32_t)((x[from + i] - p->x_zero_point) * weights[w + i]);
             from += (ptrdiff_t)p->columns.dilation * p->x.column, w += p->channels;
         }
     }
-    return sum;
+    UNROLL for (int i = 0; i < width; i++)
+        y[channel + i] = channel_result(&tables, &p->range, channel + i, sums[i]);
 }
 
 #if KERNELS_AVX2
@@ -59,23 +65,45 @@ INLINE void compute_block(const struct kernel_depthwise_s8 *p, void *const tenso
 
 #endif
 
+INLINE void compute_pixel(const struct kernel_depthwise_s8 *p, void *const tensors[],
+                          struct patch patch, int8_t *y)
+{
+    int32_t channel = 0;
+#if KERNELS_AVX2
+    for (; channel + BLOCK <= p->channels; channel += BLOCK)
+        compute_block(p, tensors, &patch, channel, BLOCK, y);
+    if (channel + BLOCK / 2 <= p->channels) {
+        compute_block(p, tensors, &patch, channel, BLOCK / 2, y);
+        channel += BLOCK / 2;
+    }
+#else
+    for (; channel + FEW <= p->channels; channel += FEW)
+        compute_few(p, tensors, &patch, channel, FEW, y);
+#endif
+    for (; channel < p->channels; channel++) compute_few(p, tensors, &patch, channel, 1, y);
+}
+
+/* The commonest case has loops of a known length: a run of pixels whose 3 x 3 windows are whole. */
+OWN_FRAME void compute_run(const struct kernel_depthwise_s8 *restrict p,
+                           void *const tensors[restrict], ptrdiff_t x, int8_t *y, int32_t pixels)
+{
+    ptrdiff_t step = (ptrdiff_t)p->columns.stride * p->x.column;
+    for (ptrdiff_t i = 0; i < pixels; i++)
+        compute_pixel(p, tensors, (struct patch){3, 3, x + i * step, 0}, y + i * p->y.column);
+}
+
 int kernel_depthwise_s8(const struct kernel_depthwise_s8 *restrict p, void *const tensors[restrict])
 {
-    const struct channel_tables tables = {tensors[3], tensors[4], tensors[5]};
     struct pixel at = {0, 0, 0};
     for (; at.image < p->images; pixel_next(&at, p->rows.outputs, p->columns.outputs)) {
         struct patch patch = patch_at(&p->rows, &p->columns, &p->x, &at);
         int8_t *y = (int8_t *)tensors[2] + image_offset(&p->y, &at);
-        int32_t channel = 0;
-#if KERNELS_AVX2
-        for (; channel + BLOCK <= p->channels; channel += BLOCK)
-            compute_block(p, tensors, &patch, channel, BLOCK, y);
-        for (; channel + BLOCK / 2 <= p->channels; channel += BLOCK / 2)
-            compute_block(p, tensors, &patch, channel, BLOCK / 2, y);
-#endif
-        for (; channel < p->channels; channel++) {
-            uint32_t sum = channel_sum(p, tensors, &patch, channel);
-            y[channel] = channel_result(&tables, &p->range, channel, sum);
+        if (patch.rows == 3 && patch.columns == 3 && p->rows.size * p->columns.size == 9) {
+            int32_t pixels = whole_windows(&p->columns, at.column);
+            compute_run(p, tensors, patch.x, y, pixels);
+            at.column += pixels - 1;
+        } else {
+            compute_pixel(p, tensors, patch, y);
         }
     }
     return 0;

@@ -4,7 +4,7 @@
 
 #include "elements.h"
 
-/* sum((x - x_zero_point) * (w - w_zero_point)), from element `first` of x, which is int8 or int16. */
+/* With the zero points removed, from element `first` of x, which is int8 or int16. */
 INLINE int64_t dot_s8(const void *x, ptrdiff_t first, int32_t element, int32_t x_zero_point,
                       const int8_t *w, int32_t w_zero_point, int32_t count)
 {
@@ -12,7 +12,8 @@ INLINE int64_t dot_s8(const void *x, ptrdiff_t first, int32_t element, int32_t x
         const int8_t *bytes = (const int8_t *)x + first;
         uint32_t narrow = 0;
         for (int32_t i = 0; i < count; i++)
-            narrow += (uint32_t)((int16_t)(bytes[i] - x_zero_point) * (int16_t)(w[i] - w_zero_point));
+            narrow +=
+                (uint32_t)((int16_t)(bytes[i] - x_zero_point) * (int16_t)(w[i] - w_zero_point));
         return (int32_t)narrow;
     }
     const int16_t *halves = (const int16_t *)x + first;

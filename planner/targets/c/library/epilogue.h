@@ -4,20 +4,27 @@
 
 #include "floats.h"
 
-/* clamp(sum * scale + bias + addend). Each of the three may be NULL. */
+/* clamp(sum * scale + bias + addend), for one vector of channels. */
 struct epilogue {
-    const float *scale, *bias, *addend;
-    float low, high;
+    vf scale, bias, low, high;
 };
 
-/* For `count` channels from `channel` on, whose addends start at `offset`, `step` apart. */
-INLINE vf epilogue_apply(const struct epilogue *e, vf sum, int32_t channel, int32_t count,
-                         ptrdiff_t offset, ptrdiff_t step)
+/* For `count` channels from `channel` on. The scale and the bias may be NULL. */
+INLINE struct epilogue epilogue_at(const float *scale, const float *bias, float low, float high,
+                                   int32_t channel, int32_t count)
 {
-    if (e->scale) sum = vf_mul(sum, vf_load(e->scale + channel, count));
-    if (e->bias) sum = vf_add(sum, vf_load(e->bias + channel, count));
-    if (e->addend) sum = vf_add(sum, vf_load_strided(e->addend + offset, step, count));
-    return vf_clamp(sum, e->low, e->high);
+    return (struct epilogue){scale ? vf_load(scale + channel, count) : vf_splat(1.0f),
+                             bias ? vf_load(bias + channel, count) : vf_splat(0.0f), vf_splat(low),
+                             vf_splat(high)};
+}
+
+/* The addend may be NULL. Otherwise these channels' values start at `offset`, `step` apart. */
+INLINE vf epilogue_apply(const struct epilogue *e, vf sum, const float *addend, ptrdiff_t offset,
+                         ptrdiff_t step, int32_t count)
+{
+    sum = vf_mul_add(sum, e->scale, e->bias);
+    if (addend) sum = vf_add(sum, vf_load_strided(addend + offset, step, count));
+    return vf_at_most(vf_at_least(sum, e->low), e->high);
 }
 
 #endif

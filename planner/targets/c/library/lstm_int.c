@@ -14,10 +14,12 @@ static int32_t gate_value(const struct kernel_lstm_int *p, void *const tensors[]
     const struct gate_product *input = &p->from_input[gate], *hidden = &p->from_hidden[gate];
     int32_t inputs = p->sizes.inputs, units = p->sizes.units;
     ptrdiff_t row = (ptrdiff_t)gate * units + unit;
-    int64_t first = dot_s8(tensors[0], step->x, p->element, p->x_zero_point,
-                           (const int8_t *)tensors[6] + row * inputs, input->weight_zero_point, inputs);
-    int64_t second = dot_s8(step->hidden_tensor, step->hidden, p->element, p->output.zero_point,
-                            (const int8_t *)tensors[7] + row * units, hidden->weight_zero_point, units);
+    int64_t first =
+        dot_s8(tensors[0], step->x, p->element, p->x_zero_point,
+               (const int8_t *)tensors[6] + row * inputs, input->weight_zero_point, inputs);
+    int64_t second =
+        dot_s8(step->hidden_tensor, step->hidden, p->element, p->output.zero_point,
+               (const int8_t *)tensors[7] + row * units, hidden->weight_zero_point, units);
     first = (int64_t)((uint64_t)first + (uint64_t)load_integer(tensors[8], row, p->bias_element));
     int32_t sum = rescaled(&input->rescale, first) + rescaled(&hidden->rescale, second);
     sum = clamp_i32(sum, INT16_MIN, INT16_MAX);

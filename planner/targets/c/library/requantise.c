@@ -6,7 +6,9 @@ static int64_t quantised(const struct kernel_requantise *p, float real)
     float steps = roundf(real / p->scale);
     if (!(fabsf(steps) < 0x1p31f)) return steps > 0 ? p->rescale.high : p->rescale.low;
     int64_t value = (int64_t)(int32_t)steps + p->rescale.zero_point;
-    return value < p->rescale.low ? p->rescale.low : value > p->rescale.high ? p->rescale.high : value;
+    return value < p->rescale.low    ? p->rescale.low
+           : value > p->rescale.high ? p->rescale.high
+                                     : value;
 }
 
 static void convert(const struct kernel_requantise *p, const void *x, ptrdiff_t from, void *y,
@@ -17,8 +19,10 @@ static void convert(const struct kernel_requantise *p, const void *x, ptrdiff_t 
         return;
     }
     int64_t centred = load_integer(x, from, p->x_element) - p->x_zero_point;
-    if (p->y_element != ELEMENT_FLOAT32) store_integer(y, to, p->y_element, rescaled(&p->rescale, centred));
-    else if (p->x_element == ELEMENT_INT32) store_float(y, to, (float)((double)centred * (double)p->scale));
+    if (p->y_element != ELEMENT_FLOAT32)
+        store_integer(y, to, p->y_element, rescaled(&p->rescale, centred));
+    else if (p->x_element == ELEMENT_INT32)
+        store_float(y, to, (float)((double)centred * (double)p->scale));
     else store_float(y, to, (float)(int32_t)centred * p->scale);
 }
 

@@ -20,7 +20,8 @@ static int64_t blend_integers(const void *x, int32_t element, const ptrdiff_t co
     return (sum + (sum > 0 ? 1 : -1) * (one * one / 2)) / (one * one);
 }
 
-static void resize_pixel(const struct kernel_resize *p, void *const tensors[], const struct pixel *at)
+static void resize_pixel(const struct kernel_resize *p, void *const tensors[],
+                         const struct pixel *at)
 {
     const int32_t *rows = (const int32_t *)tensors[2] + 2 * at->row;
     const int32_t *columns = (const int32_t *)tensors[3] + 2 * at->column;
@@ -37,9 +38,9 @@ static void resize_pixel(const struct kernel_resize *p, void *const tensors[], c
                         blend_floats(tensors[0], corners, down[at->row], across[at->column]));
         } else {
             const int32_t *down = tensors[4], *across = tensors[5];
-            store_integer(tensors[1], to, p->element,
-                          blend_integers(tensors[0], p->element, corners, down[at->row],
-                                         across[at->column]));
+            store_integer(
+                tensors[1], to, p->element,
+                blend_integers(tensors[0], p->element, corners, down[at->row], across[at->column]));
         }
         for (int i = 0; i < 4; i++) corners[i] += p->x.channel;
     }
@@ -48,6 +49,7 @@ static void resize_pixel(const struct kernel_resize *p, void *const tensors[], c
 int kernel_resize(const struct kernel_resize *p, void *const tensors[])
 {
     struct pixel at = {0, 0, 0};
-    for (; at.image < p->images; pixel_next(&at, p->rows, p->columns)) resize_pixel(p, tensors, &at);
+    for (; at.image < p->images; pixel_next(&at, p->rows, p->columns))
+        resize_pixel(p, tensors, &at);
     return 0;
 }

@@ -21,7 +21,8 @@ static void softmax_row(const struct kernel_softmax_s16 *p, const int16_t *x, in
     while (sum >> bits) bits++;
 
     int64_t normalised = bits <= 31 ? sum << (31 - bits) : sum >> (bits - 31);
-    int64_t factor = interpolate(reciprocals, (int32_t)((normalised + (1 << 13)) >> 14) - (3 << 15));
+    int64_t factor =
+        interpolate(reciprocals, (int32_t)((normalised + (1 << 13)) >> 14) - (3 << 15));
     for (ptrdiff_t i = 0; i < count; i++) {
         int64_t share = (y[i * y_step] * factor + (((int64_t)1 << bits) >> 2)) >> (bits - 1);
         y[i * y_step] = (int16_t)clamp_i32((int32_t)share, 0, INT16_MAX);

@@ -1,5 +1,5 @@
 /* The softmax of int8 values along the last axis, as int8 or int16.
- * Tensors: x, y, and for each distance below the maximum, its exponential with 31 fractional bits. */
+ * Tensors: x, y, and the exponential of each distance below the maximum, with 31 fraction bits. */
 #ifndef KERNELS_SOFTMAX_S8_H
 #define KERNELS_SOFTMAX_S8_H
 

@@ -21,7 +21,8 @@ int kernel_svdf_f32(const struct kernel_svdf_f32 *p, void *const tensors[])
     for (int32_t batch = 0; batch < p->batches; batch++) {
         for (int32_t unit = 0; unit < p->units; unit++) {
             float sum = bias ? bias[unit] : 0.0f;
-            for (int32_t i = 0; i < p->rank; i++) sum += advance(p, tensors, batch, unit * p->rank + i);
+            for (int32_t i = 0; i < p->rank; i++)
+                sum += advance(p, tensors, batch, unit * p->rank + i);
             *y++ = sum < p->low ? p->low : sum > p->high ? p->high : sum;
         }
     }

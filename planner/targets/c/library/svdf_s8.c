@@ -28,7 +28,8 @@ int kernel_svdf_s8(const struct kernel_svdf_s8 *p, void *const tensors[])
     for (int32_t batch = 0; batch < p->batches; batch++) {
         for (int32_t unit = 0; unit < p->units; unit++) {
             int64_t sum = bias ? bias[unit] : 0;
-            for (int32_t i = 0; i < p->rank; i++) sum += advance(p, tensors, batch, unit * p->rank + i);
+            for (int32_t i = 0; i < p->rank; i++)
+                sum += advance(p, tensors, batch, unit * p->rank + i);
             *y++ = (int8_t)rescaled(&p->output, sum);
         }
     }

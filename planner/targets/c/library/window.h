@@ -27,6 +27,14 @@ INLINE int window_is_inside(const struct window_axis *axis, int32_t origin)
     return origin >= 0 && origin + (axis->size - 1) * axis->dilation < axis->inputs;
 }
 
+/* How many windows in a row are inside the image, from this one on, which is. */
+INLINE int32_t whole_windows(const struct window_axis *axis, int32_t output)
+{
+    int32_t room =
+        axis->inputs - 1 - window_origin(axis, output) - (axis->size - 1) * axis->dilation;
+    return min_i32(room / axis->stride + 1, axis->outputs - output);
+}
+
 INLINE int window_holds(const struct window_axis *axis, int32_t position)
 {
     return (uint32_t)position < (uint32_t)axis->inputs;
@@ -37,6 +45,7 @@ INLINE struct taps taps_between(const struct window_axis *axis, int32_t output, 
                                 int32_t high)
 {
     struct taps taps = {window_origin(axis, output), 0, axis->size};
+    if (taps.origin >= low && taps.origin + (axis->size - 1) * axis->dilation < high) return taps;
     while (taps.first < taps.stop && taps.origin + taps.first * axis->dilation < low) taps.first++;
     while (taps.first < taps.stop && taps.origin + (taps.stop - 1) * axis->dilation >= high)
         taps.stop--;

@@ -9,7 +9,8 @@ enum kernel { ${kernels} };
 ${descriptors}
 typedef ${word} word;
 
-enum space { IN_NOTHING, IN_ARENA, IN_STATE, IN_WEIGHTS, IN_INPUTS, IN_OUTPUTS = IN_INPUTS + ${input_count} };
+enum space { IN_NOTHING, IN_ARENA, IN_STATE, IN_WEIGHTS, IN_INPUTS };
+enum { IN_OUTPUTS = IN_INPUTS + ${input_count} };
 
 #define SPACE_BITS ${space_bits}
 #define PLACE(space, offset) ((word)(offset) << SPACE_BITS | (space))

@@ -94,7 +94,8 @@ def test_models_from_any_folders_link_into_one_program(tmp_path):
             printf("%d ", kernel_run(arena, NULL));
             printf("%g ", ((const float *)kernel_output(arena, 0))[3]);
             printf("%d %d ", twice_run((char *)arena + 1, NULL), twice_run(NULL, NULL));
-            printf("%d %d", twice_more_run_io(arena, NULL, inputs, missing), !twice_input(arena, 1));
+            printf("%d ", twice_more_run_io(arena, NULL, inputs, missing));
+            printf("%d", !twice_input(arena, 1));
             return 0;
         }
     """)

@@ -87,14 +87,25 @@ def test_each_size_of_a_bounded_dimension_gets_its_own_code():
         np.testing.assert_array_equal(runtime.run({"x": value})["y"], value.clip(0))
 
 
-def test_outputs_may_be_inputs_constants_or_empty():
+def test_outputs_may_be_inputs_constants_empty_or_repeated():
     source = graph(
         "x: float32[2], none: float32[0]",
-        "constant c: int16[2] = [7, -7]\ny = Neg(none)\nreturn x, c, y",
+        "constant c: int16[2] = [7, -7]\ny = Neg(none)\nreturn x, c, y, c",
     )
     feeds = {"x": np.float32([1, 2]), "none": np.float32([])}
     for io in ("arena", "caller"):
         plan = planner.compile(source, target="c", io=io)
         (exported,) = Exported(plan).run([feeds.values()], "portable")
-        for found in (run(plan, feeds).values(), exported):
-            assert [each.tolist() for each in found] == [[1, 2], [7, -7], []]
+        assert [each.tolist() for each in exported] == [[1, 2], [7, -7], [], [7, -7]]
+        assert [each.tolist() for each in run(plan, feeds).values()][:3] == [[1, 2], [7, -7], []]
+
+
+@pytest.mark.parametrize("io", ["arena", "caller"])
+def test_state_starts_at_its_initial_value_and_may_be_an_output(io):
+    builder = planner.Builder()
+    total = builder.state("total", np.float32([1, 2]))
+    added = builder.add(total, builder.input("x", (2,)))
+    builder.update(total, added)
+    plan = planner.compile(builder.build([total, added]), target="c", io=io)
+    found = Exported(plan).run([[np.float32([10, 10])]] * 2, "portable")
+    assert np.array(found).tolist() == [[[1, 2], [11, 12]], [[11, 12], [21, 22]]]
