@@ -3,8 +3,9 @@
 The tensors are plain integers, with no `Quantisation`. Scales and zero points are float32.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ir.cuts import Cut, broadcast_reach
 from ir.dims import Shape
 from ir.dtypes import DType
 from ir.op import Op, Types, broadcast_shapes, require, require_count
@@ -55,6 +56,10 @@ class IntegerProduct(Op, abstract=True):
         """What `a_zero`, `b_zero` and the last three operands must broadcast to."""
         raise NotImplementedError
 
+    def parameter_axes(self, a: int | None, b: int | None, result: int) -> tuple[int | None, ...]:
+        """The axis of each of those shapes that is cut along with these axes."""
+        raise NotImplementedError
+
     def infer(self, operands: Types) -> Types:
         require_count(operands, 7 if self.requantised else 4)
         a, b, *parameters = operands
@@ -74,6 +79,19 @@ class IntegerProduct(Op, abstract=True):
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
         return self.plain.multiply_accumulates(operands, results)
 
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        cut = self.plain.cut(operands[:2], result, axis)
+        if cut is None:
+            return None
+        a, b = (None if reach is None else reach.axis for reach in cut.reads)
+        wholes = self.parameter_shapes(operands[0].shape, operands[1].shape, result.shape)
+        places = list(zip(wholes, self.parameter_axes(a, b, axis), strict=True))
+        reads = (
+            None if along is None else broadcast_reach(each.shape, len(whole), along)
+            for each, (whole, along) in zip(operands[2:], [*places, *places[2:] * 2], strict=False)
+        )
+        return replace(cut, reads=(*cut.reads, *reads))
+
 
 @dataclass(frozen=True)
 class IntegerMatMul(IntegerProduct):
@@ -82,6 +100,9 @@ class IntegerMatMul(IntegerProduct):
         return MatMul()
 
     def parameter_shapes(self, a: Shape, b: Shape, result: Shape) -> tuple[Shape, Shape, Shape]:
+        return a, b, result
+
+    def parameter_axes(self, a: int | None, b: int | None, result: int) -> tuple[int | None, ...]:
         return a, b, result
 
 
@@ -98,6 +119,14 @@ class IntegerConv(IntegerProduct):
 
     def parameter_shapes(self, a: Shape, b: Shape, result: Shape) -> tuple[Shape, Shape, Shape]:
         return (), b[:1], b[:1]
+
+    def parameter_axes(self, a: int | None, b: int | None, result: int) -> tuple[int | None, ...]:
+        return None, b, b
+
+    def piece(self, operands: Types, result: TensorType, axis: int, start: int, stop: int) -> Op:
+        plain = self.plain.piece(operands[:2], result, axis, start, stop)
+        assert isinstance(plain, Conv)
+        return replace(self, window=plain.window, groups=plain.groups)
 
 
 def _require_float32(parameters: Types) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ir.cuts import Cut, Reach
 from ir.dims import Dim, lower, upper
 from ir.dtypes import DType
 from ir.op import Op, Types, require, require_axes, require_count
@@ -28,6 +29,9 @@ class ArgReduce(Op):
         require_axes([self.axis], x.rank)
         require(x.shape[self.axis] != 0, "an empty axis has no extreme")
         return (TensorType(DType.INT64, resized(x.shape, self.axis, 1)),)
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        return None if axis == self.axis else Cut(result.static_shape[axis], (Reach(axis),))
 
 
 @dataclass(frozen=True)

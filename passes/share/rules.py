@@ -234,11 +234,19 @@ class _Rules:
             return f"the size of {result.name} depends on data, so its parts have no place yet"
         if result in self.restraint.copied_joins:
             return f"{result.name} would take its room during the peak, so a copy does better"
+        if node.tile and (larger := self._larger_join(part, result)):
+            return f"{part.name} is also a part of {larger.name}, which would cost more to copy"
         place = partial(parts.derive, index)
         has_holes = geometry.has_holes(part.type, place(self.groups.layouts))
         if has_holes and (self.restraint.no_holes or not may_weave):
             return f"its part of {result.name} is not contiguous, and a copy does better"
         return self.groups.move(part, self.groups.of[result], place)
+
+    def _larger_join(self, part: Tensor, result: Tensor) -> Tensor | None:
+        """A piece may be wanted both in a window and in the whole that its region assembles."""
+        readers = (self.graph.nodes[step] for step in self.graph.readers[part])
+        joins = (each.results[0] for each in readers if each.tile and isinstance(each.op, JoinOp))
+        return next((each for each in joins if each.type.nbytes > result.type.nbytes), None)
 
     def _try_side_by_side(self, node: Node, filled: list[int], parts: "_Parts") -> bool:
         """Make the result a view, if its parts already lie in one buffer as they would in it."""

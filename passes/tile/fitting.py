@@ -88,7 +88,6 @@ class _Fitter:
         """Try choices that promise `aim`, or the least, until one meets `goal` or none promises."""
         tried: set[object] = set()
         while effort > 0 and not best.meets(goal):
-            self.settings.progress(f"tiling: choosing regions, {best.size:,} bytes so far")
             to_beat = best.size * (1 - _WORTH_TRYING * bool(tried and aim is None))
             choices = (c for c in self.search.choices() if c.size < to_beat and c.key not in tried)
             if aim is None:

@@ -68,6 +68,7 @@ class Search:
         peak = max(self.base.loads)
         while peak > 0:
             limit = min(int(peak * (1 - _DESCENT)), peak - 1)
+            self.base.prober.settings.progress(f"tiling: looking for a peak below {limit:,} bytes")
             self.catalogue.cover(limit)
             choice = self._allowed(limit)
             if choice is None:

@@ -7,6 +7,8 @@ import pytest
 import planner
 from ir.dims import symbol
 from ir.errors import BudgetError
+from ir.ops.control import If
+from ir.ops.elementwise import Abs, Neg
 from ir.ops.opaque import Opaque
 from ir.text import format_graph
 from passes.pipeline import plan_memory
@@ -137,6 +139,27 @@ def test_attention_runs_by_head_and_row_block_and_the_mlp_by_columns():
     assert_same_outputs(run_dirty(plan, feeds), evaluated(graph, feeds))
 
 
+def test_a_graph_with_sub_graphs_is_tiled_around_them():
+    def branch(op):
+        inner = planner.Builder(type(op).__name__)
+        return inner.build(inner.apply(op, inner.input("value", y.type.shape)))
+
+    builder, y = convolutions()
+    chosen = builder.apply(If(branch(Neg()), branch(Abs())), builder.input("flag", (), "bool"), y)
+    graph = builder.build(chosen)
+    plans = planner.compile(graph, budget="min"), planner.compile(graph)
+    assert plans[0].arena_bytes < plans[1].arena_bytes / 2
+    for flag in (True, False):
+        feeds = {**random_feeds(graph), "flag": np.array(flag)}
+        assert_same_outputs(*(run_dirty(plan, feeds) for plan in plans))
+
+
+def test_the_search_reports_its_progress(graph):
+    messages = []
+    planner.compile(graph, budget="min", progress=messages.append)
+    assert len({each for each in messages if each.startswith("tiling")}) > 2
+
+
 def test_the_output_is_written_over_input_rows_that_are_finished_with():
     builder = planner.Builder()
     x = builder.input("x", (1, 4, 256, 16))
@@ -144,13 +167,6 @@ def test_the_output_is_written_over_input_rows_that_are_finished_with():
     graph = builder.build(builder.conv(x, weights, padding=1))
     plan = plan_memory(graph, Quick(), Settings(budget="min"))
     assert plan.arena_bytes < 1.2 * x.type.nbytes
-
-
-def test_a_tensor_that_is_both_windowed_and_kept_exists_once():
-    builder, y = convolutions(layers=2)
-    graph = builder.build([builder.nodes[1].results[0], y])
-    plan = plan_memory(graph, Quick(), Settings(budget="min"))
-    assert plan.arena_bytes < 1.4 * graph.outputs[0].type.nbytes
 
 
 @pytest.mark.parametrize("is_int8", [False, True], ids=["float", "int8"])

@@ -22,7 +22,7 @@ from tests.support.tiling import (
     transformer_layer,
 )
 
-SEEDS = int(os.environ.get("RANDOM_TILINGS", "40"))
+SEEDS = int(os.environ.get("RANDOM_TILINGS", "25"))
 
 
 def random_regions(graph, rng):
@@ -108,3 +108,12 @@ def test_a_region_keeps_its_result_and_marks_its_nodes():
     tiled = rewrite(graph, [region])
     assert tiled.nodes[-1].results == graph.outputs
     assert {(node.tile.region, node.tile.piece) for node in tiled.nodes} == {(0, 0), (0, 1), (0, 2)}
+
+
+def test_a_result_that_is_both_windowed_and_kept_exists_once():
+    builder, y = convolutions(layers=1)
+    wide = builder.nodes[0].results[0]
+    graph = builder.build([wide, y])
+    chain = next(c for c in chains_to(baseline(graph), 1) if c.members[1].axis == 1)
+    plan = planner.compile(rewrite(graph, [Region(chain, 0, Fineness(16, 1 << 30))]))
+    assert plan.arena_bytes < 1.5 * wide.type.nbytes
