@@ -39,6 +39,8 @@ class Surroundings(Protocol):
 
     @property
     def tensors(self) -> TensorReader: ...
+    @property
+    def dims(self) -> Mapping[str, Dim]: ...
     def declared_type(self, name: str) -> TensorType | None: ...
     def close(self, graph: onnx.GraphProto, types: Sequence[TensorType]) -> Body: ...
     def inline(self, graph: onnx.GraphProto, inputs: Sequence[Tensor]) -> list[Tensor]: ...
@@ -80,6 +82,10 @@ class Context:
     def declared_type(self, output: int) -> TensorType | None:
         """The type that the file states for an output, if it states all of it."""
         return self._scope.declared_type(self.outputs[output])
+
+    def given_dim(self, name: str) -> Dim | None:
+        """What the user gave for a named dimension."""
+        return self._scope.dims.get(name)
 
     # Operands
 

@@ -15,6 +15,9 @@ from planner.frontends.onnx.structure import initializers, text
 from planner.frontends.onnx.tensors import dtype_of
 from planner.options import did_you_mean
 
+ITERATIONS = "iterations"
+"""The dimension that bounds a Loop whose trip count is known only at run time."""
+
 _ARITHMETIC: dict[type[ast.operator], Callable[[Dim, Dim], Dim]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -24,14 +27,16 @@ _ARITHMETIC: dict[type[ast.operator], Callable[[Dim, Dim], Dim]] = {
 _FORMULA = re.compile(r"[\w\s()]+((\+|-|\*|//)[\w\s()]+){1,16}", re.ASCII)
 
 
-def input_types(graph: onnx.GraphProto, dims: Mapping[str, Dim]) -> dict[str, TensorType]:
+def input_types(
+    graph: onnx.GraphProto, dims: Mapping[str, Dim], has_loop: bool
+) -> dict[str, TensorType]:
     """An input that has an initializer is a constant, as it is in models before IR version 4."""
     constants = initializers(graph)
     inputs = [each for each in graph.input if each.name not in constants]
     shapes = {text(each.name): _declared_shape(each) for each in inputs}
     if len(shapes) < len(inputs) or "" in shapes:
         raise GraphError("the model's inputs don't have distinct names. Rename them.")
-    _check_dims(shapes, dims)
+    _check_dims(shapes, dims, [ITERATIONS] if has_loop else [])
     return {
         name: TensorType(
             dtype_of(each.type.tensor_type.elem_type),
@@ -70,9 +75,11 @@ def _declared_shape(value: onnx.ValueInfoProto) -> list[int | str]:
     return shape
 
 
-def _check_dims(shapes: Mapping[str, list[int | str]], dims: Mapping[str, Dim]) -> None:
+def _check_dims(
+    shapes: Mapping[str, list[int | str]], dims: Mapping[str, Dim], optional: list[str]
+) -> None:
     places: dict[str, str] = {}
-    known: dict[str, None] = {}
+    known = dict.fromkeys(optional)
     for name, shape in shapes.items():
         for axis, size in enumerate(shape):
             if isinstance(size, str):

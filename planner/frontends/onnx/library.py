@@ -124,6 +124,10 @@ class Library:
                 "Export it without them or with a newer opset, or register custom operators."
             )
 
+    def has_met(self, op_type: str) -> bool:
+        """Whether `require_supported` found this operator of ONNX's, at any depth."""
+        return any(key[:2] == ("", op_type) for key in self._definitions)
+
     def _define(self, domain: str, op_type: str, overload: str, version: int) -> Definition:
         converter = converter_for(domain, op_type)
         function = self._functions.get((domain, op_type, overload))

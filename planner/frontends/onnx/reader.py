@@ -42,7 +42,7 @@ def read_onnx(source: Path | onnx.ModelProto, dims: Mapping[str, Dim], evaluate:
     scope = Scope(Source(library, tensors, dims), builder, opsets)
     inputs = {
         name: Tensor(builder.claim(name), each)
-        for name, each in input_types(model.graph, dims).items()
+        for name, each in input_types(model.graph, dims, library.has_met("Loop")).items()
     }
     outputs = scope.convert_graph(model.graph, inputs)
     graph = builder.build(text(model.graph.name) or "main", tuple(inputs.values()), outputs)

@@ -52,6 +52,10 @@ class Scope:
     def tensors(self) -> TensorReader:
         return self.source.tensors
 
+    @property
+    def dims(self) -> Mapping[str, Dim]:
+        return self.source.dims
+
     def convert_graph(self, graph: onnx.GraphProto, inputs: Mapping[str, Tensor]) -> list[Tensor]:
         self.declared = {each.name: each for each in (*graph.value_info, *graph.output)}
         for name, proto in initializers(graph).items():
@@ -106,7 +110,7 @@ class Scope:
 
     def declared_type(self, name: str) -> TensorType | None:
         value = self.declared.get(name)
-        return None if value is None else declared_type(value, self.source.dims)
+        return None if value is None else declared_type(value, self.dims)
 
     def _inner(self, builder: Builder) -> Scope:
         return replace(self, builder=builder, parent=self, depth=self.depth + 1, values={})

@@ -6,6 +6,7 @@ from ir.dims import fixed
 from ir.graph import Tensor
 from ir.ops.elementwise import Equal
 from ir.ops.ordering import ArgReduce, Cumulative, TopK
+from ir.ops.selection import Leading
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context, normalise_axis
 from planner.frontends.onnx.converters.constants import positions
@@ -32,8 +33,16 @@ def hardmax(node: Context, g: Builder) -> Tensor:
 @converts("TopK")
 def top_k(node: Context, g: Builder) -> Sequence[Tensor]:
     x = node.operand(0)
-    count = node.scalar(1) if node.has(1) else node.integer("k")
-    return g.apply_many(TopK(node.axis(x.type.rank), count, node.flag("largest", True)), x)
+    axis, largest = node.axis(x.type.rank), node.flag("largest", True)
+    if not node.has(1) or node.is_known(1):
+        count = node.scalar(1) if node.has(1) else node.integer("k")
+        return g.apply_many(TopK(axis, count, largest), x)
+    # A count that depends on data is at most the whole axis.
+    ordered = g.apply_many(TopK(axis, x.type.shape[axis], largest), x)
+    rows = (g.move_axis(each, axis, 0) for each in ordered)
+    leading = Leading(g.measured("count", x.type.shape[axis]))
+    kept = g.emit(leading, g.reshape(node.operand(1), ()), *rows)
+    return [g.move_axis(each, 0, axis) for each in kept]
 
 
 @converts("CumSum", "CumProd")

@@ -7,7 +7,7 @@ from ir.dims import Dim, Shape, ceildiv, fixed, lower, maximum, minimum, product
 from ir.graph import Tensor
 from ir.op import broadcast_shapes, require
 from ir.ops.movement import Pad
-from ir.ops.views import Slice, Split
+from ir.ops.views import Split
 from planner.frontends.onnx.builder import Builder, Value
 from planner.frontends.onnx.context import Context, normalise_axes
 from planner.frontends.onnx.registry import converts
@@ -101,34 +101,6 @@ def split(node: Context, g: Builder) -> Sequence[Tensor]:
         sizes = tuple(b - a for a, b in zip(ends, [*ends[1:], whole], strict=True))
     require(len(sizes) == count, "it needs a size for each output")
     return g.apply_many(Split(axis, sizes), x)
-
-
-@converts("Slice")
-def slice_(node: Context, g: Builder) -> Tensor:
-    x = node.operand(0)
-    shape = x.type.shape
-    begins = node.dims(1) if node.has(1) else node.integers("starts")
-    ends = node.dims(2) if node.has(2) else node.integers("ends")
-    axes = normalise_axes(node.listed("axes", 3) or range(len(begins)), len(shape))
-    strides = node.ints(4) if node.has(4) else (1,) * len(axes)
-    require(len(begins) == len(ends) == len(axes) == len(strides), "its lists differ in length")
-    require(0 not in strides, "a step can't be zero")
-    starts: list[Dim] = [0] * len(shape)
-    sizes, steps = list(shape), [1] * len(shape)
-    for axis, begin, end, step in zip(axes, begins, ends, strides, strict=True):
-        starts[axis], sizes[axis] = _clamped_range(shape[axis], begin, end, step)
-        steps[axis] = step if upper(sizes[axis]) > 1 else 1
-    return g.apply(Slice(tuple(starts), tuple(sizes), () if set(steps) <= {1} else tuple(steps)), x)
-
-
-def _clamped_range(dim: Dim, begin: Dim, end: Dim, step: int) -> tuple[Dim, Dim]:
-    """The first index and the count."""
-    begin, end = (each + dim if each < 0 else each for each in (begin, end))
-    last = dim if step > 0 else dim - 1
-    begin = minimum(maximum(begin, 0), last)
-    end = minimum(maximum(end, 0 if step > 0 else -1), last)
-    count = maximum(ceildiv(end - begin if step > 0 else begin - end, abs(step)), 0)
-    return (0 if count == 0 else begin), count
 
 
 @converts("Pad")

@@ -20,6 +20,7 @@ from planner.targets.numpy.kernels.elementwise import formula_kernel
 from planner.targets.numpy.scratch import (
     CACHE_BYTES,
     Scratch,
+    ScratchRange,
     block_shape,
     extents,
     scratch_range,
@@ -101,7 +102,7 @@ class _Blocking:
         batches, rows, columns, depth = sizes
         return _Blocking(batches, rows, columns, depth, self.gathered)
 
-    def scratch_range(self, node: Node) -> tuple[int, int]:
+    def scratch_range(self, node: Node) -> ScratchRange:
         return scratch_range(node, self.within(0).nbytes, self.within(2 * CACHE_BYTES).nbytes)
 
 
@@ -158,8 +159,8 @@ def _matmul(node: Node) -> Kernel:
             parts = [each[block] for each in rest]
             yield partial(_product, factors, parts, out[block], step.depth, scratch)
 
-    least, wanted = blocking.scratch_range(node)
-    contract = Contract(any_strides, any_strides, scratch_bytes=least, wanted_scratch_bytes=wanted)
+    scratch_needs = blocking.scratch_range(node)
+    contract = Contract(any_strides, any_strides, **scratch_needs)
     return Kernel(contract, binder(work))
 
 
@@ -170,9 +171,9 @@ def _conv(node: Node) -> Kernel:
     _, filters, *positions = node.results[0].type.static_shape
     depth = math.prod(node.operands[1].type.static_shape[1:])
     blocking = _Blocking(op.groups, filters // op.groups, math.prod(positions), depth, depth)
-    least, wanted = blocking.scratch_range(node)
+    scratch_needs = blocking.scratch_range(node)
     reads = (any_strides, filters_are_matrix, *(any_strides for _ in node.operands[2:]))
-    contract = Contract(reads, any_strides, scratch_bytes=least, wanted_scratch_bytes=wanted)
+    contract = Contract(reads, any_strides, **scratch_needs)
     return Kernel(contract, binder(partial(_conv_calls, op, blocking)))
 
 
@@ -213,4 +214,5 @@ def _gather_windows(
     windows[...] = zero.astype(windows.dtype)
     inside = tuple(slice(0, dim) for dim in image.shape[2:])
     for tap, at, source in tap_ranges(op.window, positions, inside):
-        windows[:, :, *tap][:, :, *at] = image[:, :, *source]
+        under: tuple[int | slice, ...] = (*tap, *at)
+        windows[:, :, *under] = image[:, :, *source]

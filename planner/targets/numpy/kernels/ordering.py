@@ -87,12 +87,12 @@ def _top_k(node: Node) -> Kernel:
             pairs = Scratch(scratch).take((*part.shape[:-1], min(length, capacity)), pair)
             yield partial(_select, part, pairs, fields, op.largest, values[block], indices[block])
 
-    least, wanted = scratch_range(
+    scratch_needs = scratch_range(
         node,
         scratch_size(min(length, 2 * count), pair),
         min(scratch_size(element_count(x), pair), CACHE_BYTES),
     )
-    contract = Contract(any_strides, any_strides, scratch_bytes=least, wanted_scratch_bytes=wanted)
+    contract = Contract(any_strides, any_strides, **scratch_needs)
     return Kernel(contract, binder(work))
 
 

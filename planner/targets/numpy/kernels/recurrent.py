@@ -29,14 +29,14 @@ def _recurrent(node: Node) -> Kernel:
     held = scratch_size(gates, number) + scratch_size(state, number, number, number, *spare)
     held += scratch_size(batch, bool)
     step = scratch_size(gates, number) + scratch_size(batch * size, number)
-    least, wanted = scratch_range(node, held + step, held + min(time * step, CACHE_BYTES))
+    scratch_needs = scratch_range(node, held + step, held + min(time * step, CACHE_BYTES))
 
     def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
         span = max(min((scratch.size - held) // max(step, 1), time), 1)
         return _Layer(node, operands, results, Scratch(scratch), span).run
 
     reads = (any_strides, is_matrix, is_matrix, *(any_strides for _ in node.operands[3:]))
-    return Kernel(Contract(reads, dense, scratch_bytes=least, wanted_scratch_bytes=wanted), bind)
+    return Kernel(Contract(reads, dense, **scratch_needs), bind)
 
 
 class _Layer:

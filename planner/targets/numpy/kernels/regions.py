@@ -47,12 +47,12 @@ def _roi_align(node: Node) -> Kernel:
         yield partial(align, operands[0], operands[1], operands[2], results[0], scratch)
 
     weights = scratch_size(rows * height, number) + scratch_size(columns * width, number)
-    least, wanted = scratch_range(
+    scratch_needs = scratch_range(
         node,
         weights + scratch_size(rows * width, number),
         weights + min(scratch_size(channels * rows * width, number), CACHE_BYTES),
     )
-    return Kernel(Contract(scratch_bytes=least, wanted_scratch_bytes=wanted), binder(work))
+    return Kernel(Contract(**scratch_needs), binder(work))
 
 
 def _weigh(op: RoiAlign, label: str, start: float, end: float, weights: Array) -> slice:

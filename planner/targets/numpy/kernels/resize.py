@@ -116,8 +116,8 @@ def resize_kernel(node: Node) -> Kernel:
     def work(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:
         yield partial(resizing.run, operands[0], results[0], resizing.block(scratch.size), scratch)
 
-    least, wanted = scratch_range(
+    scratch_needs = scratch_range(
         node, resizing.need((1,) * x.rank), min(resizing.need(shape), CACHE_BYTES)
     )
-    contract = Contract(any_strides, any_strides, scratch_bytes=least, wanted_scratch_bytes=wanted)
+    contract = Contract(any_strides, any_strides, **scratch_needs)
     return Kernel(contract, binder(work))

@@ -68,8 +68,8 @@ def _fourier(node: Node) -> Kernel:
 
     shape = result.static_shape
     most = scratch_size(math.prod(shape[:-1]) // shape[op.axis] * length, number)
-    least, wanted = scratch_range(node, scratch_size(length, number), min(most, CACHE_BYTES))
-    contract = Contract(any_strides, any_strides, scratch_bytes=least, wanted_scratch_bytes=wanted)
+    scratch_needs = scratch_range(node, scratch_size(length, number), min(most, CACHE_BYTES))
+    contract = Contract(any_strides, any_strides, **scratch_needs)
     return Kernel(contract, binder(work))
 
 

@@ -157,7 +157,8 @@ def conv_transpose(rng):
 def slice_(rng):
     ends = [*range(-7, 8), -(2**40), 2**40]
     given = [rng.choice(ends, 2), rng.choice(ends, 2), [-1, 0], rng.choice([-3, -1, 1, 2], 2)]
-    return one_node("Slice", [floats(rng, 5, 2, 6)], given)
+    fed = pick(rng, 0, 0, 2)
+    return one_node("Slice", [floats(rng, 5, 2, 6), *given[:fed]], given[fed:])
 
 
 @maker(30)
@@ -166,7 +167,8 @@ def top_k(rng):
     x = rng.integers(-99, 99, (3, length)).astype(dtype) * (2**55 + 1 if dtype == np.int64 else 1)
     axis, count = int(rng.integers(2)), min(pick(rng, 1, 4, 200), length)
     x = x if axis else x.T.copy()
-    return one_node("TopK", [x], [[count]], 2, axis=axis, largest=int(rng.integers(2)))
+    feeds, constants = pick(rng, ([x], [[count]]), ([x], [[count]]), ([x, [count]], []))
+    return one_node("TopK", feeds, constants, 2, axis=axis, largest=int(rng.integers(2)))
 
 
 @maker(20)

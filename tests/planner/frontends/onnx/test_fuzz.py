@@ -2,14 +2,17 @@
 
 import contextlib
 import random
+from functools import cache
 
 import numpy as np
 from google.protobuf.descriptor import FieldDescriptor
+from onnx import numpy_helper
 
 import planner
 from benchmarks.conformance import frozen, node_cases, shape_inputs
 from planner.runtime.feeds import seeded_feeds
 from tests.support.mutations import ROUNDS
+from tests.support.random_graphs import random_model
 
 INTEGERS = [-(2**63), -(2**31), -3, -2, -1, 0, 0, 1, 1, 2, 3, 4, 5, 7, 64, 2**20, 2**31, 2**63 - 1]
 FLOATS = [0.0, -1.0, 0.5, 3.0, 1e-30, 1e30, float("inf"), float("nan")]
@@ -61,17 +64,33 @@ def mutate(model, rng):
             setattr(message, field.name, replacement(field, value, rng, fields))
 
 
-def damaged(seed):
-    rng = random.Random(seed)
-    # Each operator is as likely as any other, however many cases it has.
-    by_operator = {}
+@cache
+def cases_by_operator():
+    """So that each operator is as likely as any other, however many cases it has."""
+    found = {}
     for case in node_cases():
-        by_operator.setdefault(case.model.graph.node[-1].op_type, []).append(case)
-    case = rng.choice(rng.choice(list(by_operator.values())))
+        found.setdefault(case.model.graph.node[-1].op_type, []).append(case)
+    return list(found.values())
+
+
+def sound_model(rng):
+    if rng.random() < 0.15:
+        model = random_model(rng.randrange(50))[0]
+        # Large enough to be cut out of the file before it is parsed.
+        model.graph.initializer.append(numpy_helper.from_array(np.ones(1100, np.float32), "large"))
+        return model
+    case = rng.choice(rng.choice(cases_by_operator()))
     lucky = {each.name for each in case.model.graph.input if rng.random() < 0.3}
     model, _ = frozen(case, shape_inputs(case.model.graph) | lucky)
-    del model.graph.output[1:]
-    model.graph.output[0].ClearField("type")
+    # The importer ignores these types, so damage to them would be wasted.
+    for output in model.graph.output:
+        output.ClearField("type")
+    return model
+
+
+def damaged(seed):
+    rng = random.Random(seed)
+    model = sound_model(rng)
     if rng.random() < 0.85:
         for _ in range(rng.choice([1, 1, 1, 2, 3])):
             mutate(model, rng)
@@ -93,8 +112,8 @@ def is_planned(path):
     return True
 
 
-def test_damaged_models(tmp_path):
-    planned, count = 0, 1000 * ROUNDS
+def test_fuzzed_models_are_refused_or_planned(tmp_path):
+    planned, count = 0, 600 * ROUNDS
     for seed in range(count):
         path = tmp_path / f"{seed}.onnx"
         path.write_bytes(damaged(seed))

@@ -258,6 +258,19 @@ def test_a_mistyped_dimension_lists_the_real_ones():
         imported(parsed(OPEN), bacth=1)
 
 
+def test_only_a_model_with_a_loop_has_iterations():
+    model = parsed(
+        """g (int64 n, float[4] x) => (float y) {
+            y = Loop(n, , x) <body = b (int64 i, bool go, float[4] a) => (bool on, float[4] c) {
+                on = Identity(go)  c = Neg(a)
+            }>
+        }"""
+    )
+    assert imported(model, iterations=9).outputs[0].type.shape == (4,)
+    with pytest.raises(InputError, match="no dimension named iterations"):
+        imported(linear(), iterations=9)
+
+
 def test_dimensions_are_fixed_bounded_or_derived():
     past = symbol("past", 0, 9)
     graph = imported(parsed(OPEN), batch=2, x_dim1=3, past=past)
