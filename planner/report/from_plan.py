@@ -92,8 +92,9 @@ def _flags(options: Options) -> Iterator[str]:
     yield f"--target {options.target}"
     for name, low, high in options.dims:
         yield f"--dim {name}={low}" + (f"..{high}" if high != low else "")
-    if options.budget is not None:
-        yield f"--budget {options.budget}"
+    if (budget := options.budget) is not None:
+        is_round = isinstance(budget, int) and budget % 1024 == 0
+        yield f"--budget {int(budget) // 1024}KiB" if is_round else f"--budget {budget}"
     if options.max_recompute != Options().max_recompute:
         yield f"--max-recompute {options.max_recompute * 100:g}%"
     if options.io != Options().io:

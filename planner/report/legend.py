@@ -31,7 +31,9 @@ STYLES: dict[str, Style] = {
     Kind.BOUNDARY: Style("input or output", "lives in the arena", "#3f8fcb", "#3380c4"),
     Kind.VIEW: Style("view", "another tensor's bytes, uncopied", "#f3e878", "#dccf5c", "M4 0V8"),
     Kind.IN_PLACE: Style("in place", "written over its operand", "#f0b040", "#dc9024", "M3 4H5"),
-    Kind.CONCAT: Style("concat part", "built inside its result", "#62c7a6", "#3db08c", "M0 4H8"),
+    Kind.CONCAT: Style(
+        "concat", "a part that is built inside its concat", "#62c7a6", "#3db08c", "M0 4H8"
+    ),
     Kind.SCRATCH: Style("scratch", "a kernel's working room", "#b4bac3", "#8e96a3", _SLANT),
     Kind.BODY: Style("sub-graph", "the arena of a branch or a loop", "#b7a8e8", "#9f8ede", _SLANT),
     Kind.STATE: Style("state", "survives between runs", "#e0a3c6", "#cc86b0"),
@@ -43,7 +45,7 @@ STYLES: dict[str, Style] = {
         "M0 0L8 8M0 8L8 0",
     ),
     SPARE: Style("spare", "padding, or idle room lent to a kernel", "#eef0f3", "#252c38"),
-    TILED: Style("tiled region", "these steps run piece by piece", "#5b4b9e", "#b3a4f0"),
+    TILED: Style("tiled", "these steps run piece by piece", "#5b4b9e", "#b3a4f0"),
 }
 
 

@@ -54,7 +54,7 @@ def with_faces(entries: Sequence[Entry], shares: Iterable[Share]) -> tuple[Entry
     for entry in reversed(entries):
         if entry.runs:
             boxes = (max(_inscribed(runs), key=_area) for runs in (entry.runs, entry.runs[::-1]))
-            face = max((_until_covered(box, covers[entry.block]) for box in boxes), key=_area)
+            face = max((_uncovered(box, covers[entry.block]) for box in boxes), key=_area)
             covers[entry.block] += reversed(entry.runs)
             entry = entry if face == entry.runs[0] else replace(entry, face=face)
         faced.append(entry)
@@ -75,12 +75,15 @@ def _area(run: Run) -> int:
     return (run.upper - run.lower) * (run.stop - run.start)
 
 
-def _until_covered(run: Run, covers: Iterable[Run]) -> Run:
-    upper = run.upper
-    for cover in covers:
-        if cover.start < run.stop and run.start < cover.stop and run.lower < cover.upper:
-            upper = min(upper, max(cover.lower, run.lower))
-    return run._replace(upper=upper)
+def _uncovered(run: Run, covers: Iterable[Run]) -> Run:
+    """The longest stretch of a run that nothing covers."""
+    stretches, at = [], run.lower
+    for cover in sorted(covers):
+        if cover.start < run.stop and run.start < cover.stop and cover.lower < run.upper:
+            stretches.append((at, max(cover.lower, at)))
+            at = min(max(cover.upper, at), run.upper)
+    lower, upper = max([*stretches, (at, run.upper)], key=lambda steps: steps[1] - steps[0])
+    return run._replace(lower=lower, upper=upper)
 
 
 def _merged(runs: Iterable[Run]) -> tuple[Run, ...]:

@@ -14,6 +14,7 @@ class CurveLane extends Lane {
   drawShapes(pen) {
     const { curve, arena_bytes } = chosen.chart;
     const last = indexAt(curve, stepAxis.high);
+    pen.beginPath();
     pen.moveTo(-2, this.height + 2);
     for (let index = indexAt(curve, stepAxis.low); index <= last; ) {
       const left = Math.max(this.x(curve[index][0]), -2);
@@ -125,10 +126,6 @@ class MapLane extends Lane {
       const key = (left * 4096 + top) * 4096 + base;
       return !seen.has(key) && seen.add(key);
     });
-  }
-
-  snap(pixels) {
-    return Math.round(clamp(pixels, -4, 1e5) * this.pixelRatio) / this.pixelRatio;
   }
 
   drawShapes(pen) {

@@ -108,6 +108,11 @@ class Lane {
     return (1 - this.axis.fractionOf(value)) * this.height;
   }
 
+  /** To the nearest of the screen's own pixels. */
+  snap(pixels) {
+    return Math.round(clamp(pixels, -4, 1e5) * this.pixelRatio) / this.pixelRatio;
+  }
+
   stepAt(x) {
     const { lower, upper } = chosen.chart;
     return clamp(Math.floor(stepAxis.valueOf(x / this.width)), lower, upper - 1);
@@ -127,12 +132,12 @@ class Lane {
     // Asking the browser for this is too slow to do for every shape.
     this.pixelRatio = devicePixelRatio;
     this.left = clientWidth < 520 ? 54 : 74;
-    this.width = Math.max(clientWidth - this.left - 4, 1);
-    this.height = Math.max(clientHeight - this.top - this.bottom, 1);
-    this.canvas.width = Math.round(clientWidth * devicePixelRatio);
-    this.canvas.height = Math.round(clientHeight * devicePixelRatio);
-    this.picture.width = Math.ceil(this.width * devicePixelRatio);
-    this.picture.height = Math.ceil(this.height * devicePixelRatio);
+    this.width = this.snap(Math.max(clientWidth - this.left - 4, 1));
+    this.height = this.snap(Math.max(clientHeight - this.top - this.bottom, 1));
+    this.canvas.width = Math.round(clientWidth * this.pixelRatio);
+    this.canvas.height = Math.round(clientHeight * this.pixelRatio);
+    this.picture.width = Math.max(Math.round(this.width * this.pixelRatio), 1);
+    this.picture.height = Math.max(Math.round(this.height * this.pixelRatio), 1);
     this.drawn = null;
   }
 
@@ -143,7 +148,7 @@ class Lane {
       this.drawn = { sight: this.sight, count: this.drawShapes(blankPen(this.picture)) };
     }
     const pen = blankPen(this.canvas);
-    pen.translate(this.left, this.top);
+    pen.translate(this.snap(this.left), this.snap(this.top));
     writeTurned(pen, this.title, 6 - this.left, this.height / 2, -Math.PI / 2, { align: "center" });
     this.drawAxes(pen);
     pen.beginPath();

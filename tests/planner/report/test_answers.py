@@ -1,0 +1,170 @@
+"""The model of the answers, against the plan that it describes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import planner
+from passes.plan import Space
+from planner.report.findings import describe_change, findings, refusals_at_peak
+from planner.report.from_plan import plan_report
+from planner.report.model import Kind, Use, brief
+from planner.report.savings import measure_savings
+from planner.reporter import with_savings
+from tests.support.graphs import graph
+from tests.support.needs import need_data
+from tests.support.random_control_flow import ControlFlowGraph
+from tests.support.random_graphs import RandomGraph, random_model
+from tests.support.reports import branching_plan, skip_plan, tiled_plan
+
+
+def entries_of(chart):
+    return {entry.name: entry for entry in chart.entries}
+
+
+def test_the_peak_and_what_keeps_each_buffer_alive():
+    chart = plan_report(skip_plan()).main
+    rows = {row.entry.name: row for row in chart.peak if not row.entry.is_temporary}
+    assert chart.peak_step == 2
+    assert {name: (row.nbytes, row.use) for name, row in rows.items()} == {
+        "wide": (4096, Use.WRITTEN),
+        "b": (1024, Use.READ),
+        "a": (1024, Use.WAITING),
+    }
+    assert rows["a"].entry.keeper == "last read at step 4, by Sub d"
+    assert "only waits is a (1.00 KiB)" in findings(chart)[1]
+    assert entries_of(chart)["flat"].keeper == "an output, read after the run"
+    (refused,) = refusals_at_peak(chart)
+    assert refused.sentence == "b is not written over a"
+    assert refused.refusal == "a is read later, by Sub d at step 4"
+
+
+def test_kinds_say_how_a_tensor_came_by_its_bytes():
+    kinds = {name: e.kind for name, e in entries_of(plan_report(skip_plan()).main).items()}
+    expected = {"x": "boundary", "a": "in-place", "b": "tensor", "d": "in-place", "flat": "view"}
+    assert expected.items() <= kinds.items()
+
+
+def test_a_concat_result_is_a_staircase():
+    body = "a = MatMul(x, x)  b = MatMul(a, x)  y = Concat(a, b, axis=0)  return y"
+    chart = plan_report(planner.compile(graph("x: float32[8,8]", body))).main
+    entries = entries_of(chart)
+    runs = chart.blocks[entries["y"].block].runs
+    assert [(run.lower, run.upper, run.stop - run.start) for run in runs] == [
+        (0, 1, 256),
+        (1, 3, 512),
+    ]
+    assert entries["a"].kind is entries["b"].kind is Kind.CONCAT
+
+
+def test_state_and_sub_graphs():
+    report = plan_report(branching_plan())
+    assert [chart.name for chart in report.charts] == ["whole model", "If y: yes", "If y: no"]
+    assert report.main.operations[0].bodies == (1, 2)
+    assert entries_of(report.main)["total"].kind is Kind.STATE
+    assert "total" not in [row.entry.name for row in report.main.peak]
+    assert entries_of(report.charts[1])["inner"].source == "inner"
+
+
+def test_pieces_know_their_tensor_and_their_region():
+    chart = plan_report(tiled_plan()).main
+    pieces = [entry for entry in chart.entries if entry.name.startswith("wide[")]
+    (tile,) = chart.tiles
+    assert len(pieces) > 1 and {piece.source for piece in pieces} == {"wide"}
+    assert all(tile.lower <= piece.producer < tile.upper for piece in pieces)
+
+
+def check_against_bytes(chart, memory):
+    """The curve is the number of distinct bytes that the live rows cover."""
+    for step in range(len(chart.operations)):
+        covered = np.zeros(chart.arena_bytes, bool)
+        for row in chart.live_at(step):
+            covered[row.offset : row.offset + row.nbytes] = True
+        assert covered.sum() == chart.needed_at(step) <= chart.peak_bytes
+    tensors = [entry for entry in chart.entries if not entry.is_temporary]
+    for entry in tensors:
+        tensor = memory.graph.tensors[entry.name]
+        buffer = memory.buffer_of(tensor)
+        if buffer.space is Space.ARENA:
+            assert entry.offset == memory.address(tensor)
+        for run in entry.runs:
+            start, stop = buffer.taken_at(run.lower)
+            assert start <= run.start < run.stop <= stop
+        # Two tensors of a lane meet only at the operator that reads one and writes the other.
+        later = [other for other in tensors[tensors.index(entry) + 1 :] if other.lane == entry.lane]
+        assert all(other.lower >= entry.upper - 1 for other in later)
+
+
+@pytest.mark.parametrize("kind", [RandomGraph, ControlFlowGraph])
+def test_random_plans_are_described_truly(kind):
+    for seed in range(25):
+        plan = planner.compile(random_model(seed, kind)[0], io=("arena", "caller")[seed % 2])
+        report = plan_report(plan)
+        check_against_bytes(report.main, plan.memory)
+        assert all(findings(chart) for chart in report.charts)
+
+
+def test_overlapped_bytes_count_once():
+    plan = planner.compile(need_data("tflite/vww.tflite"), target="tflm-reference")
+    chart = plan_report(plan).main
+    check_against_bytes(chart, plan.memory)
+    assert sum(row.nbytes for row in chart.peak) > plan.arena_bytes >= chart.peak_bytes
+    assert "that overlap" in findings(chart)[0]
+
+
+def test_scratch_that_fills_idle_room_is_not_the_peak():
+    builder = planner.Builder()
+    x = builder.input("x", (1, 4, 32, 32))
+    y = builder.conv(x, np.ones((4, 4, 3, 3), np.float32), name="early")
+    z = builder.matmul(y, np.ones((30, 256), np.float32), name="late")
+    plan = planner.compile(builder.build(z))
+    scratch = plan.memory.buffers[plan.memory.steps[0].scratch]
+    assert scratch.spare_bytes > 0 and plan.memory.peak_step == 1
+    assert plan.memory.needed_bytes[0] == plan.memory.live_bytes[0] - scratch.spare_bytes
+
+
+def savings_of(plan):
+    savings = with_savings(plan_report(plan), plan, None).savings
+    return {row.flags: row for row in (*savings.techniques, *savings.options)}
+
+
+def test_savings_are_those_of_real_plans():
+    plan = skip_plan()
+    rows = savings_of(plan)
+    assert "--without fusion" not in rows
+    for technique in ("liveness", "in-place", "views", "concat", "overlap"):
+        other = planner.compile(plan, without=["fusion", technique])
+        assert rows[f"--without {technique}"].arena_bytes == other.arena_bytes
+    assert rows["--without liveness"].change_bytes > 0
+    assert rows["--io caller"].arena_bytes == planner.compile(plan, io="caller").arena_bytes
+    assert rows["--budget min"].arena_bytes == planner.compile(plan, budget="min").arena_bytes
+    assert rows["no --without"].arena_bytes == planner.compile(plan, without=[]).arena_bytes
+
+
+def test_a_tiled_plan_is_compared_with_the_untiled_one():
+    plan = tiled_plan()
+    untiled = planner.compile(plan.model.graph)
+    rows = savings_of(plan)
+    assert rows["--without tiling"].change_bytes == untiled.arena_bytes - plan.arena_bytes > 0
+    assert rows["--without search"].change_bytes == 0
+
+
+def test_no_needless_replan_is_made_and_a_refused_one_is_reported():
+    plan, asked = skip_plan(io="caller"), []
+
+    def refuse(options, progress):
+        asked.append(options)
+        raise planner.BudgetError("it does not fit")
+
+    savings = measure_savings(plan.memory, replace(plan.options, budget="min"), refuse, print)
+    turned_off = {str(technique) for options in asked for technique in options.without}
+    assert "liveness" in turned_off and not turned_off & {"concat", "overlap"}
+    assert all(options.io == "caller" for options in asked)
+    assert {(row.arena_bytes, row.note) for row in savings.used} == {(None, "it does not fit")}
+
+
+def test_wording():
+    changes = [describe_change(*pair) for pair in [(8, 8), (8, 2), (1000, 1025), (4, 10), (0, 5)]]
+    assert changes == ["the same", "-75%", "+2.5%", "2.5x", "+5 B"]
+    assert brief("net/Relu;net/BatchNorm;net/Conv2D[0:4] is a;b") == "net/Relu;...[0:4] is a;b"

@@ -1,0 +1,267 @@
+"""The page, driven in Chromium. Any console message or network request fails a test."""
+
+import pytest
+
+import planner
+from planner.report.from_plan import plan_report
+from tests.support.needs import need_module, need_program
+from tests.support.reports import (
+    AWKWARD_NAMES,
+    LIFETIMES,
+    awkward_plan,
+    branching_plan,
+    saved,
+    skip_plan,
+    tiled_plan,
+)
+from tests.support.runs import command
+
+playwright = need_module("playwright.sync_api")
+expect = playwright.expect
+expect.set_options(timeout=20_000)
+
+# The margins of the map's canvas, which hold its axes.
+LEFT, RIGHT, TOP, BOTTOM = 74, 4, 8, 20
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=need_program("chromium"))
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    faults, pages = [], []
+
+    def open_page(source, width=1366, replan=False, **options):
+        if isinstance(source, planner.Plan):
+            planner.show(source, tmp_path / "report.html", replan=replan)
+            source = tmp_path / "report.html"
+        page = browser.new_page(viewport={"width": width, "height": 900}, **options)
+        pages.append(page)
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        allowed = (source.as_uri(), "data:")
+        page.on("request", lambda sent: sent.url.startswith(allowed) or faults.append(sent.url))
+        page.goto(source.as_uri())
+        settle(page)
+        return page
+
+    yield open_page
+    for page in pages:
+        settle(page)
+        page.close()
+    assert faults == []
+
+
+def settle(page):
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def pixels(page, lane):
+    settle(page)
+    return page.evaluate("id => document.getElementById(id).toDataURL()", lane)
+
+
+def point(page, chart, step, offset):
+    box = page.locator("#map").bounding_box()
+    across = (step + 0.5 - chart.lower) / (chart.upper - chart.lower)
+    x = box["x"] + LEFT + across * (box["width"] - LEFT - RIGHT)
+    return x, box["y"] + TOP + (1 - offset / chart.arena_bytes) * (box["height"] - TOP - BOTTOM)
+
+
+def middle_of(page, plan, name, step):
+    chart = plan_report(plan).main
+    (entry,) = (entry for entry in chart.entries if entry.name == name)
+    return point(page, chart, step, entry.offset + entry.nbytes / 2)
+
+
+def column(page, number):
+    return page.locator(f"#live tbody td:nth-child({number})").all_text_contents()
+
+
+def in_sight(page):
+    settle(page)
+    return page.locator("#plot").get_attribute("aria-label")
+
+
+def test_it_opens_on_the_answer(visit):
+    plan = skip_plan()
+    page = visit(plan, replan=True)
+    labels = ["arena", "lower bound", "without reuse", "weights", "state", "peak"]
+    expect(page.locator("#headlines dt")).to_have_text(labels)
+    expect(page.locator("#headlines")).to_contain_text(f"{plan.arena_bytes:,} bytes")
+    expect(page.locator("#panel")).to_contain_text("The peak, step 2 (MatMul wide)")
+    expect(page.locator("#panel .refusal")).to_contain_text("because a is read later")
+    expect(page.locator("#savings")).to_contain_text("--without liveness")
+    expect(page.locator("#savings")).to_contain_text("--budget min")
+
+
+def test_hovering_and_selecting_on_the_map_light_up_the_graph(visit):
+    page = visit(skip_plan())
+    plain = pixels(page, "graph")
+    page.mouse.move(*middle_of(page, skip_plan(), "b", 2))
+    expect(page.locator("#tooltip")).to_contain_text("last read at step 2, by MatMul wide")
+    hovered = pixels(page, "graph")
+    page.mouse.down()
+    page.mouse.up()
+    page.mouse.move(0, 0)
+    expect(page.locator("#tooltip")).to_be_hidden()
+    expect(page.locator("#panel h2")).to_have_text("b")
+    for fact in ("float32 [8, 32]", "1,024 bytes", "step 1, Abs b", "b is not written over a"):
+        expect(page.locator("#panel")).to_contain_text(fact)
+    expect(page.locator("#live .selected td").first).to_have_text("b")
+    assert len({plain, hovered, pixels(page, "graph")}) == 3
+    page.keyboard.press("Escape")
+    assert pixels(page, "graph") == plain
+
+
+def test_selecting_in_the_graph_lights_up_the_map(visit):
+    page = visit(skip_plan())
+    plain, box = pixels(page, "map"), page.locator("#graph").bounding_box()
+    page.mouse.click(middle_of(page, skip_plan(), "wide", 2)[0], box["y"] + box["height"] - 10)
+    page.mouse.move(0, 0)
+    expect(page.locator("#panel h2")).to_have_text("wide")
+    assert pixels(page, "map") != plain
+
+
+@pytest.mark.parametrize("make", [skip_plan, tiled_plan, branching_plan])
+def test_the_table_agrees_with_explain_at_every_step(make, visit):
+    chart, page = plan_report(make()).main, visit(make())
+    page.locator("#plot").press("Home")
+    for step in range(min(chart.upper, 8)):
+        rows = chart.live_at(step)
+        assert column(page, 1) == [row.entry.name for row in rows]
+        assert column(page, 2) == [f"{row.nbytes:,}" for row in rows]
+        assert column(page, 5) == [row.use for row in rows]
+        page.keyboard.press("ArrowRight")
+
+
+def test_searching_and_sorting(visit):
+    page = visit(skip_plan())
+    page.get_by_role("button", name="Name").click()
+    assert column(page, 1)[:2] == ["a", "b"]
+    page.keyboard.press("Enter")
+    assert column(page, 1)[0] == "wide"
+    plain = pixels(page, "map")
+    page.keyboard.type("/FLA")
+    assert column(page, 1) == [] and pixels(page, "map") != plain
+    page.get_by_role("button", name="Show all 1 from any step").click()
+    assert column(page, 1) == ["flat"]
+    page.locator("#search").press("Enter")
+    expect(page.locator("#panel")).to_contain_text("flat is a view of d")
+
+
+def test_zooming_and_panning(visit):
+    page = visit(tiled_plan())
+    whole, box = in_sight(page), page.locator("#map").bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.move(x, y)
+    page.mouse.wheel(0, -240)
+    expect(page.locator("#plot")).not_to_have_attribute("aria-label", whole)
+    zoomed = in_sight(page)
+    page.mouse.down()
+    page.mouse.move(x - 200, y + 40, steps=3)
+    page.mouse.up()
+    assert in_sight(page) not in (whole, zoomed)
+    expect(page.locator("#panel h2")).to_contain_text("Why")
+    page.get_by_role("button", name="Reset").click()
+    assert in_sight(page) == whole
+    page.get_by_role("button", name="Zoom in on offsets").click()
+    assert in_sight(page).split(" and ")[0] == whole.split(" and ")[0] and in_sight(page) != whole
+
+
+def test_the_keyboard_alone_is_enough(visit):
+    page = visit(skip_plan())
+    whole, lowest = in_sight(page), min(plan_report(skip_plan()).main.peak, key=lambda r: r.offset)
+    for _ in range(7):
+        page.keyboard.press("Tab")
+    expect(page.locator("#plot")).to_be_focused()
+    page.keyboard.press("ArrowUp")
+    expect(page.locator("#panel h2")).to_have_text(lowest.entry.name)
+    for key in ("+", "End"):
+        page.keyboard.press(key)
+    assert in_sight(page).startswith("Memory map of steps 2\u20135")
+    for key in ("0", "p"):
+        page.keyboard.press(key)
+    assert in_sight(page) == whole
+    expect(page.locator("#table-title")).to_have_text("Live at step 2")
+
+
+def test_state_and_sub_graphs_have_maps(visit):
+    page = visit(branching_plan())
+    expect(page.locator("#state")).to_be_visible()
+    page.get_by_role("button", name="Open If y: yes").click()
+    expect(page.locator("#state")).to_be_hidden()
+    assert "inner" in column(page, 1)
+    page.locator("#scope").select_option("whole model")
+    expect(page.locator("#legend")).to_contain_text("sub-graph")
+
+
+def test_names_stay_text(visit):
+    page = visit(awkward_plan())
+    page.locator("#all-steps").check()
+    assert set(AWKWARD_NAMES) <= set(column(page, 1))
+    for link in page.locator("#live tbody button").all():
+        link.click()
+        assert page.locator("#panel h2").text_content() == link.text_content()
+    assert page.locator("h1").text_content() == AWKWARD_NAMES[0]
+    assert page.evaluate("[window.ran, document.images.length]") == [None, 0]
+
+
+def test_a_phone_needs_no_sideways_scrolling_and_can_tap(visit):
+    page = visit(awkward_plan(), width=360, replan=True, has_touch=True)
+    graph = page.locator("#graph")
+    graph.tap(position={"x": 70, "y": graph.bounding_box()["height"] - 10})
+    expect(page.locator("#panel h2")).to_have_text(AWKWARD_NAMES[1])
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_the_theme_follows_the_system_and_the_button(visit):
+    page = visit(skip_plan(), color_scheme="dark")
+    dark = pixels(page, "map")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(14, 18, 24)")
+    page.get_by_role("button", name="Theme").click()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(243, 245, 248)")
+    assert pixels(page, "map") != dark
+
+
+def test_a_lifetimes_file(visit, tmp_path):
+    (tmp_path / "in.csv").write_text(LIFETIMES)
+    command("show", tmp_path / "in.csv", "-o", tmp_path / "trace.html")
+    page = visit(tmp_path / "trace.html")
+    expect(page.locator("#graph")).to_be_hidden()
+    assert column(page, 1) == ["a", "b"]
+    page.locator("#step").fill("16")
+    page.locator("#step").press("Enter")
+    assert [column(page, number) for number in (1, 2, 3)] == [["c"], ["32"], ["16"]]
+
+
+def test_a_crowd_of_buffers_can_be_searched_and_picked(visit, tmp_path):
+    rows = (f"b{n},{n // 100},{n // 100 + 1},64,{n % 100 * 64}" for n in range(5000))
+    (tmp_path / "in.csv").write_text("\n".join(["id,lower,upper,size,offset", *rows]))
+    command("show", tmp_path / "in.csv", "-o", tmp_path / "trace.html")
+    page = visit(tmp_path / "trace.html")
+    page.locator("#search").fill("b4321")
+    page.locator("#search").press("Enter")
+    page.get_by_role("button", name="Zoom to it").click()
+    assert in_sight(page) == "Memory map of steps 41\u201345 and offsets 1,325 to 1,427"
+
+
+def test_a_plan_displays_itself_in_a_notebook(visit, tmp_path):
+    cell = f"<!doctype html><meta charset=utf-8>{awkward_plan()._repr_html_()}"
+    (tmp_path / "notebook.html").write_text(cell, encoding="utf-8")
+    frame = visit(tmp_path / "notebook.html").frame_locator("iframe")
+    expect(frame.locator("#panel h2")).to_contain_text("Why")
+
+
+def test_the_comparison_page(visit, tmp_path):
+    other = planner.compile(awkward_plan(), without=["concat"])
+    plans = saved(awkward_plan(), tmp_path), saved(other, tmp_path, "<b>.plan")
+    command("diff", *plans, "-o", tmp_path / "diff.html")
+    page = visit(tmp_path / "diff.html", width=360)
+    expect(page.locator("h1")).to_have_text("m.plan and <b>.plan")
+    expect(page.locator("body")).to_contain_text(f"{AWKWARD_NAMES[1]} is built inside")
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
