@@ -17,6 +17,7 @@ from ir.rewrite import replace_tensors
 from ir.types import TensorType
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Body, Context, normalise_axis
+from planner.frontends.onnx.inputs import ITERATIONS
 from planner.frontends.onnx.registry import converts
 
 _ENDLESS = np.iinfo(np.int64).max
@@ -51,8 +52,9 @@ def _loop(node: Context, g: Builder) -> Sequence[Tensor]:
     if not any(map(node.wants, range(len(initial), len(node.outputs)))):
         body = replace(body, outputs=body.outputs[: 1 + len(initial)])
         return g.emit(Loop(body, len(initial)), count, condition, *initial, *captures)
-    rows = _most_iterations(node)
-    if _is_true(condition, None) and _is_true(body.outputs[0], body):
+    known = _known_count(node)
+    rows = _given_bound(node) if known is None else known
+    if known is not None and _is_true(condition, None) and _is_true(body.outputs[0], body):
         return g.emit(Loop(body, len(initial), rows), count, condition, *initial, *captures)
     # The loop may stop early, so it counts its iterations, and each stack is cut to that many.
     loop = Loop(_counting(body, g), 1 + len(initial), rows)
@@ -126,14 +128,21 @@ def _loop_body(node: Context, g: Builder, initial: Sequence[Tensor]) -> Body:
     return Body(body, captures)
 
 
-def _most_iterations(node: Context) -> Dim:
+def _known_count(node: Context) -> Dim | None:
     # Exporters write a while loop with the largest int32 or int64 as its count.
     if node.has(0) and node.is_known(0) and upper(node.scalar(0)) < np.iinfo(np.int32).max:
         return maximum(node.scalar(0), 0)
-    raise UnsupportedError(
-        "it stacks a value on each iteration, but nothing bounds how many there are. Export the "
-        "model with a trip count that is a constant, or the size of a dimension."
-    )
+    return None
+
+
+def _given_bound(node: Context) -> int:
+    given = node.given_dim(ITERATIONS)
+    if given is None:
+        raise UnsupportedError(
+            "it stacks a value on each iteration, but nothing bounds how many there are. "
+            f"Give the most with --dim {ITERATIONS}=N (in Python, dims=)."
+        )
+    return upper(given)
 
 
 def _is_true(tensor: Tensor, graph: Graph | None) -> bool:

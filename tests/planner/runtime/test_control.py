@@ -154,6 +154,21 @@ def test_stacks_need_a_bound():
             runner(text)
 
 
+def test_the_user_can_bound_a_count_that_only_the_run_knows(tmp_path):
+    text = DOUBLING.replace("n = Constant<value_int = 5>()", "").replace("g (", "g (int64 n, ")
+    planner.compile(onnx_model(text), dims={"iterations": 4}).save(tmp_path / "loop.plan")
+    plan = planner.load(tmp_path / "loop.plan")
+    runtime, feeds = Runtime(plan), {"x": 1, "limit": 1000, "go": True}
+    with pytest.raises(planner.InputError, match="past the 4 iteration"):
+        runtime.run(feeds | {"n": 5})
+    assert [runtime.run(feeds | {"n": n})["seen"].tolist() for n in (2, 4)] == [
+        [1, 2],
+        [1, 2, 4, 8],
+    ]
+    # The outputs, the count of iterations, and the two stacks before they are cut.
+    assert planner.check(plan).tensors == 6
+
+
 def test_a_bounded_dimension_can_be_the_trip_count():
     text = """g (float[n] x) => (float[] y) {
         count = Size(x)
