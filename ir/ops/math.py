@@ -91,6 +91,10 @@ class Elu(Unary):
     gamma: float = 1.0
 
 
+class SquaredDifference(Binary):
+    """`(a - b) ** 2`. If quantised, the difference is not rounded to the result's scale."""
+
+
 class Mod(Binary):
     """The remainder that has the sign of b."""
 

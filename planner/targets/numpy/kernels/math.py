@@ -82,3 +82,12 @@ def _bitcast(node: Node) -> Kernel:
         out[...] = x.view(out.dtype)
 
     return formula_kernel(node, Formula(apply))
+
+
+@formula(ops.SquaredDifference, "fi")
+def _squared_difference(op: ops.SquaredDifference, dtype: NumpyType) -> Formula:
+    def apply(a: Array, b: Array, out: Array) -> None:
+        np.subtract(a, b, out)
+        out *= out
+
+    return Formula(apply)

@@ -77,12 +77,34 @@ def test_minilm_runs_any_length_from_one_small_plan():
 
 
 def test_quantised_minilm_runs_any_length_from_one_plan():
+    """The last bit of a float decides a rounding now and then, and later layers amplify that.
+
+    So the whole is held to ONNX Runtime's distance from the float model. The next test is exact.
+    """
     path = minilm("minilm_quantized")
-    plan, peer = planner.compile(path, dims=BOUNDS), peer_session(onnx.load(path))
-    for feeds in map(sentence, (1, 13, 128)):
-        (mine,), (theirs,) = run_planned(plan, feeds), peer.run(None, feeds)
-        # The last bit of a float decides a rounding now and then, and later layers amplify that.
-        assert np.linalg.norm(mine - theirs) < 0.08 * np.linalg.norm(theirs)
+    plan = planner.compile(path, dims=BOUNDS)
+    peers = [peer_session(onnx.load(each)) for each in (path, minilm("minilm"))]
+    for feeds in map(sentence, (1, 13, 64, 128)):
+        (mine,), (theirs,), (true,) = run_planned(plan, feeds), *(p.run(None, feeds) for p in peers)
+        assert np.linalg.norm(mine - true) < 1.25 * np.linalg.norm(theirs - true)
+
+
+def test_quantised_minilm_is_exact_given_the_same_floats():
+    model = onnx.load(minilm("minilm_quantized"))
+    graph = model.graph
+    nodes = [n for n in graph.node if n.op_type in ("DynamicQuantizeLinear", "MatMulInteger")]
+    floats = [n.input[0] for n in nodes if n.op_type == "DynamicQuantizeLinear"]
+    results = [name for n in nodes for name in n.output]
+    graph.output.extend(map(helper.make_empty_tensor_value_info, floats + results))
+    found = peer_session(model).run(floats + results, sentence(64))
+    feeds = dict(zip(floats, found, strict=False))
+    inputs = [
+        helper.make_tensor_value_info(k, onnx.TensorProto.FLOAT, v.shape) for k, v in feeds.items()
+    ]
+    outputs = list(map(helper.make_empty_tensor_value_info, results))
+    part = helper.make_graph(nodes, "part", inputs, outputs, graph.initializer)
+    plan = planner.compile(helper.make_model(part, opset_imports=model.opset_import))
+    assert_same(run_planned(plan, feeds), found[len(floats) :], share=0)
 
 
 @pytest.mark.parametrize(
