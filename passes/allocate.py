@@ -15,8 +15,9 @@ from passes.schedule.search import schedule
 from passes.scratch import widen_scratch
 from passes.settings import Settings, Technique
 from passes.settle import settle
+from passes.share.context import Restraint
 from passes.share.overlap import find_overlaps
-from passes.share.rules import Restraint, Sharing, share
+from passes.share.rules import Sharing, share
 from passes.target import Contract, Target, contract_of
 
 _JOIN_ROUNDS = 4
@@ -61,7 +62,7 @@ class _Allocator:
     def __init__(self, target: Target, settings: Settings, is_body: bool = False) -> None:
         self.target, self.settings, self.is_body = target, settings, is_body
         self.contracts: dict[Node, Contract] = {}
-        self.bodies: dict[Node, tuple[MemoryPlan, ...]] = {}
+        self.bodies: dict[Graph, MemoryPlan] = {}
 
     def allocate(self, graph: Graph) -> tuple[MemoryPlan, Arrangement]:
         candidates = []
@@ -118,15 +119,13 @@ class _Allocator:
         if not node.bodies:
             return node
         settings = replace(self.settings, boundary=self.contract(node).body_boundary)
-        plans: list[MemoryPlan] = []
 
         def plan_body(body: Graph) -> Graph:
-            plans.append(_Allocator(self.target, settings, is_body=True).allocate(body)[0])
-            return plans[-1].graph
+            plan = _Allocator(self.target, settings, is_body=True).allocate(body)[0]
+            self.bodies[plan.graph] = plan
+            return plan.graph
 
-        planned = node.map_bodies(plan_body)
-        self.bodies[planned] = tuple(plans)
-        return planned
+        return node.map_bodies(plan_body)
 
     def arrange(self, graph: Graph, restraint: Restraint | None = None) -> Arrangement:
         self.settings.progress("sharing buffers")

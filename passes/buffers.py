@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from ir.dims import lower, upper
-from ir.graph import Graph, Node, Tensor
+from ir.graph import Graph, Tensor
 from passes.liveness import Hold, lifetime
 from passes.plan import MemoryPlan, PlannedBuffer, Space, Step, View
 from passes.settings import Settings, Technique
@@ -21,7 +21,7 @@ def align(nbytes: int, alignment: int) -> int:
 def draft_plan(
     graph: Graph,
     contracts: Sequence[Contract],
-    bodies: Mapping[Node, tuple[MemoryPlan, ...]],
+    bodies: Mapping[Graph, MemoryPlan],
     sharing: Sharing,
     alignment: int,
     settings: Settings,
@@ -56,10 +56,11 @@ def draft_plan(
         is_skipped = step in sharing.skipped
         if not is_skipped and (contract.scratch_bytes or contract.wanted_scratch_bytes):
             scratch = add_temporary(f"scratch of {node.label}", contract.scratch_bytes, step)
-        if node in bodies:
-            largest = max(body.arena_bytes for body in bodies[node])
+        plans = tuple(bodies[body] for body in node.bodies)
+        if plans:
+            largest = max(body.arena_bytes for body in plans)
             body_arena = add_temporary(f"sub-graphs of {node.label}", largest, step)
-        steps.append(Step(is_skipped, scratch, body_arena, bodies.get(node, ())))
+        steps.append(Step(is_skipped, scratch, body_arena, plans))
     views = {
         name: View(indices[sharing.groups[tensor]], *sharing.layouts[tensor])
         for name, tensor in graph.tensors.items()

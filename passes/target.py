@@ -5,11 +5,12 @@ shares nothing.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ir.dims import Shape, Symbol
-from ir.errors import UnsupportedError
+from ir.errors import InputError, UnsupportedError
 from ir.graph import Graph, Node
 from ir.layout import is_dense
 from ir.rewrite import specialise_node, symbols_in
@@ -71,13 +72,20 @@ class Contract:
     skippable: bool = False
     """For a view or a join: what is already where the index map puts it is left untouched."""
     scratch_bytes: int = 0
-    """The least scratch that it works with, for any strides that it accepts."""
+    """The scratch that it is planned with, for any strides that it accepts."""
+    optional_scratch_bytes: int = 0
+    """The part of that which is only for speed. It may vary in any way with the shapes, so a plan
+    for bounded dimensions doesn't hold it for every value."""
     wanted_scratch_bytes: int = 0
     """More makes it faster, up to this. It gets what is free without growing the arena."""
     allocates: bool = False
     """It returns results in memory of its own, outside the arena."""
     body_boundary: Boundary = Boundary()
     """How it passes values to its sub-graphs, which take turns in one part of the arena."""
+
+    @property
+    def least_scratch_bytes(self) -> int:
+        return self.scratch_bytes - self.optional_scratch_bytes
 
     def reads_operand(self, index: int) -> Accepts:
         return self.reads[index] if isinstance(self.reads, tuple) else self.reads
@@ -109,6 +117,8 @@ class Target(ABC):
     tiling: TilingCosts = TilingCosts()
     keeps_operators: bool = False
     """The model's own operators are what runs, so none is removed or fused."""
+    takes_caller_io: bool = True
+    """Whether inputs and outputs can lie outside the arena."""
 
     @abstractmethod
     def contract(self, node: Node) -> Contract:
@@ -134,6 +144,10 @@ class Target(ABC):
         """What the runtime keeps beside the planned buffers, which counts against a budget."""
         return 0
 
+    def budgeted_bytes(self, graph: Graph, arena_bytes: int) -> int:
+        """All that a plan for the graph needs, at any time: what must be within a budget."""
+        return arena_bytes + self.overhead_bytes(graph)
+
 
 def sample_dims(dims: Sequence[Symbol]) -> list[dict[str, int]]:
     """Values of bounded dimensions that stand for all: the largest, smallest and one between."""
@@ -151,6 +165,7 @@ def contract_of(node: Node, target: Target) -> Contract:
     if not dims:
         return target.contract(node)
     each = [target.contract(specialise_node(node, values)) for values in sample_dims(dims)]
+    each += _lopsided_contracts(node, dims, target)
     return Contract(
         reads=tuple(_all_of([c.reads_operand(i) for c in each]) for i in range(len(node.operands))),
         writes=_all_of([c.writes for c in each]),
@@ -163,6 +178,17 @@ def contract_of(node: Node, target: Target) -> Contract:
         allocates=each[0].allocates,
         body_boundary=each[0].body_boundary,
     )
+
+
+def _lopsided_contracts(node: Node, dims: Sequence[Symbol], target: Target) -> Iterator[Contract]:
+    """With one dimension at its least but not empty, where a kernel may work in another way."""
+    largest = {each.name: each.high for each in dims}
+    for each in dims:
+        # The model need not work for such a mix, and a run that meets it is told so.
+        with suppress(InputError):
+            fixed = specialise_node(node, largest | {each.name: max(each.low, 1)})
+            fixed.op.infer(fixed.operand_types)
+            yield target.contract(fixed)
 
 
 def _all_of(tests: Sequence[Accepts]) -> Accepts:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ir.dims import fixed
 from ir.graph import Node, Tensor
+from ir.op import JoinOp
 from passes.placement import Overlap
 from passes.plan import Decision, MemoryPlan, Space
 from passes.settings import Technique
@@ -18,6 +19,8 @@ def find_overlaps(
     observed = {plan.views[t.name].buffer for t in plan.graph.observed if not t.is_constant}
     overlaps, decisions = [], []
     for step, (node, contract) in enumerate(zip(plan.graph.nodes, contracts, strict=True)):
+        if contract.skippable and isinstance(node.op, JoinOp):
+            continue  # It writes some parts and leaves others, so no one lead describes it.
         for index, lead in contract.leads.items():
             operand, result = node.operands[index], node.results[0]
             if operand.is_constant or plan.steps[step].skipped:

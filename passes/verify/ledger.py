@@ -46,6 +46,10 @@ class Footprint(NamedTuple):
                 repeats.append((count, stride))
         return Footprint(offset, offset + span, run, tuple(repeats), is_one_to_one)
 
+    def moved(self, offset: int) -> "Footprint":
+        start, stop, run, repeats, is_one_to_one = self
+        return Footprint(start + offset, stop + offset, run, repeats, is_one_to_one)
+
     def meets(self, other: "Footprint") -> bool:
         if max(self.start, other.start) >= min(self.stop, other.stop):
             return False

@@ -80,6 +80,11 @@ def _check_step(plan: MemoryPlan, index: int, node: Node, step: Step, target: Ta
     room = -1 if step.body_arena is None else plan.buffers[step.body_arena].nbytes
     for body in step.bodies:
         _require(body.arena_bytes <= room, f"{what} has no room for sub-graph {body.graph.name}")
+        # A sub-graph is given no state region, so a buffer in one would be in its caller's.
+        _require(
+            all(buffer.space is not Space.STATE for buffer in body.buffers),
+            f"{what} has a sub-graph that uses state memory",
+        )
         outputs = body.graph.outputs
         _require(
             len(set(outputs)) == len(outputs) and all(t in body.graph.producers for t in outputs),

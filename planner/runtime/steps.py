@@ -157,7 +157,7 @@ def _built_in(node: Node, bodies: Sequence[Body]) -> Operator:
         _by_position(node.operand_types),
         _by_position(node.result_types),
         kernel,
-        scratch_bytes=kernel.contract.scratch_bytes,
+        scratch_bytes=kernel.contract.least_scratch_bytes,
     )
 
 

@@ -163,6 +163,15 @@ def test_a_bounded_plan_is_checked_at_its_largest():
         verify(with_buffer(plan, plan.views["y"].buffer, nbytes=28), Permissive())
 
 
+def test_a_sub_graph_that_reaches_into_its_callers_state():
+    body = "graph b(v: float32[4,4]) { t = Neg(v)  w = Softmax(t, axis=0)  return w }"
+    plan = apart(f"y = If(c, x, then_body={body}, else_body={body})  return y", f"c: bool[], {X}")
+    taken, other = plan.steps[0].bodies
+    taken = with_buffer(taken, taken.views["t"].buffer, space=Space.STATE, offset=0)
+    edited = with_step(plan, 0, bodies=(replace(taken, state_bytes=64), other))
+    assert "step 0 (If y) has a sub-graph that uses state memory" in rejection(edited)
+
+
 def test_nodes_out_of_order():
     plan = apart("a = Neg(x)  y = Relu(a)  return y")
     with pytest.raises(GraphError, match="Relu y reads a before"):

@@ -11,7 +11,7 @@ WAYS = (*PLACEMENTS, "tight", "roomy")
 
 def run_node(node, values, way="tight", seed=0):
     contract, random = kernel_for(node).contract, np.random.default_rng(seed)
-    least, wanted = contract.scratch_bytes, contract.wanted_scratch_bytes
+    least, wanted = contract.least_scratch_bytes, contract.wanted_scratch_bytes
     scratch_bytes = {"tight": least, "roomy": max(least, wanted)}.get(way)
     placement = way if way in PLACEMENTS else "dense"
     call, _, results = bind_placed(node, values, placement, random, scratch_bytes)

@@ -23,7 +23,7 @@ Bind = Callable[[Sequence[Array], Sequence[Array], Array], Call]
 
 The arrays have their types' storage dtypes and shapes, and strides that the contract accepts;
 a constant may have any strides. Only constants hold their values yet. The scratch is a flat,
-64-byte aligned uint8 array of at least the contract's `scratch_bytes`.
+64-byte aligned uint8 array of at least the contract's `least_scratch_bytes`.
 """
 
 

@@ -46,7 +46,12 @@ def unpacking(factory: Factory) -> Factory:
         operands, results = (tuple(map(_as_bytes, each)) for each in (node.operands, node.results))
         inner = factory(replace(node, operands=operands, results=results))
         nbytes = sum(scratch_size(element_count(t.type), np.uint8) for t in packed)
-        contract = Contract(dense, dense, scratch_bytes=nbytes + inner.contract.scratch_bytes)
+        contract = Contract(
+            dense,
+            dense,
+            scratch_bytes=nbytes + inner.contract.scratch_bytes,
+            optional_scratch_bytes=inner.contract.optional_scratch_bytes,
+        )
         return Kernel(contract, partial(_bind_unpacked, node, inner))
 
     return make

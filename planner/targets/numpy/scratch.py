@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -45,9 +45,22 @@ def modest_bytes(node: Node) -> int:
     return aligned(max(min(touched // share, most) for share, most in _MODEST_SHARES))
 
 
-def scratch_range(node: Node, least: int, most: int) -> tuple[int, int]:
-    """`scratch_bytes` and `wanted_scratch_bytes`, for a kernel that can use anything between."""
-    return max(least, min(most, modest_bytes(node))), max(least, most)
+class ScratchRange(TypedDict):
+    """The fields of a `Contract` that are about scratch."""
+
+    scratch_bytes: int
+    optional_scratch_bytes: int
+    wanted_scratch_bytes: int
+
+
+def scratch_range(node: Node, least: int, most: int) -> ScratchRange:
+    """For a kernel that can use anything between."""
+    planned = max(least, min(most, modest_bytes(node)))
+    return ScratchRange(
+        scratch_bytes=planned,
+        optional_scratch_bytes=planned - least,
+        wanted_scratch_bytes=max(least, most),
+    )
 
 
 def fresh_scratch(nbytes: int) -> Array:

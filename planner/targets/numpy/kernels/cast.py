@@ -110,7 +110,7 @@ def _parser(target: DType) -> Callable[[object], object]:
 def _packed_cast(node: Node, formula: Formula) -> Kernel:
     source, target = node.operands[0].type.dtype, node.results[0].type.dtype
     count = element_count(node.results[0].type)
-    least, wanted = scratch_range(
+    scratch_needs = scratch_range(
         node,
         2 * aligned(1) + formula.scratch_bytes(1),
         2 * aligned(min(count, 1 << 15)) + formula.scratch_bytes(count),
@@ -133,7 +133,7 @@ def _packed_cast(node: Node, formula: Formula) -> Kernel:
             if target.is_packed:
                 yield from pack_calls(converted.view(np.uint8), result, target)
 
-    return Kernel(Contract(scratch_bytes=least, wanted_scratch_bytes=wanted), binder(work))
+    return Kernel(Contract(**scratch_needs), binder(work))
 
 
 def _elements(flat: Array, dtype: DType, start: int, stop: int) -> Array:

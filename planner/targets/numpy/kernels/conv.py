@@ -51,14 +51,13 @@ _GROUPS_IN_A_LINE = 16
 @shared
 def _conv(node: Node) -> Kernel:
     conv = _Convolution.of(node)
-    least, wanted = scratch_range(node, conv.least_bytes, conv.useful_bytes)
+    scratch_needs = scratch_range(node, conv.least_bytes, conv.useful_bytes)
     contract = Contract(
         reads=(any_strides, filters_are_matrix, *(any_strides for _ in node.operands[2:])),
         writes=any_strides,
         in_place=conv.product.in_place(node),
         interleaves=True,
-        scratch_bytes=least,
-        wanted_scratch_bytes=wanted,
+        **scratch_needs,
     )
     return Kernel(contract, planning_binder(conv.plan))
 

@@ -49,14 +49,13 @@ def _conv_transpose(node: Node) -> Kernel:
         *fixed_shape((node.operands[1].type.shape[0] // op.groups, filters // op.groups)),
     )
     useful = min(conv.need(conv.shape), max(CACHE_BYTES, node.operands[1].type.nbytes * 4))
-    least, wanted = scratch_range(node, conv.need((1,) * len(conv.shape)), useful)
+    scratch_needs = scratch_range(node, conv.need((1,) * len(conv.shape)), useful)
     contract = Contract(
         reads=(any_strides, filters_are_matrix, *(any_strides for _ in node.operands[2:])),
         writes=any_strides,
         in_place=conv.product.in_place(node),
         interleaves=True,
-        scratch_bytes=least,
-        wanted_scratch_bytes=wanted,
+        **scratch_needs,
     )
     return Kernel(contract, binder(conv.work))
 

@@ -22,7 +22,7 @@ from planner.targets.numpy.strided import Formula, map_calls
 def formula_contract(node: Node, formula: Formula) -> Contract:
     result = node.results[0].type
     count = element_count(result)
-    least, wanted = scratch_range(
+    scratch_needs = scratch_range(
         node, formula.scratch_bytes(min(count, 1)), formula.scratch_bytes(count)
     )
     in_place = tuple(
@@ -37,8 +37,7 @@ def formula_contract(node: Node, formula: Formula) -> Contract:
         any_strides,
         in_place=in_place,
         interleaves=True,
-        scratch_bytes=least,
-        wanted_scratch_bytes=wanted,
+        **scratch_needs,
     )
 
 

@@ -24,7 +24,7 @@ def _matmul(node: Node) -> Kernel:
     depth = node.operands[0].type.static_shape[-1]
     count = min(element_count(result), _USEFUL_SUMS)
     lines = min(max(result.static_shape[-2:]), 256)
-    least, wanted = scratch_range(
+    scratch_needs = scratch_range(
         node, product_bytes(product, depth, 1, 1), product_bytes(product, depth, count, lines)
     )
     contract = Contract(
@@ -32,8 +32,7 @@ def _matmul(node: Node) -> Kernel:
         writes=is_matrix,
         in_place=product.in_place(node),
         interleaves=True,
-        scratch_bytes=least,
-        wanted_scratch_bytes=wanted,
+        **scratch_needs,
     )
 
     def work(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:

@@ -64,14 +64,13 @@ def _row_kernel(node: Node, axes: range, compute: Rows) -> Kernel:
             yield from copy_calls(result, part)
 
     rows = min(math.prod(x.static_shape[axis] for axis in others), most_rows)
-    least, wanted = scratch_range(node, need(1), need(rows))
+    scratch_needs = scratch_range(node, need(1), need(rows))
     contract = Contract(
         reads=any_strides,
         writes=any_strides,
         in_place=() if node.operands[0] in node.operands[1:] else (0,),
         interleaves=all(each.is_constant for each in node.operands[1:]),
-        scratch_bytes=least,
-        wanted_scratch_bytes=wanted,
+        **scratch_needs,
     )
     return Kernel(contract, binder(work))
 

@@ -106,7 +106,7 @@ def finish_floats(node: Node) -> Kernel:
     formula = activation and formula_for(activation, result.dtype)
     counts = (1, element_count(result))
     needs = (formula.scratch_bytes(count) if formula else 0 for count in counts)
-    least, wanted = scratch_range(node, *needs)
+    scratch_needs = scratch_range(node, *needs)
 
     def work(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:
         (y,) = results
@@ -118,7 +118,7 @@ def finish_floats(node: Node) -> Kernel:
             yield from map_calls(formula, [y], y, scratch)
 
     in_place = (0,) if node.operands[0].type.shape == result.shape else ()
-    contract = Contract(in_place=in_place, scratch_bytes=least, wanted_scratch_bytes=wanted)
+    contract = Contract(in_place=in_place, **scratch_needs)
     return Kernel(contract, binder(work))
 
 

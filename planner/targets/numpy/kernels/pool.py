@@ -47,10 +47,8 @@ def pool_kernel(node: Node) -> Kernel:
     staged = (wide,) if wide != result.dtype.numpy else ()
     pool = _Pooling(op, wide, activation, staged + (activation.spare if activation else ()))
     most = min(scratch_size(element_count(result), *pool.scratch_types), CACHE_BYTES)
-    least, wanted = scratch_range(node, scratch_size(1, *pool.scratch_types), most)
-    contract = Contract(
-        any_strides, any_strides, interleaves=True, scratch_bytes=least, wanted_scratch_bytes=wanted
-    )
+    scratch_needs = scratch_range(node, scratch_size(1, *pool.scratch_types), most)
+    contract = Contract(any_strides, any_strides, interleaves=True, **scratch_needs)
     return Kernel(contract, binder(pool.work))
 
 

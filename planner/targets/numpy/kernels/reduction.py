@@ -47,7 +47,7 @@ def reduce_kernel(node: Node) -> Kernel:
     reduce = partial(_UFUNCS[op.reduction].reduce, dtype=wide, keepdims=True, initial=initial)
     is_staged = wide != result.dtype.numpy
     most = scratch_size(min(element_count(result), 1 << 14), wide) * is_staged
-    least, wanted = scratch_range(node, scratch_size(is_staged, wide), most)
+    scratch_needs = scratch_range(node, scratch_size(is_staged, wide), most)
 
     def work(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:
         # The added axis makes a view of an array of rank 0.
@@ -62,7 +62,5 @@ def reduce_kernel(node: Node) -> Kernel:
                 yield partial(np.divide, totals, math.prod(x.shape[a] for a in axes), totals)
             yield from copy_calls(totals, out[block])
 
-    contract = Contract(
-        any_strides, any_strides, interleaves=True, scratch_bytes=least, wanted_scratch_bytes=wanted
-    )
+    contract = Contract(any_strides, any_strides, interleaves=True, **scratch_needs)
     return Kernel(contract, binder(work))
