@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from ir.arguments import as_array, as_shape, as_tensor, as_tensors
 from ir.dims import Dim
 from ir.dtypes import DType, pack
 from ir.errors import GraphError
@@ -52,7 +53,8 @@ class GraphBuilder:
         dtype: DType | DTypeLike = "float32",
         quantisation: Quantisation | None = None,
     ) -> Tensor:
-        tensor = Tensor(self._claim(name), TensorType(DType.of(dtype), tuple(shape), quantisation))
+        kind = TensorType(DType.of(dtype), as_shape("the shape", shape), quantisation)
+        tensor = Tensor(self._claim(name), kind)
         self._inputs.append(tensor)
         return tensor
 
@@ -65,9 +67,10 @@ class GraphBuilder:
         quantisation: Quantisation | None = None,
     ) -> Tensor:
         """Python floats become float32 unless `dtype` says otherwise. An array isn't copied."""
-        if dtype is None and not hasattr(value, "dtype") and np.asarray(value).dtype == np.float64:
+        array = as_array(value, None if dtype is None else DType.of(dtype))
+        if dtype is None and not hasattr(value, "dtype") and array.dtype == np.float64:
             dtype = DType.FLOAT32
-        return constant_tensor(self._name(name, "constant"), value, dtype, quantisation)
+        return constant_tensor(self._name(name, "constant"), array, dtype, quantisation)
 
     def state(
         self, name: str, initial: ArrayLike, quantisation: Quantisation | None = None
@@ -81,9 +84,9 @@ class GraphBuilder:
         return current
 
     def update(self, state: Tensor, value: Tensor) -> None:
-        if state not in self._states:
+        if as_tensor(state) not in self._states:
             raise GraphError(f"{state.name} is not a state of this graph. Declare it with state().")
-        self._states[state] = replace(self._states[state], next=value)
+        self._states[state] = replace(self._states[state], next=as_tensor(value))
 
     def apply(
         self,
@@ -104,8 +107,9 @@ class GraphBuilder:
         quantisation: Quantisation | None = None,
     ) -> tuple[Tensor, ...]:
         """Add an operator that has any number of results."""
-        label = " ".join(filter(None, [op.kind, *(names or [])[:1]]))
-        types = infer(op, tuple(operand.type for operand in operands), label)
+        op = self._accepted(op)
+        label = " ".join(map(str, filter(None, [op.kind, *(names or [])[:1]])))
+        types = infer(op, tuple(as_tensor(operand).type for operand in operands), label)
         if names is not None and len(names) != len(types):
             raise GraphError(f"{label} has {len(types)} result(s), not {len(names)}")
         if quantisation is not None:
@@ -121,7 +125,11 @@ class GraphBuilder:
         """The finished, validated graph. A mapping gives its outputs their names."""
         if isinstance(outputs, Tensor):
             outputs = [outputs]
-        named = outputs.items() if isinstance(outputs, Mapping) else [(None, t) for t in outputs]
+        named: list[tuple[str | None, Tensor]]
+        if isinstance(outputs, Mapping):
+            named = [(name, as_tensor(tensor)) for name, tensor in outputs.items()]
+        else:
+            named = [(None, tensor) for tensor in as_tensors("outputs", outputs)]
         computed = {result for node in self.nodes for result in node.results}
         renamed: dict[Tensor, Tensor] = {}
         returned: list[Tensor] = []
@@ -140,8 +148,14 @@ class GraphBuilder:
         validate(graph)
         return graph
 
+    def _accepted(self, op: Op) -> Op:
+        """Importers make their own operators, so only users' builder spends time checking them."""
+        return op
+
     def _name(self, given: str | None, stem: str) -> str:
         return self.fresh_name(stem) if given is None else self._claim(given)
 
     def _claim(self, name: str) -> str:
+        if not isinstance(name, str):
+            raise GraphError(f"a tensor's name is {name!r}. Give a string.")
         return name if name in self._names else self._names.fresh(name)

@@ -11,6 +11,7 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from numbers import Integral
 from typing import Literal, TypeAlias
 
 from ir.errors import GraphError, InputError, UnsupportedError
@@ -130,6 +131,11 @@ Shape: TypeAlias = tuple[Dim, ...]
 
 def symbol(name: str, low: int, high: int) -> Dim:
     """A named dimension with inclusive bounds; an int if they leave it one value."""
+    if not (isinstance(name, str) and isinstance(low, Integral) and isinstance(high, Integral)):
+        raise InputError(
+            f"dimension {name!r} has bounds {low!r}..{high!r}. Give a name and two whole numbers."
+        )
+    low, high = int(low), int(high)
     if not 0 <= low <= high:
         raise InputError(f"dimension {name} has bounds {low}..{high}. Give 0 <= LO <= HI.")
     return low if low == high else _factor(Symbol(name, low, high))

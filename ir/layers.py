@@ -5,10 +5,11 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
+from ir.arguments import as_dim, as_int, as_ints, as_op, as_shape, as_tensor, as_tensors
 from ir.builder import GraphBuilder
 from ir.dims import Dim, fixed_shape, product
 from ir.graph import Tensor
-from ir.op import Op
+from ir.op import Op, require_axes
 from ir.ops.elementwise import Add, Gelu, Mul, Relu, Sigmoid, Sub, Tanh, Unary
 from ir.ops.linalg import MatMul
 from ir.ops.normalisation import LayerNorm, Softmax
@@ -50,7 +51,7 @@ class Builder(GraphBuilder):
     def layer_norm(
         self, x: Tensor, scale: Operand, bias: Operand, *, name: str | None = None
     ) -> Tensor:
-        return self._layer(LayerNorm(x.type.rank - 1), name, x, scale, bias)
+        return self._layer(LayerNorm(_axis(x, -1)), name, x, scale, bias)
 
     def matmul(
         self, a: Tensor, b: Operand, bias: Operand | None = None, *, name: str | None = None
@@ -74,7 +75,7 @@ class Builder(GraphBuilder):
         """The weights are `[out, in / groups, *window]`, or `[out, *window, in / groups]`."""
         weights = self._operand(weights, x)
         size = fixed_shape(split_image(weights.type.shape, channels_last)[2])
-        window = Window.of(size, stride, padding, dilation)
+        window = _window(size, stride, padding, dilation)
         op = Conv(window, groups, channels_last, bias=bias is not None, activation=activation)
         return self._layer(op, name, x, weights, bias)
 
@@ -89,42 +90,60 @@ class Builder(GraphBuilder):
         channels_last: bool = False,
         name: str | None = None,
     ) -> Tensor:
-        window = Window.of((size,) * (x.type.rank - 2), stride or size, padding)
+        sizes = (as_int("size", size),) * (as_tensor(x).type.rank - 2)
+        window = _window(sizes, size if stride is None else stride, padding, 1)
         return self._layer(Pool(reduction, window, channels_last), name, x)
 
     def mean(
         self, x: Tensor, axes: Sequence[int], *, keep_dims: bool = False, name: str | None = None
     ) -> Tensor:
-        op = Reduce("mean", tuple(sorted(_axis(x, axis) for axis in axes)), keep_dims)
-        return self._layer(op, name, x)
+        return self._layer(Reduce("mean", tuple(sorted(_axes(x, axes))), keep_dims), name, x)
 
     def reshape(self, x: Tensor, shape: Sequence[Dim], *, name: str | None = None) -> Tensor:
         """One dimension may be -1, for whatever is left."""
+        shape = as_shape("the shape", shape)
         known = product(dim for dim in shape if dim != -1)
-        dims = tuple(x.type.size // known if dim == -1 else dim for dim in shape)
+        dims = tuple(as_tensor(x).type.size // known if dim == -1 else dim for dim in shape)
         return self._layer(Reshape(dims), name, x)
 
     def transpose(self, x: Tensor, axes: Sequence[int], *, name: str | None = None) -> Tensor:
-        return self._layer(Transpose(tuple(_axis(x, axis) for axis in axes)), name, x)
+        return self._layer(Transpose(_axes(x, axes)), name, x)
 
     def slice(
         self, x: Tensor, axis: int, start: Dim, stop: Dim, *, name: str | None = None
     ) -> Tensor:
-        return self._layer(Slice.along(x.type.shape, _axis(x, axis), start, stop), name, x)
+        axis, start, stop = _axis(x, axis), as_dim("start", start), as_dim("stop", stop)
+        require_axes([axis], x.type.rank)
+        return self._layer(Slice.along(x.type.shape, axis, start, stop), name, x)
 
     def split(self, x: Tensor, sizes: Sequence[Dim], axis: int = 0) -> tuple[Tensor, ...]:
-        return self.apply_many(Split(_axis(x, axis), tuple(sizes)), x)
+        return self.apply_many(Split(_axis(x, axis), as_shape("sizes", sizes)), x)
 
     def concat(self, parts: Sequence[Tensor], axis: int = 0, *, name: str | None = None) -> Tensor:
+        parts = as_tensors("parts", parts)
         return self.apply(Concat(_axis(parts[0], axis) if parts else 0), *parts, name=name)
+
+    def _accepted(self, op: Op) -> Op:
+        return as_op(op)
 
     def _layer(self, op: Op, name: str | None, first: Tensor, *others: Operand | None) -> Tensor:
         operands = [self._operand(other, first) for other in others if other is not None]
         return self.apply(op, first, *operands, name=name)
 
     def _operand(self, value: Operand, like: Tensor) -> Tensor:
-        return value if isinstance(value, Tensor) else self.constant(value, like.type.dtype)
+        dtype = as_tensor(like).type.dtype
+        return value if isinstance(value, Tensor) else self.constant(value, dtype)
 
 
 def _axis(tensor: Tensor, axis: int) -> int:
-    return axis + tensor.type.rank if axis < 0 else axis
+    rank, axis = as_tensor(tensor).type.rank, as_int("the axis", axis)
+    return axis + rank if axis < 0 else axis
+
+
+def _axes(tensor: Tensor, axes: Sequence[int]) -> tuple[int, ...]:
+    return tuple(_axis(tensor, axis) for axis in as_ints("the axes", axes))
+
+
+def _window(size: tuple[int, ...], stride: int, padding: int, dilation: int) -> Window:
+    moves = as_int("stride", stride), as_int("padding", padding), as_int("dilation", dilation)
+    return Window.of(size, *moves)

@@ -1,5 +1,6 @@
 """A tensor's type: dtype, shape and quantisation. Nothing about where it lives."""
 
+import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -18,6 +19,14 @@ class Quantisation:
     axis: int | None = None
 
     def __post_init__(self) -> None:
+        try:
+            object.__setattr__(self, "scales", tuple(map(float, self.scales)))
+            object.__setattr__(self, "zero_points", tuple(map(operator.index, self.zero_points)))
+        except (TypeError, ValueError):
+            raise GraphError(
+                "a quantisation takes a list of scales and a list of whole zero points, "
+                "as in Quantisation([0.5], [0])"
+            ) from None
         if not self.scales or len(self.scales) != len(self.zero_points):
             raise GraphError("a quantisation needs as many zero points as scales, and at least one")
 

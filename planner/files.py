@@ -3,6 +3,7 @@
 import mmap
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,9 +14,16 @@ from ir.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
+def _checked(path: object) -> Path:
+    text = os.fspath(path) if isinstance(path, str | os.PathLike) else None
+    if not isinstance(text, str) or not text or "\0" in text:
+        raise InputError(f"{repr(path)[:60]} is not a path. Give a file's name, or a pathlib.Path.")
+    return Path(text)
+
+
 def map_file(path: PathLike) -> memoryview:
     """The file's bytes, mapped read-only, so that only the pages touched are ever loaded."""
-    path = Path(path)
+    path = _checked(path)
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file. Give the path of a file.")
@@ -35,17 +43,22 @@ def map_file(path: PathLike) -> memoryview:
 @contextmanager
 def atomic_writer(path: PathLike) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once the block has ended without an error."""
-    path = Path(path)
+    given, path = path, _checked(path)
     try:
-        if path.exists() and not path.is_file() and not path.is_dir():
+        if os.fspath(given).endswith(os.sep) or path.is_dir():
+            raise InputError(f"cannot write {given}: it is a folder. Give the path of a file.")
+        if path.exists() and not path.is_file():
             # Renaming over a device or a pipe would destroy it.
             with path.open("wb") as stream:
                 yield stream
             return
-        destination = path.resolve()
+        destination = Path(os.path.realpath(path))
         draft = destination.parent / f".planner-{secrets.token_hex(8)}.part"
         try:
             with draft.open("xb") as file:
+                with suppress(OSError):
+                    # A private file stays private, if there is one and its file system has modes.
+                    shutil.copymode(destination, draft)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())

@@ -41,16 +41,16 @@ class Options:
 
     def changed(self, changes: Changes) -> "Options":
         dims, budget, keep = changes.get("dims"), changes.get("budget"), changes.get("keep")
-        without, state = changes.get("without"), changes.get("state")
+        target, without, state = changes.get("target"), changes.get("without"), changes.get("state")
         io, recompute = changes.get("io"), changes.get("max_recompute")
         return Options(
-            target=changes.get("target") or self.target,
+            target=self.target if target is None else _target(target),
             dims=self.dims if dims is None else _dims(self.dims, dims),
             budget=self.budget if budget is None else _budget(budget),
             io=self.io if io is None else _io(io),
             keep=self.keep if keep is None else _names(keep),
             without=self.without if without is None else _techniques(without),
-            state=self.state if state is None else tuple(_mapping("state", state).items()),
+            state=self.state if state is None else _states(state),
             max_recompute=self.max_recompute if recompute is None else _share(recompute),
         )
 
@@ -59,6 +59,8 @@ class Options:
         return {name: symbol(name, low, high) for name, low, high in self.dims}
 
     def settings(self, progress: Progress | None = None) -> Settings:
+        if progress is not None and not callable(progress):
+            raise InputError(f"progress is {progress!r}. Give a function, such as print.")
         is_caller = self.io == "caller"
         return Settings(
             Boundary(is_caller, is_caller),
@@ -83,6 +85,19 @@ def _mapping(option: str, given: object) -> Mapping[str, str]:
     return given
 
 
+def _target(given: object) -> str:
+    if not isinstance(given, str):
+        raise InputError(f"the target is {given!r}. Give its name, such as 'numpy' or 'c'.")
+    return given
+
+
+def _states(given: object) -> tuple[tuple[str, str], ...]:
+    pairs = _mapping("state", given)
+    if not all(isinstance(output, str) for output in pairs.values()):
+        raise InputError(f"state is {given!r}. Give each input the name of one output.")
+    return tuple(pairs.items())
+
+
 def _dims(
     present: tuple[tuple[str, int, int], ...], given: Mapping[str, int | tuple[int, int]]
 ) -> tuple[tuple[str, int, int], ...]:
@@ -100,13 +115,13 @@ def _dims(
 def _budget(given: object) -> int | Literal["min"]:
     if isinstance(given, str):
         return "min" if given.strip().lower() == "min" else parse_size(given)
-    if not isinstance(given, Integral) or int(given) < 0:
+    if not isinstance(given, Integral) or isinstance(given, bool) or int(given) < 0:
         raise InputError(f"the budget is {given!r}. Give bytes, a size such as '256KiB', or 'min'.")
     return int(given)
 
 
 def _io(given: str) -> Literal["arena", "caller"]:
-    if given not in ("arena", "caller"):
+    if not isinstance(given, str) or given not in ("arena", "caller"):
         raise InputError(f"io is {given!r}. Use 'arena' or 'caller'.")
     return "caller" if given == "caller" else "arena"
 

@@ -109,7 +109,11 @@ def _lay_out(blocks: list[Block], arrays: list[Array]) -> tuple[list[int], list[
     """Where each block starts in the data, where each array's first element is, and the size."""
     starts, offsets, size = [], [0] * len(arrays), 0
     for block in blocks:
-        starts.append(align(size, _ALIGNMENT))
+        # Views of one array may have several dtypes, and those that are aligned must stay so.
+        aligned = (arrays[index] for index in block.arrays if arrays[index].flags.aligned)
+        widest = max(aligned, key=lambda array: array.dtype.alignment, default=block.lowest)
+        padding = (block.start - widest.ctypes.data) % widest.dtype.alignment
+        starts.append(align(size, _ALIGNMENT) + padding)
         for index in block.arrays:
             offsets[index] = starts[-1] + arrays[index].ctypes.data - block.start
         size = starts[-1] + block.stop - block.start

@@ -137,6 +137,15 @@ def _from_objects(buffers: Iterable[Buffer]) -> Problem:
             "buffers must be a list of planner.Buffer objects or a path. "
             "Give arrays by name: solve(lower=..., upper=..., size=...)."
         )
+    for item in items:
+        if not isinstance(item.gaps, tuple | list) or not all(
+            isinstance(gap, Gap) and isinstance(gap.window, tuple | list | None)
+            for gap in item.gaps
+        ):
+            raise InputError(
+                f"buffer {item.id!r} has the gaps {item.gaps!r}. "
+                "Give a list of planner.Gap, whose window is None or (low, high)."
+            )
     return Problem.of(items)
 
 

@@ -34,6 +34,8 @@ def parse_graph(
     text: str, dims: Mapping[str, Dim] | None = None, fetch: Fetch | None = None
 ) -> Graph:
     """The validated graph. `dims` take the place of the bounds that the text declares."""
+    if not isinstance(text, str):
+        raise InputError(f"a {type(text).__name__} is not a graph's text. Give a string.")
     check_limit("the text's length", len(text), MAX_TEXT_BYTES)
     parser = _Parser(text.removeprefix("\ufeff"), fetch)
     try:

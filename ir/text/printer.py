@@ -9,7 +9,7 @@ import numpy as np
 
 from ir.dims import Dim, Expr, Symbol
 from ir.dtypes import Array, unpack
-from ir.errors import UnsupportedError
+from ir.errors import InputError, UnsupportedError
 from ir.graph import Graph, Node, Tensor
 from ir.rewrite import symbols_in
 from ir.text.records import CLASS, to_data
@@ -23,6 +23,8 @@ _MAX_LISTED = 64
 
 
 def format_graph(graph: Graph, store: Store | None = None) -> str:
+    if not isinstance(graph, Graph):
+        raise InputError(f"a {type(graph).__name__} is not a graph. Give what build() returns.")
     dims = [f"dim {quote(each.name)} = {each.low}..{each.high}" for each in symbols_in(graph)]
     return "\n".join([f"format {FORMAT_VERSION}", *dims, _Printer(store).graph(graph), ""])
 

@@ -1,22 +1,38 @@
 """Everything that the commands print goes through here."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, TextIO
 
 import typer
 
+from ir.errors import InputError
 from planner.printable import printable
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
 
 
 def say(text: str = "", to_stderr: bool = False) -> None:
-    stream = sys.stderr if to_stderr else sys.stdout
+    _write(printable(text), sys.stderr if to_stderr else sys.stdout)
+
+
+def _write(line: str, stream: TextIO | None) -> None:
+    if stream is None:
+        return  # The command was started with it closed.
     encoding = stream.encoding or "utf-8"
-    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream)
+    try:
+        print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    except OSError as error:
+        # What is still buffered would fail again as Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        # A reader that has seen enough, as `head` has, is no reason to stop or to fail.
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            raise InputError(
+                f"cannot print: {error.strerror}. Send the output elsewhere."
+            ) from None
 
 
 def say_rows(rows: Iterable[tuple[str, str]]) -> None:
@@ -28,13 +44,13 @@ def say_rows(rows: Iterable[tuple[str, str]]) -> None:
 
 
 def say_json(content: Mapping[str, object]) -> None:
-    print(json.dumps(content, indent=2))
+    _write(json.dumps(content, indent=2), sys.stdout)
 
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """A spinner on a terminal, which shows the last message given to it. Elsewhere, nothing."""
-    if not sys.stderr.isatty():
+    if sys.stderr is None or not sys.stderr.isatty():
         yield lambda message: None
         return
     from rich.console import Console

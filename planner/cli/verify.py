@@ -32,3 +32,6 @@ def verify_command(
     plan = load(path)
     steps = len(plan.memory.steps)
     say(f"{path} is safe: {steps} steps in an arena of {format_exact_size(plan.arena_bytes)}")
+    if plan.memory.dims:
+        names = ", ".join(dim.name for dim in plan.memory.dims)
+        say(f"That is for the least, a middle and the largest {names}. Each run verifies its own.")

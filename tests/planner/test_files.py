@@ -56,3 +56,22 @@ def test_sizes(text, nbytes):
 def test_what_is_not_a_size(text):
     with pytest.raises(planner.InputError, match="not a size"):
         parse_size(text)
+
+
+@pytest.mark.parametrize("path", [None, 3, b"a.plan", "", "a\0b"])
+def test_what_is_not_a_path(path):
+    for use in (planner.load, lambda path: write_atomically(path, "text")):
+        with pytest.raises(planner.PlannerError, match="is not a path"):
+            use(path)
+
+
+def test_a_name_meant_as_a_folder_is_not_made_a_file(tmp_path):
+    with pytest.raises(planner.PlannerError, match="is a folder"):
+        write_atomically(f"{tmp_path}/new/", "text")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_private_file_stays_private(tmp_path):
+    (tmp_path / "file").touch(0o600)
+    write_atomically(tmp_path / "file", "text")
+    assert (tmp_path / "file").stat().st_mode & 0o777 == 0o600

@@ -155,3 +155,15 @@ def test_a_fuzzed_plan_is_refused_or_runs(tmp_path):
                 ran += 1
         path.unlink()
     assert ran > 10
+
+
+def test_views_of_one_array_stay_aligned_and_can_be_saved_over_their_own_file(tmp_path):
+    raw, b = np.arange(16, dtype=np.float32), planner.Builder()
+    odd = b.add(b.input("u", (8,), "uint8"), raw.view(np.uint8)[1:9])
+    plan = planner.compile(b.build([odd, b.add(b.input("x", (4,)), raw[1:5])]))
+    plan.save(tmp_path / "m.plan")
+    saved, loaded = (tmp_path / "m.plan").read_bytes(), planner.load(tmp_path / "m.plan")
+    loaded.save(tmp_path / "m.plan")
+    assert (tmp_path / "m.plan").read_bytes() == saved
+    values = [t.value for t in loaded.memory.graph.tensors.values() if t.is_constant]
+    assert all(value.flags.aligned for value in values) and values[1].tolist() == [1, 2, 3, 4]

@@ -66,3 +66,9 @@ def test_minimallocs_challenging_traces_fit(name):
 @pytest.mark.parametrize("name", ["G_1", "resnet50", "tiny_bert", "Y_1"])
 def test_model_traces_reach_the_bound(name):
     assert planner.solve(need_data(f"lifetimes/{name}.csv"), nodes=2_000_000).optimal
+
+
+@pytest.mark.parametrize("gaps", [None, [(0, 1)], [planner.Gap(0, 1, 4)]])
+def test_gaps_of_the_wrong_type(gaps):
+    with pytest.raises(planner.PlannerError, match="buffer 'a' has the gaps"):
+        planner.solve([planner.Buffer("a", 0, 2, 4, gaps=gaps)])

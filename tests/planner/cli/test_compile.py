@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -112,3 +113,19 @@ sys.modules["{name}"] = importlib.util.module_from_spec(spec)
 import planner"""
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
     assert f"{name}.py hides the package".encode() in result.stderr
+
+
+def test_output_that_nobody_reads_is_no_failure(model):
+    reading, writing = os.pipe()
+    os.close(reading)
+    arguments = [sys.executable, "-m", "planner", "compile", model, "--dim", "n=4"]
+    result = subprocess.run(
+        arguments, stdout=writing, stderr=subprocess.PIPE, cwd=ROOT, check=False
+    )
+    os.close(writing)
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_verify_says_that_bounded_dimensions_are_sampled(model, tmp_path):
+    command("compile", model, "--dim", "n=1..64", "-o", tmp_path / "m.plan")
+    assert "a middle and the largest n" in command("verify", tmp_path / "m.plan").out
