@@ -29,7 +29,7 @@ def cache_folder() -> Path:
     if chosen := os.environ.get("PLANNER_CACHE"):
         return Path(chosen).absolute()
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return Path(caches, "arena-planner").absolute()
+    return Path(caches, "arena-planner", "c").absolute()
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ def softmax(node: Node) -> Kernel:
     multiplier = softmax_parameters(node).multiplier if source.quantisation else None
     if multiplier is None:
         require_dtypes((*node.operands, *node.results), DType.FLOAT32)
+    elif source.dtype is DType.INT16:
+        require_dtypes(node.results, DType.INT16)
 
     def calls(bound: Bound) -> Iterator[Call]:
         (x,), (y,) = bound.operands, bound.results

@@ -6,6 +6,7 @@ from functools import lru_cache
 from ir.dtypes import DType
 from ir.graph import Node, Tensor
 from ir.ops import elementwise as ops
+from ir.ops.math import SquaredDifference
 from ir.types import TensorType
 from planner.targets.c.kernel import (
     Bound,
@@ -114,7 +115,7 @@ def _alignment_fields(alignment: binary.Alignment) -> Fields:
     return {"left_shift": alignment.left_shift, "a_multiplier": a, "b_multiplier": b}
 
 
-@kernel(ops.Add, ops.Sub, numbers="quantised")
+@kernel(ops.Add, ops.Sub, SquaredDifference, numbers="quantised")
 def add(node: Node) -> Kernel:
     parameters = binary.add_parameters(node)
     alignment, rescale = parameters.alignment, rescale_fields(parameters.rescale)

@@ -14,6 +14,7 @@ static int32_t apply(const struct kernel_binary_int *p, int32_t a, int32_t b)
     switch (p->operation) {
     case QUANTISED_ADD: return rescaled(&p->rescale, a + b);
     case QUANTISED_SUB: return rescaled(&p->rescale, a - b);
+    case QUANTISED_SQUAREDDIFFERENCE: return rescaled(&p->rescale, (int64_t)(a - b) * (a - b));
     case QUANTISED_EQUAL: return a == b;
     case QUANTISED_LESS: return a < b;
     case QUANTISED_LESS_OR_EQUAL: return a <= b;

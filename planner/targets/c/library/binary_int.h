@@ -11,6 +11,7 @@ enum quantised_operation {
     QUANTISED_SUB,
     QUANTISED_MUL,
     QUANTISED_PRELU, /* b_multiplier scales the products of negative values */
+    QUANTISED_SQUAREDDIFFERENCE,
     QUANTISED_EQUAL,
     QUANTISED_LESS,
     QUANTISED_LESS_OR_EQUAL,

@@ -4,12 +4,15 @@ import json
 import re
 import shlex
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import planner
 from ir.ops.movement import Gather
+from ir.ops.normalisation import Softmax
+from planner.targets.c.generate import model_files
 from planner.targets.c.sources import library_files
 from planner.targets.c.syntax import commented, float_literal, identifier
 from tests.support.c_programs import WARNINGS, Exported, path_flags
@@ -177,6 +180,25 @@ def test_an_index_out_of_range_fails_the_run(index):
     assert (done.returncode, done.stderr) == (10 + 1, b"")
     with pytest.raises(planner.InputError, match="out of range"):
         planner.Runtime(plan).run(feeds)
+
+
+@pytest.mark.parametrize(
+    "change", [{"byte_offset": 4}, {"byte_offset": -4}, {"byte_strides": (8,)}]
+)
+@pytest.mark.parametrize("io", ["arena", "caller"])
+def test_no_code_is_made_for_a_view_that_leaves_its_memory(change, io):
+    memory = scaled(2, io=io).memory
+    edited = replace(memory, views={**memory.views, "xy": replace(memory.views["xy"], **change)})
+    with pytest.raises(planner.VerificationError, match="xy is misaligned, or reaches outside"):
+        model_files(edited, "model")
+
+
+def test_a_result_narrower_than_its_kernel_stores_is_refused():
+    builder, scale = planner.Builder(), planner.Quantisation((2.0**-15,), (0,))
+    x = builder.input("x", (4,), "int16", scale)
+    y = builder.apply(Softmax(0, dtype=planner.DType.INT8), x, quantisation=scale)
+    with pytest.raises(planner.UnsupportedError, match="no C kernel for int8"):
+        planner.compile(builder.build(y), target="c")
 
 
 def test_the_header_is_cpp_too(tmp_path):
