@@ -147,7 +147,7 @@ def _binary(name, case, kind=None, result=None):
 def _prelu(case):
     image = case.image()
     x, y = case.input(image, **case.numbers()), case.tensor(image, **case.numbers())
-    slope = case.input((1, 1, image[3]), **case.numbers(1, case.dtype))
+    slope = case.input((1, 1, image[3]), **case.numbers(1, "int8"))
     return case.op("PRELU", [x, slope], [y])
 
 
@@ -160,6 +160,11 @@ def _unary(name, case):
         result["scale"], result["zero_point"] = fixed if case.dtype == "int8" else (2**-15, 0)
     x = case.input(shape, **case.numbers(case.pick(1, 8, 8, 16, 40)))
     return case.op(name, [x], [case.tensor(shape, **result)], chosen)
+
+
+def _rsqrt(case):
+    x = case.input((3, 700), **case.numbers(case.pick(0.01, 1, 40)) | {"zero_point": -128})
+    return case.op("RSQRT", [x], [case.tensor((3, 700), **case.numbers(case.pick(1, 8, 40)))])
 
 
 def _softmax(case):
@@ -280,14 +285,18 @@ OPERATORS = {
         name: (partial(_binary, name, kind=f"{name.title()}Options"), BOTH)
         for name in ("ADD", "SUB", "MUL")
     },
-    **{name: (partial(_binary, name), BOTH) for name in ("MAXIMUM", "MINIMUM")},
+    **{
+        name: (partial(_binary, name), BOTH)
+        for name in ("MAXIMUM", "MINIMUM", "SQUARED_DIFFERENCE")
+    },
     **{name: (partial(_binary, name, result={"dtype": "bool"}), INT8) for name in _COMPARISONS},
-    "PRELU": (_prelu, INT8),
+    "PRELU": (_prelu, BOTH),
     **{
         name: (partial(_unary, name), BOTH)
         for name in ("ABS", "LEAKY_RELU", "LOGISTIC", "RELU", "RELU6", "TANH")
     },
-    "HARD_SWISH": (partial(_unary, "HARD_SWISH"), INT8),
+    **{name: (partial(_unary, name), INT8) for name in ("ELU", "HARD_SWISH")},
+    "RSQRT": (_rsqrt, INT8),
     "SOFTMAX": (_softmax, BOTH),
     **{name: (partial(_reduce, name), BOTH) for name in ("MEAN", "SUM")},
     **{name: (partial(_reduce, name), INT8) for name in ("REDUCE_MAX", "REDUCE_MIN")},
@@ -297,7 +306,7 @@ OPERATORS = {
     "RESIZE_BILINEAR": (partial(_resize, "RESIZE_BILINEAR", "ResizeBilinearOptions"), INT8),
     "RESIZE_NEAREST_NEIGHBOR": (
         partial(_resize, "RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighborOptions"),
-        BOTH,
+        (*BOTH, "float32"),
     ),
     "PAD": (_pad, BOTH),
     "GATHER": (_gather, INT8),

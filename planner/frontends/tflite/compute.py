@@ -13,7 +13,7 @@ from ir.graph import Tensor
 from ir.op import Op
 from ir.ops import elementwise as ops
 from ir.ops.linalg import MatMul
-from ir.ops.math import Ceil, Cos, Elu, Floor, Mod, Round, Sin
+from ir.ops.math import Ceil, Cos, Elu, Floor, Mod, Round, Sin, SquaredDifference
 from ir.ops.normalisation import Softmax
 from ir.ops.ordering import ArgReduce, Cumulative
 from ir.ops.recurrent_lite import SequenceLstm, Svdf
@@ -176,8 +176,18 @@ def _square(call: Call) -> Tensor:
 
 
 def _squared_difference(call: Call) -> Tensor:
+    if call.result_type().quantisation:
+        return _plain(SquaredDifference(), 2, call)
     difference = call.apply(ops.Sub(), *_float_operands(call, 2))
     return call.apply(ops.Mul(), difference, difference)
+
+
+def _prelu(call: Call) -> Tensor:
+    x, slope = call.operand(0), call.operand(1)
+    if (x.type.dtype, slope.type.dtype) == (DType.INT16, DType.INT8):
+        # Like other weights, the slopes of a 16-bit model have 8 bits.
+        slope = call.widened(slope, DType.INT16)
+    return call.compute(ops.PRelu(), x, slope)
 
 
 def _add_n(call: Call) -> Tensor:
@@ -338,6 +348,7 @@ CONVERTERS: dict[str, Converter] = {
     "LOG_SOFTMAX": partial(_softmax, log=True),
     "MAX_POOL_2D": partial(_pool, "max"),
     "NOT_EQUAL": lambda call: call.apply(ops.Not(), _plain(ops.Equal(), 2, call)),
+    "PRELU": _prelu,
     "QUANTIZE": _requantise,
     "REDUCE_ALL": partial(_reduce, "min"),
     "REDUCE_ANY": partial(_reduce, "max"),

@@ -160,6 +160,9 @@ def _blocks(call: Call) -> tuple[list[int], tuple[int, ...], tuple[int, ...]]:
 def _space_to_batch(call: Call) -> Tensor:
     blocks, before, after = _blocks(call)
     expressible(call.operand(0).type.quantisation == call.result_type().quantisation)
+    # TFLM pads with whatever its arena held. At best that is a stored 0, which must mean zero.
+    quantisation = call.result_type().quantisation
+    expressible(not (quantisation and quantisation.zero_point and any(before + after)))
     padded = call.apply(Pad(before, after), call.operand(0))
     batch, *spatial, channels = padded.type.static_shape
     split = (n for dim, block in zip(spatial, blocks, strict=True) for n in (dim // block, block))

@@ -24,9 +24,9 @@ def convert(call: Call) -> bool:
 
 
 def convert_to_opaque(call: Call) -> None:
-    """It is taken to write every variable tensor that it is given."""
+    """It is taken to write every variable tensor and workspace that it is given."""
     operands = call.operands()
-    written = dict.fromkeys((*call.operator.outputs, *call.variable_tensors()))
+    written = dict.fromkeys((*call.operator.outputs, *call.variable_tensors(), *call.workspaces()))
     results = tuple(map(call.define, written))
     op = Opaque(call.name, tuple(result.type for result in results))
     call.nodes.append(Node(op, operands, results, origin=call.index))

@@ -12,7 +12,7 @@ from ir.dtypes import Array, DType, unpack
 from ir.errors import GraphError, UnsupportedError
 from ir.graph import Node, Tensor
 from ir.op import JoinOp, Op, ViewOp
-from ir.ops.elementwise import Cast
+from ir.ops.elementwise import Cast, Requantise
 from ir.ops.views import Reshape
 from ir.rewrite import Names
 from ir.types import TensorType
@@ -55,11 +55,15 @@ class Scope:
         self.bound[index] = Tensor(self.labels[index], self.declared(index), origin=index)
         return self.bound[index]
 
+    def is_unwritten(self, index: int) -> bool:
+        has_value = index in self.bound or self.file.has_data(self.tables[index])
+        return not has_value and bool(self.declared(index).nbytes)
+
     def read(self, index: int) -> Tensor:
+        if self.is_unwritten(index):
+            raise GraphError(f"tensor {self.labels[index]} is read before anything writes it")
         if index not in self.bound:
             table, type_ = self.tables[index], self.declared(index)
-            if type_.nbytes and not self.file.has_data(table):
-                raise GraphError(f"tensor {self.labels[index]} is read before anything writes it")
             value = self.file.value(table, type_)
             self.bound[index] = Tensor(self.labels[index], type_, value, index)
         return self.bound[index]
@@ -125,8 +129,15 @@ class Call:
         return self.scope.read(self.operator.inputs[position])
 
     def operands(self) -> tuple[Tensor, ...]:
-        """Those that are given."""
-        return tuple(self.scope.read(index) for index in self.operator.inputs if index != ABSENT)
+        """Those that are given, and hold a value."""
+        empty = {ABSENT, *self.workspaces()}
+        return tuple(self.scope.read(index) for index in self.operator.inputs if index not in empty)
+
+    def workspaces(self) -> list[int]:
+        """The operands of a custom operator that nothing has written, such as an NPU's memory."""
+        scope = self.scope
+        given = () if self.builtin else dict.fromkeys(self.operator.inputs)
+        return [index for index in given if index != ABSENT and scope.is_unwritten(index)]
 
     def variable_tensors(self) -> list[int]:
         """The indices of its operands and results that keep their values between runs."""
@@ -193,6 +204,11 @@ class Call:
 
     def reshaped(self, tensor: Tensor, shape: Shape) -> Tensor:
         return tensor if tensor.type.shape == shape else self.apply(Reshape(shape), tensor)
+
+    def widened(self, tensor: Tensor, dtype: DType) -> Tensor:
+        """The same stored integers and quantisation, in a wider dtype."""
+        result = self.apply(Requantise(dtype), tensor)
+        return self._swap(result, replace(result, type=replace(tensor.type, dtype=dtype)))
 
     def relabelled(self, tensor: Tensor, type_: TensorType) -> Tensor:
         """The same bytes as another type of the same dtype and size."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ir.dtypes import DType
 from ir.graph import Node
 from ir.ops.elementwise import Binary, Unary
+from ir.ops.math import SquaredDifference
 from planner.targets.fixed_point.scaling import (
     Affine,
     Multiplier,
@@ -26,7 +27,7 @@ class Alignment:
 
 @dataclass(frozen=True, slots=True)
 class AddParameters:
-    """`rescale(a + b)` or `rescale(a - b)`, of the aligned operands."""
+    """`rescale(a + b)`, `rescale(a - b)` or `rescale((a - b) ** 2)`, of the aligned operands."""
 
     alignment: Alignment
     rescale: Rescale
@@ -50,15 +51,19 @@ class PReluParameters:
 
 
 def add_parameters(node: Node) -> AddParameters:
-    """For an `Add` or a `Sub`."""
+    """For an `Add`, a `Sub` or a `SquaredDifference`."""
     a, b, result = _sides(node)
-    left_shift = 15 if node.results[0].type.dtype is DType.INT16 else 20
-    common = 2 * max(a.scale, b.scale)
-    factors = [a.scale / common, b.scale / common, common / (result.scale * (1 << left_shift))]
-    supported(factors[2] < 1, "its result's scale is too small for those of its operands")
-    multipliers = (Multiplier.of(factors[0]), Multiplier.of(factors[1]))
+    common, is_wide = 2 * max(a.scale, b.scale), node.results[0].type.dtype is DType.INT16
+    if isinstance(node.op, SquaredDifference):
+        left_shift = 0 if is_wide else 7
+        factor = common * common / (result.scale * (1 << 2 * left_shift))
+    else:
+        left_shift = 15 if is_wide else 20
+        factor = common / (result.scale * (1 << left_shift))
+        supported(factor < 1, "its result's scale is too small for those of its operands")
+    multipliers = (Multiplier.of(a.scale / common), Multiplier.of(b.scale / common))
     alignment = Alignment((a.zero_point, b.zero_point), multipliers, left_shift)
-    return AddParameters(alignment, result.rescale(factors[2], _activation(node)))
+    return AddParameters(alignment, result.rescale(factor, _activation(node)))
 
 
 def mul_parameters(node: Node) -> MulParameters:

@@ -11,6 +11,7 @@ from functools import cache
 from planner.targets.fixed_point.scaling import (
     INT32_MAX,
     INT32_MIN,
+    Multiplier,
     clamp,
     high_product,
     round_away,
@@ -72,6 +73,20 @@ def _two_over_one_plus(x: int) -> int:
 def one_over_one_plus(x: int) -> int:
     """`1 / (1 + x)` for `0 <= x < 1`, both in Q0."""
     return _saturating_shift(_two_over_one_plus(x), 1)
+
+
+def inverse_root(x: int) -> Multiplier:
+    """`1 / sqrt(x)` for a whole number below 2**29: five steps of Newton's method, in Q3."""
+    if x <= 1:
+        return Multiplier(INT32_MAX, 0)
+    pairs = (31 - x.bit_length()) // 2 - 1
+    half, estimate = rounding_shift(x << 2 * pairs >> 1, 1), _fixed(1, 3)
+    for _ in range(5):
+        cube = _saturating_shift(high_product(high_product(estimate, estimate), estimate), 6)
+        step = high_product(_fixed(3 / 2, 3), estimate) - high_product(half, cube)
+        estimate = _saturating_shift(step, 3)
+    value = high_product(estimate, _fixed(math.sqrt(1 / 2)))
+    return Multiplier(value << max(pairs - 11, 0), min(pairs - 11, 0))
 
 
 def logistic(x: int) -> int:

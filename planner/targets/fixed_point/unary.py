@@ -8,7 +8,8 @@ from functools import partial
 from ir.dtypes import DType
 from ir.errors import UnsupportedError
 from ir.graph import Node, Tensor
-from ir.ops.elementwise import Abs, Clip, HardSwish, LeakyRelu, Relu, Sigmoid, Tanh
+from ir.ops.elementwise import Abs, Clip, HardSwish, LeakyRelu, Relu, Rsqrt, Sigmoid, Tanh
+from ir.ops.math import Elu
 from planner.targets.fixed_point import functions
 from planner.targets.fixed_point.scaling import (
     Affine,
@@ -19,6 +20,7 @@ from planner.targets.fixed_point.scaling import (
     high_product,
     power_of_two,
     require_symmetric,
+    round_away,
     rounding_shift,
     single,
     supported,
@@ -28,6 +30,8 @@ STORED = (DType.INT8, DType.UINT8, DType.INT16, DType.INT32)
 """The dtypes that can be requantised."""
 
 RAMPS = (Abs, Clip, LeakyRelu, Relu)
+
+_ROOT_BITS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +124,10 @@ def unary_function(node: Node) -> Callable[[int], int]:
         return ramp(node)
     if isinstance(node.op, HardSwish):
         return _hard_swish(source, result)
+    if isinstance(node.op, Rsqrt):
+        return _inverse_root(source, result)
+    if node.op == Elu():
+        return partial(_elu, source, result)
     if isinstance(node.op, Sigmoid | Tanh):
         is_tanh = isinstance(node.op, Tanh)
         supported(is_tanh or result.zero_point == -128, "its result's zero point must be -128")
@@ -144,6 +152,28 @@ def _squash(source: Affine, is_tanh: bool, x: int) -> int:
     if is_tanh:
         return clamp(rounding_shift(functions.tanh(scaled), 24), -128, 127)
     return clamp(rounding_shift(functions.logistic(scaled), 23) - 128, -128, 127)
+
+
+def _elu(source: Affine, result: Affine, x: int) -> int:
+    real = single(source.scale * (x - source.zero_point))
+    real = single(single(math.exp(real)) - 1) if real < 0 else real
+    steps = min(max(single(real * single(1 / result.scale)), -256.0), 256.0)
+    return clamp(round_away(steps) + result.zero_point, -128, 127)
+
+
+def _inverse_root(source: Affine, result: Affine) -> Callable[[int], int]:
+    """Negative numbers, at which TensorFlow Lite Micro stops, give what zero does."""
+    factor = Multiplier.of(1 / single(single(math.sqrt(source.scale)) * result.scale))
+    to_result = Multiplier(factor.value, factor.shift - _ROOT_BITS)
+
+    def inverse_root(x: int) -> int:
+        if x <= source.zero_point:
+            return 127
+        root = functions.inverse_root(x - source.zero_point)
+        fine = Multiplier(root.value, root.shift + _ROOT_BITS).apply(1)
+        return clamp(to_result.apply(fine) + result.zero_point, -128, 127)
+
+    return inverse_root
 
 
 def _hard_swish(source: Affine, result: Affine) -> Callable[[int], int]:

@@ -84,8 +84,8 @@ class _Subgraph:
                 return call.nodes[0]
             operands, results = call.operands(), tuple(map(scope.read, outputs))
         else:
-            operands = call.operands()
-            results = tuple(scope.define(i) for i in outputs if not scope.tables[i].is_variable)
+            operands, written = call.operands(), dict.fromkeys((*outputs, *call.workspaces()))
+            results = tuple(scope.define(i) for i in written if not scope.tables[i].is_variable)
         if call.builtin == "VAR_HANDLE":
             self.handles.update(dict.fromkeys(outputs, resource_key(call.operator)))
         awaited, passed = self._tokens(call)

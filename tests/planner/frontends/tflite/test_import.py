@@ -89,3 +89,14 @@ def test_tensors_that_share_a_name_stay_apart():
     x, y = model.input((2,), name="same"), model.tensor((2,), name="same")
     data = model.build([model.op("ADD", [x, x], [y], options("AddOptions"))])
     assert list(import_model(data).graph.tensors) == ["same", "same_1"]
+
+
+@pytest.mark.parametrize(
+    ("zero_point", "margin", "runs"), [(0, 1, True), (5, 0, True), (5, 1, False)]
+)
+def test_padding_that_tflm_gets_wrong_is_not_run(zero_point, margin, runs):
+    model, numbers = TfliteBuilder(), ("int8", 0.5, zero_point)
+    x, y = model.input((1, 4, 4, 1), *numbers), model.tensor((4, 2 + margin, 2, 1), *numbers)
+    amounts = [model.constant([2, 2]), model.constant([[margin, margin], [0, 0]])]
+    data = model.build([model.op("SPACE_TO_BATCH_ND", [x, *amounts], [y])])
+    assert isinstance(import_model(data).graph.nodes[0].op, Opaque) != runs

@@ -18,6 +18,7 @@ from ir.ops.elementwise import (
     PRelu,
     Sub,
 )
+from ir.ops.math import SquaredDifference
 from planner.targets.fixed_point.binary import (
     Alignment,
     add_parameters,
@@ -50,10 +51,11 @@ def _aligner(alignment: Alignment) -> Callable[[Array, Array, Array], None]:
     return align
 
 
-@kernel(Add, Sub, numbers="quantised")
+@kernel(Add, Sub, SquaredDifference, numbers="quantised")
 def add(node: Node) -> Kernel:
     parameters = add_parameters(node)
     combine = np.add if isinstance(node.op, Add) else np.subtract
+    is_squared = isinstance(node.op, SquaredDifference)
 
     def make() -> Compute:
         align, rescale = _aligner(parameters.alignment), Rescaler(parameters.rescale)
@@ -61,6 +63,8 @@ def add(node: Node) -> Kernel:
         def compute(a: Array, b: Array, spare: Array) -> None:
             align(a, b, spare)
             combine(a, b, out=a)
+            if is_squared:
+                a *= a
             rescale(a, spare)
 
         return compute

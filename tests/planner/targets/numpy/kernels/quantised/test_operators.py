@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.kernel_runs import WAYS, assert_matches, run_nodes
 from tests.support.quantised_cases import CASES, Case, build_case
-from tests.support.tflm import import_model, random_inputs, run_tflm
+from tests.support.tflm import assert_identical, import_model, random_inputs, run_tflm
 from tests.support.tflm_builder import options
 
 SEEDS = 18
@@ -20,6 +20,20 @@ def test_results_are_those_of_tflm(name, dtype):
             run_nodes(graph, runs, way, seed), run_tflm(data, runs), strict=True
         ):
             assert_matches(found[0], expected[0], f"seed {seed}, {way}")
+
+
+@pytest.mark.parametrize("flags", [{}, {"align_corners": True}, {"half_pixel_centers": True}])
+def test_a_float_resize_picks_the_pixels_that_tflm_does(flags):
+    """Its positions are rounded in single precision, which shows at only a few sizes."""
+    for old in range(2, 31):
+        case, chosen = Case("float32", 0), options("ResizeNearestNeighborOptions", **flags)
+        x, results = case.input((1, old, 1, 1)), []
+        for new in range(1, 48):
+            operands, y = [x, case.constant([new, 1])], case.tensor((1, new, 1, 1))
+            results.append(case.op("RESIZE_NEAREST_NEIGHBOR", operands, [y], chosen))
+        data = case.build(results)
+        runs = random_inputs(data)
+        assert_identical(run_nodes(import_model(data).graph, runs, "roomy"), run_tflm(data, runs))
 
 
 def _large_sub(case):
