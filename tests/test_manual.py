@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.needs import ROOT, need_program
+from tests.support.needs import ROOT, need_data, need_program
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run -->\n)?```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# A page whose reader brings a model of their own.
+MODELS = {"tflm.md": "tflite/vww.tflite"}
 
 
 def blocks(page, language):
@@ -47,6 +49,8 @@ def test_an_example_runs(example, run):
 )
 def test_a_pages_code_runs(page, run, tmp_path):
     """The blocks run in order, and the Python ones share their variables."""
+    if page.name in MODELS:
+        shutil.copy(need_data(MODELS[page.name]), tmp_path)
     script = ["import subprocess"]
     for is_exempt, kind, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if kind == "python" and not is_exempt:

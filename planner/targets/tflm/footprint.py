@@ -9,10 +9,7 @@ from planner.frontends.tflite.file import ABSENT, TfliteFile, tensor_type, type_
 from planner.targets.tflm.metadata import ONLINE, offline_offsets
 from planner.targets.tflm.scratch import ALIGNMENT, aligned, scratch_requests
 from planner.targets.tflm.stock import StockGraphs
-from planner.targets.tflm.tail import model_bytes, subgraph_bytes
-
-_ALLOCATION_INFO_BYTES = 32
-_PLANNER_ENTRY_BYTES = 40
+from planner.targets.tflm.tail import model_bytes, planner_bytes, subgraph_bytes
 
 # The tail holds the operators' options in order. These have options that aren't aligned to 4
 # bytes as the others' are, so that the padding before them depends on what came earlier.
@@ -27,7 +24,7 @@ _NO_KERNEL_DATA = ("RESHAPE", "SLICE", "TRANSPOSE", "SPLIT", "SPLIT_V", "PACK", 
 @dataclass(frozen=True)
 class Footprint:
     head_bytes: int
-    """Exact, for the reference kernels and if no custom operator asks for scratch."""
+    """Exact, for the reference kernels and the custom operators that `scratch_requests` knows."""
     tail_bytes: int
     """At least that of a 64-bit build with the reference kernels."""
     planning_bytes: int
@@ -39,13 +36,18 @@ class Footprint:
     def total_bytes(self) -> int:
         return self.head_bytes + self.tail_bytes
 
+    @property
+    def needed_bytes(self) -> int:
+        """Enough to start in, as well as to run."""
+        return max(self.head_bytes, self.planning_bytes) + self.tail_bytes
+
     def improves_on(self, other: "Footprint") -> bool:
         """Whether it needs less once running, and no more while it starts."""
-        mine, theirs = (max(f.head_bytes, f.planning_bytes) + f.tail_bytes for f in (self, other))
         padding = 0
         if self.stretches != other.stretches:
             padding = ALIGNMENT + _MAX_PADDING_BYTES * len(self.stretches)
-        return self.total_bytes + padding < other.total_bytes and mine + padding <= theirs
+        is_smaller = self.total_bytes + padding < other.total_bytes
+        return is_smaller and self.needed_bytes + padding <= other.needed_bytes
 
 
 @dataclass
@@ -69,7 +71,7 @@ def footprint(file: TfliteFile) -> Footprint:
         each for group in (*timeline.tensors, *timeline.scratch.values()) for each in group
     ]
     buffers = [each for each in everything if each.nbytes]
-    planning = _ALLOCATION_INFO_BYTES * len(everything) + _PLANNER_ENTRY_BYTES * len(buffers)
+    planning = planner_bytes(len(everything), len(buffers))
     return Footprint(_greedy_head(buffers), _file_tail(file, graphs), planning, _stretches(file))
 
 

@@ -27,6 +27,17 @@ class Sizes:
     smallest_arena_bytes: int | None = None
     """If measured, the least in which it starts and runs, which can exceed the other two's sum."""
 
+    @property
+    def total_bytes(self) -> int:
+        return self.head_bytes + self.tail_bytes
+
+    def exceeds(self, other: "Sizes") -> bool:
+        """Whether both were measured, and this needs more, while it starts or once it runs."""
+        mine, theirs = self.smallest_arena_bytes, other.smallest_arena_bytes
+        if mine is None or theirs is None:
+            return False
+        return mine > theirs or self.total_bytes > other.total_bytes
+
 
 def measure(model: bytes, expected: Footprint) -> Sizes:
     if importlib.util.find_spec("tflite_micro") is None:

@@ -12,7 +12,10 @@ import signal
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
 
+import numpy as np
 from tflite_micro.python.tflite_micro import runtime
 
 _STEP_BYTES = 16
@@ -31,6 +34,7 @@ def attempt(model: bytes, arena_bytes: int, runs: bool) -> tuple[bool, str]:
                 interpreter = runtime.Interpreter.from_bytes(model, arena_size=arena_bytes)
                 interpreter.print_allocations()
                 if runs:
+                    _clear_inputs(interpreter)
                     signal.alarm(_RUN_SECONDS)
                     interpreter.invoke()
                 status = 0
@@ -38,8 +42,16 @@ def attempt(model: bytes, arena_bytes: int, runs: bool) -> tuple[bool, str]:
                 os._exit(status)
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         log.seek(0)
-        # A loop may never end on the inputs that it happens to find, which is no lack of memory.
+        # A loop may never end on inputs of zero, which is no lack of memory.
         return code in (0, -signal.SIGALRM), log.read().decode(errors="replace")
+
+
+def _clear_inputs(interpreter: runtime.Interpreter) -> None:
+    """They hold what the planner left there, which as an index would fail like a lack of memory."""
+    with suppress(IndexError):
+        for position in count():
+            details = interpreter.get_input_details(position)
+            interpreter.set_input(np.zeros(details["shape"], details["dtype"]), position)
 
 
 def smallest(works: Callable[[int], bool], low: int, high: int) -> int:

@@ -23,6 +23,8 @@ _VARIABLE_BYTES = 56
 _SCRATCH_HANDLE_BYTES = 8
 _UNKNOWN_OPERATOR_BYTES = 320
 _INT16_SOFTMAX_TABLE_BYTES = 2080
+_ALLOCATION_INFO_BYTES = 32
+_PLANNER_ENTRY_BYTES = 40
 
 # The node, its parsed options and its kernel's own data.
 _OPERATORS_BY_BYTES = {
@@ -63,6 +65,22 @@ def tail_bytes(graph: Graph) -> int:
         subgraph_bytes(_tensor_count(each), ((_dearest_builtin(n), n) for n in each.nodes))
         for each in graph.walk()
     )
+
+
+def planning_bytes(graph: Graph) -> int:
+    """At least what TFLM's planner borrows from the head, for the model of `tail_bytes`."""
+    total = 0
+    for each in graph.walk():
+        scratch = sum(len(scratch_requests(node)) for node in each.nodes)
+        written = (*each.inputs, *(result for node in each.nodes for result in node.results))
+        placed = sum(1 for tensor in written if tensor.type.nbytes)
+        total += planner_bytes(_tensor_count(each) + scratch, placed + scratch)
+    return total
+
+
+def planner_bytes(listed: int, placed: int) -> int:
+    """For this many tensors and scratch buffers, of which `placed` are in the head."""
+    return _ALLOCATION_INFO_BYTES * listed + _PLANNER_ENTRY_BYTES * placed
 
 
 def model_bytes(main: Graph) -> int:

@@ -16,7 +16,7 @@ from planner.targets.tflm.builtins import builtin_of, is_writable
 from planner.targets.tflm.lowering import lower_padding
 from planner.targets.tflm.scratch import ALIGNMENT, aligned, scratch_requests
 from planner.targets.tflm.source import source_graph
-from planner.targets.tflm.tail import tail_bytes
+from planner.targets.tflm.tail import planning_bytes, tail_bytes
 
 
 class TflmTarget(Target):
@@ -25,6 +25,7 @@ class TflmTarget(Target):
     name = "tflm"
     alignment = ALIGNMENT
     keeps_operators = True
+    takes_caller_io = False
     tiling = TilingCosts(line_buffers=False)
 
     def source_graph(self, model: Model, options: Options) -> Graph:
@@ -58,6 +59,9 @@ class TflmTarget(Target):
 
     def overhead_bytes(self, graph: Graph) -> int:
         return tail_bytes(graph)
+
+    def budgeted_bytes(self, graph: Graph, arena_bytes: int) -> int:
+        return max(arena_bytes, planning_bytes(graph)) + tail_bytes(graph)
 
 
 class TflmReferenceTarget(TflmTarget):

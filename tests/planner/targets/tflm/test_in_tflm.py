@@ -8,7 +8,7 @@ import planner
 from planner.frontends.tflite.flatbuffer import encode
 from planner.targets.tflm import metadata
 from planner.targets.tflm.footprint import footprint
-from planner.targets.tflm.tail import tail_bytes
+from planner.targets.tflm.tail import planning_bytes, tail_bytes
 from planner.targets.tflm.target import TflmReferenceTarget
 from planner.targets.tflm.writer import planned_model
 from tests.support.tflm import (
@@ -49,7 +49,9 @@ def with_our_plan(source, folder, target, **options):
         step.bodies or node.op.kind != "IF"
         for step, node in zip(plan.memory.steps, plan.memory.graph.nodes, strict=True)
     ):
-        assert footprint(open_file(data)).tail_bytes <= tail_bytes(plan.memory.graph)
+        written = footprint(open_file(data))
+        assert written.tail_bytes <= tail_bytes(plan.memory.graph)
+        assert written.planning_bytes <= planning_bytes(plan.memory.graph)
     return data
 
 
@@ -59,6 +61,22 @@ def assert_sizes_are_known(data, capfd):
     assert expected.head_bytes == head
     assert tail <= expected.tail_bytes <= 1.05 * tail + 400
     return head, tail
+
+
+def assert_every_piece_is_right(tiled, original, runs):
+    """Each tensor is as it would be with no plan, and each whole one as in the original."""
+    traced = trace_tflm(tiled, runs)
+    unplanned = encode(metadata.without_plan(open_file(tiled).model))
+    assert_identical(traced, trace_tflm(unplanned, runs))
+    found, expected = _by_name(tiled, traced[0]), _by_name(original, trace_tflm(original, runs)[0])
+    whole = found.keys() & expected.keys()
+    assert whole
+    assert [name for name in whole if found[name] != expected[name]] == []
+
+
+def _by_name(source, trace):
+    tensors = open_file(source).subgraphs[0].tensors
+    return {(tensors[i].name, value.shape): value.tobytes() for i, value in trace.items()}
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -119,6 +137,7 @@ def test_random_networks_overlapped_and_tiled(seed, tmp_path, capfd):
     assert_identical(trace_tflm(overlapped, runs), trace_tflm(data, runs))
     tiled = with_our_plan(data, tmp_path, TARGETS[seed // 3 % 2], budget="min")
     assert_identical(run_tflm(tiled, runs), run_tflm(data, runs))
+    assert_every_piece_is_right(tiled, data, runs)
     assert_sizes_are_known(tiled, capfd)
 
 
@@ -128,6 +147,7 @@ def test_tiled_public_models_give_the_same_outputs(name, target, tmp_path, capfd
     data, _ = export_bytes(name, tmp_path, target, budget="min")
     runs = random_inputs(name)
     assert_identical(run_tflm(data, runs), run_tflm(name, runs))
+    assert_every_piece_is_right(data, name, runs)
     assert sum(assert_sizes_are_known(data, capfd)) < 0.7 * sum(reported_sizes(name, capfd))
 
 
