@@ -7,6 +7,7 @@ region into a tensor that only exists in parts.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -109,6 +110,10 @@ class _Estimator:
             traits = self.base.traits[step]
         else:
             effect, written = self._parts(node, division.axis, entry)
+            if node.results[0] in self.chain.outliving:
+                # Its place is in the assembled result, where it can't trail an operand.
+                margins = {index: 0 for index, margin in traits.margins.items() if not margin}
+                traits = replace(traits, margins=margins)
         self._write(effect, step, written, scratch)
         reads = []
         for index, reach in enumerate(division.cut.reads):

@@ -33,8 +33,10 @@ def held_whole(base: Baseline, tensor: Tensor, reads: Sequence[Read], nbytes: in
             if is_copied and read.traits.copy_margin is not None:
                 _copy(base, effect, read, taken, ends_a_copy=True)
             effect.add(Phase.RUNNING, read.slots, taken)
-            freed = taken
-        _overwrite(effect, read, taken, freed)
+            _overwrite(effect, read, taken, taken)
+        elif not read.traits.margins.get(read.operand):
+            # A result can't trail a slice: only whole buffers overlap in part.
+            _overwrite(effect, read, taken, freed)
     return effect
 
 

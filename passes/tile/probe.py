@@ -7,7 +7,7 @@ from typing import cast
 from ir.graph import Graph, Node, Tensor, Tile
 from ir.op import JoinOp, ViewOp
 from ir.ops.views import Concat, Slice
-from ir.rewrite import Names
+from ir.rewrite import Names, replace_tensors
 from ir.types import TensorType
 from passes.settings import Settings, Technique
 from passes.target import Contract, Target, contract_of
@@ -123,10 +123,12 @@ class Prober:
         return cast(Traits, self._joinings[whole, axis])
 
     def overhead_bytes(self, nodes: Sequence[Node]) -> int:
-        """What these nodes add to the runtime's own memory."""
-        graph = _graph_of(nodes)
-        bare = Graph(graph.inputs, (), ())
-        return self.target.overhead_bytes(graph) - self.target.overhead_bytes(bare)
+        """What these nodes add to the runtime's own memory, given the tensors that they read."""
+        once = _graph_of(nodes)
+        names = Names(once.tensors)
+        copies = {each: replace(each, name=names.fresh(each.name)) for each in once.producers}
+        twice = replace(once, nodes=once.nodes + replace_tensors(once, copies).nodes)
+        return self.target.overhead_bytes(twice) - self.target.overhead_bytes(once)
 
     def _lowered_traits(self, nodes: Sequence[Node]) -> Traits | None:
         tiled = [replace(node, tile=_SAMPLE) for node in nodes]
