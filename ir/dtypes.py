@@ -59,6 +59,9 @@ class DType(Enum):
         self.is_packed = self.bits < 8
         self.storage = np.dtype(np.uint8) if self.is_packed else self.numpy
 
+    # Enum's own hash runs in Python, and every tensor type's hash needs it.
+    __hash__ = object.__hash__
+
     def __str__(self) -> str:
         return str(self.value)
 

@@ -47,11 +47,11 @@ class Node:
 
     @property
     def operand_types(self) -> Types:
-        return tuple(tensor.type for tensor in self.operands)
+        return tuple([tensor.type for tensor in self.operands])
 
     @property
     def result_types(self) -> Types:
-        return tuple(tensor.type for tensor in self.results)
+        return tuple([tensor.type for tensor in self.results])
 
     @property
     def label(self) -> str:
@@ -62,7 +62,8 @@ class Node:
     @property
     def bodies(self) -> tuple[Graph, ...]:
         """The operator's sub-graphs, in the order of its fields."""
-        return tuple(getattr(self.op, name) for name in _body_fields(type(self.op)))
+        names = _body_fields(type(self.op))
+        return tuple(getattr(self.op, name) for name in names) if names else ()
 
     def map_bodies(self, change: Callable[[Graph], Graph]) -> Node:
         names = _body_fields(type(self.op))

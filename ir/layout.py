@@ -3,6 +3,7 @@
 The unit is the caller's choice, bytes or elements: every map here is linear in it.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from ir.dims import Dim, Shape, upper
@@ -13,6 +14,7 @@ class Layout(NamedTuple):
     strides: Shape
 
 
+@lru_cache(maxsize=4096)
 def dense_strides(shape: Shape, unit: Dim = 1) -> Shape:
     strides = []
     for dim in reversed(shape):

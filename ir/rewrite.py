@@ -102,20 +102,21 @@ def _specialise_field(value: Any, values: Mapping[str, Dim]) -> Any:
 
 
 def _expressions(value: object) -> Iterator[Expr]:
-    if isinstance(value, Expr):
-        yield value
-    elif isinstance(value, Tensor):
-        if not value.type.is_static:
-            yield from _expressions(value.type.shape)
-    elif isinstance(value, Node):
-        yield from _expressions((value.op, *value.operands, *value.results))
-    elif isinstance(value, Graph):
-        yield from _expressions((*value.tensors.values(), *(node.op for node in value.nodes)))
-    elif isinstance(value, tuple):
-        for item in value:
-            if item is not None and not isinstance(item, (int, float, str)):
-                yield from _expressions(item)
-    elif isinstance(value, TensorType):
-        yield from _expressions(value.shape)
-    elif is_dataclass(value):
-        yield from _expressions(tuple(getattr(value, name) for name in value.__dataclass_fields__))
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        if value is None or isinstance(value, (int, float, str)):
+            continue
+        if isinstance(value, Expr):
+            yield value
+        elif isinstance(value, tuple):
+            pending += value
+        elif isinstance(value, (Tensor, TensorType)):
+            kind = value.type if isinstance(value, Tensor) else value
+            pending += () if kind.is_static else kind.shape
+        elif isinstance(value, Node):
+            pending += (value.op, *value.operands, *value.results)
+        elif isinstance(value, Graph):
+            pending += (*value.tensors.values(), *(node.op for node in value.nodes))
+        else:
+            pending += [getattr(value, name) for name in getattr(value, "__dataclass_fields__", ())]

@@ -86,6 +86,8 @@ def _validate_tensor(tensor: Tensor) -> None:
 def _validate_types(node: Node) -> None:
     inferred = infer(node.op, node.operand_types, node.label)
     declared = node.result_types
+    if inferred == declared:
+        return
     if [(t.dtype, t.shape) for t in inferred] != [(t.dtype, t.shape) for t in declared]:
         raise GraphError(
             f"{node.label} gives ({', '.join(map(str, inferred))}), "

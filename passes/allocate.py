@@ -153,13 +153,28 @@ class _Allocator:
             replace(buffer, offset=next(offsets)) if buffer.space is Space.ARENA else buffer
             for buffer in arrangement.draft.buffers
         )
+        bound = solution.lower_bound
+        if not all(body.optimal for step in arrangement.draft.steps for body in step.bodies):
+            bound = _bound_with_best_bodies(arrangement, self.target.alignment)
         return replace(
             arrangement.draft,
             buffers=buffers,
             arena_bytes=solution.height,
-            lower_bound_bytes=solution.lower_bound,
-            optimal=solution.optimal,
+            lower_bound_bytes=bound,
+            optimal=bound == solution.height,
         )
+
+
+def _bound_with_best_bodies(arrangement: Arrangement, alignment: int) -> int:
+    """The bound if each sub-graph were placed at its own, which no search has ruled out."""
+    draft = arrangement.draft
+    buffers = list(draft.buffers)
+    for step in draft.steps:
+        if step.body_arena is not None:
+            nbytes = align(max(body.lower_bound_bytes for body in step.bodies), alignment)
+            buffers[step.body_arena] = replace(buffers[step.body_arena], nbytes=nbytes)
+    shrunk = _problem(replace(draft, buffers=tuple(buffers)), [], alignment)
+    return lower_bound(replace(shrunk, overlaps=arrangement.problem.overlaps))
 
 
 def _joins_begun_at_peak(draft: MemoryPlan) -> set[Tensor]:

@@ -45,6 +45,8 @@ class Settings:
     progress: Progress = field(default=_silent, compare=False)
 
     def uses(self, technique: Technique) -> bool:
+        if not self.without:
+            return True
         if Technique.REUSE in self.without and technique in _KINDS_OF_REUSE:
             return False
         return technique not in self.without

@@ -13,6 +13,8 @@ from ir.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+MOST_COPIED_BYTES = 64 << 20
+
 
 def _checked(path: object) -> Path:
     text = os.fspath(path) if isinstance(path, str | os.PathLike) else None
@@ -21,16 +23,25 @@ def _checked(path: object) -> Path:
     return Path(text)
 
 
-def map_file(path: PathLike) -> memoryview:
-    """The file's bytes, mapped read-only, so that only the pages touched are ever loaded."""
+def map_file(path: PathLike, copy_up_to: int = 0) -> memoryview:
+    """The file's bytes, mapped read-only, so that only the pages touched are ever loaded.
+
+    A mapping shows later writes to its file, so one of at most `copy_up_to` bytes is copied.
+    """
     path = _checked(path)
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file. Give the path of a file.")
         with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size == 0:
+            size = os.fstat(file.fileno()).st_size
+            if size == 0:
                 raise InputError(f"{path} is empty. Save or download it again.")
-            data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            if size <= copy_up_to:
+                # Whole pages, so that weights are aligned just as they are in a mapping.
+                pages = memoryview(mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
+                data = pages[: file.readinto(pages)].toreadonly()
+            else:
+                data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from error
     if bytes(data[:23]) == b"version https://git-lfs":

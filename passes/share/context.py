@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ir.graph import Graph, Tensor
 from ir.layout import Layout
 from ir.op import JoinOp, ViewOp
+from ir.ops.control import measured_within
 from passes.liveness import last_reads
 from passes.plan import Decision, Space
 from passes.settings import Settings, Technique
@@ -36,9 +37,7 @@ class Context:
         self.restraint = restraint
         self.groups = Groups(graph, contracts, target, last_reads(graph))
         self.decisions: list[Decision] = []
-        self.measured = {
-            dim for each in graph.walk() for node in each.nodes for dim in node.op.measured_dims()
-        }
+        self.measured = set(measured_within(graph))
         self.homes: dict[Tensor, int] = {}
         if settings.boundary.caller_outputs:
             for index, output in enumerate(graph.outputs):

@@ -32,6 +32,8 @@ def same_layout(tensor: TensorType, left: Layout, right: Layout) -> bool:
 
 def same_elements(left: Placed, right: Placed) -> bool:
     """Whether element `i` of one is at the very bytes of element `i` of the other."""
+    if left == right:
+        return True
     if left[0].dtype.bits != right[0].dtype.bits or left[0].size != right[0].size:
         return False
     if left[0].shape == right[0].shape:
@@ -42,6 +44,8 @@ def same_elements(left: Placed, right: Placed) -> bool:
 def extent(tensor: TensorType, layout: Layout) -> tuple[Dim, Dim]:
     """From the lowest byte that the tensor touches to just past the highest."""
     start = layout.offset
+    if tensor.is_static and tensor.nbytes and is_contiguous(tensor, layout):
+        return start, start + tensor.nbytes
     stop = start + tensor.itemsize
     for dim, stride in zip(tensor.storage_shape, layout.strides, strict=True):
         if lower(stride) < 0 and upper(stride) <= 0:
@@ -52,13 +56,15 @@ def extent(tensor: TensorType, layout: Layout) -> tuple[Dim, Dim]:
 
 
 def has_holes(tensor: TensorType, layout: Layout) -> bool:
+    if is_contiguous(tensor, layout):
+        return False
     start, stop = extent(tensor, layout)
     return upper(stop - start) > tensor.nbytes
 
 
 def repeats_elements(tensor: TensorType, layout: Layout) -> bool:
     axes = zip(tensor.storage_shape, layout.strides, strict=True)
-    return any(stride == 0 and dim != 1 for dim, stride in axes)
+    return 0 in layout.strides and any(stride == 0 and dim != 1 for dim, stride in axes)
 
 
 def extents_meet(left: Placed, right: Placed) -> bool:

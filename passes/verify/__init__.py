@@ -4,7 +4,8 @@ It replays the plan over the graph, recording who last wrote each byte, and chec
 read finds what its producer wrote, and that every kernel gets what its contract asks for.
 """
 
-from ir.errors import InputError
+from ir.errors import GraphError, InputError
+from ir.ops.control import measured_within
 from ir.validate import validate
 from passes.plan import MemoryPlan
 from passes.target import Target, sample_dims
@@ -25,9 +26,21 @@ def verify(plan: MemoryPlan, target: Target) -> None:
     if not plan.dims:
         replay(plan, target)
         return
+    measured = {dim.name: dim.high for dim in measured_within(plan.graph)}
     for values in sample_dims(plan.dims):
         try:
-            verify(plan.specialise(values), target)
-        except InputError as error:
-            case = ", ".join(f"{name}={value}" for name, value in values.items())
-            raise type(error)(f"with {case}: {error}. Narrow the bounds given to --dim.") from None
+            _verify_sample(plan, target, values)
+        except GraphError:
+            if values == values | measured:
+                raise
+            # The user can't narrow what only data decides, such as the count that an ArgMax needs
+            # to be above zero. The run that meets such a value is refused instead.
+            _verify_sample(plan, target, values | measured)
+
+
+def _verify_sample(plan: MemoryPlan, target: Target, values: dict[str, int]) -> None:
+    try:
+        verify(plan.specialise(values), target)
+    except InputError as error:
+        case = ", ".join(f"{name}={value}" for name, value in values.items())
+        raise type(error)(f"with {case}: {error}. Narrow the bounds given to --dim.") from None

@@ -12,7 +12,7 @@ from ir.limits import MAX_FILE_BYTES, MAX_TEXT_BYTES, check_limit
 from ir.rewrite import specialise, symbols_in
 from ir.text import looks_like_graph, parse_graph
 from ir.validate import validate
-from planner.files import map_file
+from planner.files import MOST_COPIED_BYTES, map_file
 from planner.frontends.model import Evaluate, Model
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def _read_file(path: Path, dims: Mapping[str, Dim], evaluate: Evaluate) -> Model
     if bytes(data[4:8]) == b"TFL3":
         from planner.frontends.tflite import read_tflite
 
-        model = read_tflite(data, str(path))
+        model = read_tflite(map_file(path, MOST_COPIED_BYTES), str(path))
         return Model(narrow_dims(model.graph, dims), model.attachments, path.resolve())
     start = bytes(data[: 1 << 16])
     if looks_like_graph(start.decode(errors="replace")):

@@ -59,6 +59,25 @@ def test_a_constant_output_beside_a_sub_graph():
     np.testing.assert_equal(planner.Runtime(plan).run({"c": True}), {"y": [-7, -7], "k": [7, 7]})
 
 
+def test_a_plan_is_optimal_only_if_its_sub_graphs_are():
+    def plan(seed):
+        rng, lines = random.Random(seed), ["t0 = Neg(v)"]
+        for at in range(1, 14):
+            first, second = rng.randrange(at), rng.randrange(at)
+            lines.append(f"c{at} = Concat(t{first}, t{second}, axis=0)")
+            lines.append(f"t{at} = Slice(c{at}, starts=[0], sizes=[{rng.randint(1, 2)}])")
+        body = f"graph b(v: float32[3]) {{ {' '.join(lines)} return t13 }}"
+        text = f"y = If(c, x, then_body={body}, else_body={body})  return y"
+        without = ["search", "views", "concat", "reorder"]
+        return planned(graph("c: bool[], x: float32[3]", text), without=without)
+
+    unproved = next(p for p in map(plan, range(200)) if not p.steps[0].bodies[0].optimal)
+    body = unproved.steps[0].bodies[0]
+    assert not unproved.optimal
+    excess = unproved.arena_bytes - unproved.lower_bound_bytes
+    assert excess == body.arena_bytes - body.lower_bound_bytes
+
+
 def test_a_join_that_leaves_parts_in_place_overlaps_nothing():
     source = graph(
         "x: float32[16]", "constant k: float32[4] = 1  y = Concat(x, k, axis=0) return y"

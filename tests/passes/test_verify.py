@@ -13,6 +13,7 @@ from passes.target import dense
 from passes.verify import verify
 from planner.targets import find_target
 from tests.support.graphs import Permissive, graph, planned
+from tests.support.onnx_graphs import parsed
 from tests.support.random_graphs import random_model
 
 X = "x: float32[4,4]"
@@ -211,3 +212,11 @@ def test_a_random_corruption_is_rejected_or_harmless():
             for name, value in planner.Runtime(replace(plan, memory=memory)).run(feeds).items():
                 np.testing.assert_allclose(value, expected[name], rtol=1e-5, atol=1e-5)
     assert rejected > 300
+
+
+def test_a_measured_size_that_the_model_cannot_take_is_refused_only_when_it_is_met():
+    text = "g (float[3] x) => (int64[1] y) {p = Cast<to=9>(x) s = Compress(x, p) y = ArgMax(s)}"
+    runtime = planner.Runtime(planner.compile(parsed(text)))
+    assert runtime.run({"x": [0, 1, 2]})["y"] == 1
+    with pytest.raises(planner.InputError, match=r"doesn't work with .*=0"):
+        runtime.run({"x": [0, 0, 0]})

@@ -3,12 +3,15 @@ import os
 import subprocess
 import sys
 
+import numpy as np
+import onnx
 import pytest
 
 import planner
 from planner.files import atomic_writer, write_atomically
 from planner.sizes import parse_size
 from tests.support.needs import ROOT
+from tests.support.onnx_graphs import parsed
 
 
 @pytest.mark.parametrize(
@@ -75,3 +78,14 @@ def test_a_private_file_stays_private(tmp_path):
     (tmp_path / "file").touch(0o600)
     write_atomically(tmp_path / "file", "text")
     assert (tmp_path / "file").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("is_external", [False, True])
+def test_a_plan_outlives_a_rewrite_of_its_model(tmp_path, is_external):
+    model = parsed("g (float[4096] x) => (float[4096] y) { y = Add(x, w) }")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(4096, np.float32), "w"))
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=is_external)
+    plan = planner.compile(tmp_path / "m.onnx")
+    for path in tmp_path.iterdir():
+        path.write_bytes(bytes(path.stat().st_size))
+    assert planner.Runtime(plan).run({"x": np.ones(4096, np.float32)})["y"].min() == 2

@@ -8,7 +8,7 @@ import onnx
 from ir.dims import Dim
 from ir.errors import GraphError, InputError
 from ir.graph import Tensor
-from planner.files import map_file
+from planner.files import MOST_COPIED_BYTES, map_file
 from planner.frontends.model import Evaluate, Model
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.folding import Folder
@@ -25,7 +25,7 @@ def read_onnx(source: Path | onnx.ModelProto, dims: Mapping[str, Dim], evaluate:
     if isinstance(source, onnx.ModelProto):
         model, tensors = source, TensorReader(None, Payloads())
     else:
-        model, payloads = parse_model(map_file(source), str(source))
+        model, payloads = parse_model(map_file(source, MOST_COPIED_BYTES), str(source))
         tensors = TensorReader(Path(source).parent, payloads)
     if not model.HasField("graph") or not model.opset_import:
         name = "the ModelProto" if model is source else source

@@ -13,7 +13,7 @@ from ir.errors import GraphError, InputError, UnsupportedError
 from ir.graph import Tensor
 from ir.limits import MAX_FOLDED_BYTES, check_limit
 from ir.types import TensorType
-from planner.files import map_file
+from planner.files import MOST_COPIED_BYTES, map_file
 from planner.frontends.onnx.structure import text
 from planner.frontends.onnx.wire import Payloads
 
@@ -47,6 +47,7 @@ class TensorReader:
         self._folder = folder
         self._payloads = payloads
         self._files: dict[str, memoryview] = {}
+        self._copy_up_to = MOST_COPIED_BYTES
         self.read_bytes = 0
 
     def read(self, proto: onnx.TensorProto | onnx.SparseTensorProto, name: str) -> Tensor:
@@ -91,7 +92,9 @@ class TensorReader:
         entries = {entry.key: text(entry.value) for entry in proto.external_data}
         location = entries.get("location", "")
         if location not in self._files:
-            self._files[location] = map_file(self._locate(location))
+            self._files[location] = map_file(self._locate(location), self._copy_up_to)
+            # A large model may keep each weight in a small file of its own.
+            self._copy_up_to -= len(self._files[location])
         file = self._files[location]
         numbers = entries.get("offset") or "0", entries.get("length") or str(declared.nbytes)
         if not all(each.isdecimal() and len(each) < 20 for each in numbers):
