@@ -65,7 +65,7 @@ class _Allocator:
         self.bodies: dict[Graph, MemoryPlan] = {}
 
     def allocate(self, graph: Graph) -> tuple[MemoryPlan, Arrangement]:
-        candidates = []
+        candidates: list[Arrangement] = []
         for order, arrangement in self.orders(self.with_planned_bodies(graph)):
             candidates += self.variants(order, arrangement)
         candidates.sort(key=lambda each: each.lower_bound_bytes)

@@ -13,6 +13,7 @@ from passes.verify.ledger import Footprint
 
 Memory = tuple[Space, int]
 ARENA: Memory = (Space.ARENA, 0)
+_LARGEST_AMOUNT = 1 << 62
 
 
 class Fault(Exception):
@@ -81,6 +82,9 @@ def locate(plan: MemoryPlan, tensor: Tensor) -> Place:
     for amount in (layout.offset, *layout.strides):
         if amount % itemsize:
             raise Fault(f"has the elements of {name} misaligned")
+        # An axis of one element or none reaches no byte, but its stride is still handed on.
+        if abs(amount) > _LARGEST_AMOUNT:
+            raise Fault(f"has {name} at an offset or a stride that no address can hold")
     is_on_heap = buffer.space is Space.HEAP
     if kind.dtype.is_object and not is_on_heap:
         raise Fault(f"has the objects of {name} in raw bytes")

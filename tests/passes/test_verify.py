@@ -142,6 +142,11 @@ def test_anything_outside_its_memory():
     assert "not aligned" in rejection(with_buffer(replace(plan, arena_bytes=999), 1, offset=130))
 
 
+def test_a_stride_that_no_address_holds():
+    plan = apart("y = Neg(x)  return y", "x: float32[1,4]")
+    assert "no address can hold" in rejection(with_view(plan, "y", byte_strides=(1 << 70, 4)))
+
+
 def test_a_write_to_the_callers_input():
     plan = apart("a = Neg(x)  y = Relu(a)  return y", caller=True)
     plan = replace(plan, views={**plan.views, "a": plan.views["x"]})
