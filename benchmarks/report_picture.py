@@ -17,7 +17,7 @@ def main() -> None:
         report = Path(folder) / "report.html"
         planner.show(planner.compile(segmenter(), budget="1.125MiB"), report)
         size = {"width": 1366, "height": 770}
-        page = launch(playwright).new_page(viewport=size, device_scale_factor=1.25)
+        page = launch(playwright).new_page(viewport=size)
         page.goto(report.as_uri())
         page.evaluate(TWO_FRAMES)
         plot = page.locator(".plot-card").bounding_box()

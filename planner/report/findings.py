@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from passes.plan import Space
 from planner.report.model import Chart, Replan, Report, Share, Use
 from planner.sizes import format_size
 
@@ -21,6 +22,7 @@ def headlines(report: Report) -> list[Headline]:
     figures, chart = report.figures, report.main
     arena, gap = figures.arena_bytes, figures.arena_bytes - figures.lower_bound_bytes
     proof = "the placement is optimal" if figures.optimal else f"{gap:,} bytes below the arena"
+    proof = "the placement is not safe" if report.warning else proof
     ratio = f"{figures.unshared_bytes / arena:,.1f}x the arena" if arena else ""
     rows = [
         Headline("arena", format_size(arena), f"{arena:,} bytes"),
@@ -44,8 +46,14 @@ def headlines(report: Report) -> list[Headline]:
 
 def findings(chart: Chart) -> list[str]:
     if not chart.peak_bytes:
-        return ["Nothing needs any bytes of the arena."]
-    return [*_composition(chart), *_waiting(chart), *_runner_up(chart), *_slack(chart)]
+        return ["Nothing needs any bytes of the arena.", *_heap(chart)]
+    return [
+        *_composition(chart),
+        *_waiting(chart),
+        *_runner_up(chart),
+        *_slack(chart),
+        *_heap(chart),
+    ]
 
 
 def refusals_at_peak(chart: Chart) -> list[Share]:
@@ -116,11 +124,11 @@ def _runner_up(chart: Chart) -> Iterator[str]:
         return
     near = sum(nbytes >= _NEAR_PEAK * chart.peak_bytes for _, nbytes in others)
     step, nbytes = max(others, key=lambda change: change[1])
-    if nbytes == chart.peak_bytes:
+    if nbytes == chart.arena_bytes:
         sentence = f"Shrinking this step alone saves nothing: step {step:,} needs as much."
     else:
         sentence = (
-            f"Shrinking this step alone saves at most {format_size(chart.peak_bytes - nbytes)}: "
+            f"Shrinking this step alone saves at most {format_size(chart.arena_bytes - nbytes)}: "
             f"step {step:,} needs {format_size(nbytes)}."
         )
     yield sentence + (f" {near:,} other steps are within 10% of the peak." if near > 1 else "")
@@ -132,3 +140,12 @@ def _slack(chart: Chart) -> Iterator[str]:
             f"The arena is {format_size(slack)} ({slack / chart.peak_bytes:.1%}) larger than the "
             "peak, because a buffer can't move once it is placed."
         )
+
+
+def _heap(chart: Chart) -> Iterator[str]:
+    names = [
+        entry.label for entry in chart.entries if chart.blocks[entry.block].space is Space.HEAP
+    ]
+    if names:
+        listed = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
+        yield f"On the heap, and so not counted in the arena: {listed}."

@@ -17,9 +17,11 @@ def sketch(chart: Chart, step: int, marks: Mapping[str, Sequence[Run]]) -> list[
     grid = [[" "] * columns for _ in range(_ROWS)]
 
     def paint(runs: Sequence[Run], character: str) -> None:
+        # A marked buffer always shows. If the others did too, slivers would fill the map.
+        least = 0 if character == _OTHER else 1
         for run in runs:
             left, right = _cells(run.lower - chart.lower, run.upper - chart.lower, steps, columns)
-            for row in grid[slice(*_cells(run.start, run.stop, chart.arena_bytes, _ROWS))]:
+            for row in grid[slice(*_cells(run.start, run.stop, chart.arena_bytes, _ROWS, least))]:
                 row[left:right] = character * (right - left)
 
     for entry in chart.entries:
@@ -43,7 +45,7 @@ def sketch(chart: Chart, step: int, marks: Mapping[str, Sequence[Run]]) -> list[
     ]
 
 
-def _cells(low: int, high: int, total: int, cells: int) -> tuple[int, int]:
-    """The nearest range of cells, of at least one."""
-    first = min(round(low * cells / total), cells - 1)
-    return first, max(round(high * cells / total), first + 1)
+def _cells(low: int, high: int, total: int, cells: int, least: int = 1) -> tuple[int, int]:
+    """The nearest range of cells, with at least `least` in it."""
+    first = min(round(low * cells / total), cells - least)
+    return first, max(round(high * cells / total), first + least)

@@ -153,7 +153,7 @@ def _names(panel: _Panel, entries: Iterable[Entry]) -> Iterator[str]:
         width = panel.x(run.upper) - panel.x(run.lower)
         height = panel.y(run.start) - panel.y(run.stop)
         room = int((max(width, height) - 6) / 5.8)
-        if min(width, height) < 12 or room < min(len(entry.label), 14):
+        if min(width, height) < 12 or room < min(len(entry.label), 18):
             continue
         x, y = panel.x((run.lower + run.upper) / 2), panel.y((run.start + run.stop) / 2)
         is_level = width >= height or width > len(entry.label) * 5.8 + 6

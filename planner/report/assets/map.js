@@ -19,10 +19,10 @@ class CurveLane extends Lane {
     for (let index = indexAt(curve, stepAxis.low); index <= last; ) {
       const left = Math.max(this.x(curve[index][0]), -2);
       let [highest, right] = [0, left];
-      for (; index <= last && right < left + 1; index++) {
-        highest = Math.max(highest, curve[index][1]);
-        right = index < last ? this.x(curve[index + 1][0]) : this.width + 2;
-      }
+      do {
+        highest = Math.max(highest, curve[index++][1]);
+        right = index <= last ? this.x(curve[index][0]) : this.width + 2;
+      } while (index <= last && right < left + 1);
       pen.lineTo(left, this.y(highest));
       pen.lineTo(right, this.y(highest));
     }

@@ -1,5 +1,8 @@
 // Which steps and offsets are in sight. All the lanes of the plot share the steps.
 
+// Far from zero a double can't tell neighbours apart, so no window is under this share of its ends.
+const FINEST_SHARE = 1e-13;
+
 /** A window onto the range from `min` to `max`, never narrower than `narrowest`. */
 class Axis {
   constructor(narrowest) {
@@ -16,7 +19,7 @@ class Axis {
   }
 
   setLimits(min, max) {
-    [this.min, this.max] = [min, Math.max(max, min + 1)];
+    [this.min, this.max] = [min, Math.max(max, min + 1, min + min * FINEST_SHARE)];
     this.reset();
   }
 
@@ -31,8 +34,7 @@ class Axis {
   }
 
   allowedSpan(span) {
-    // Far from zero, a double can't tell neighbouring steps apart.
-    return Math.min(Math.max(span, this.narrowest, this.max * 1e-13), this.max - this.min);
+    return Math.min(Math.max(span, this.narrowest, this.max * FINEST_SHARE), this.max - this.min);
   }
 
   /** Magnify by `factor`, while the point at `fraction` of the window stays where it is. */

@@ -124,6 +124,11 @@ def test_scratch_that_fills_idle_room_is_not_the_peak():
     assert plan.memory.needed_bytes[0] == plan.memory.live_bytes[0] - scratch.spare_bytes
 
 
+def test_what_is_on_the_heap_is_said():
+    plan = planner.compile(graph("words: string[2]", "return words"))
+    assert "not counted in the arena: words." in findings(plan_report(plan).main)[-1]
+
+
 def savings_of(plan):
     savings = with_savings(plan_report(plan), plan, None).savings
     return {row.flags: row for row in (*savings.techniques, *savings.options)}

@@ -238,6 +238,29 @@ def test_a_lifetimes_file(visit, tmp_path):
     assert [column(page, number) for number in (1, 2, 3)] == [["c"], ["32"], ["16"]]
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "",
+        "a,3,4,0,0",
+        "a,1700000000000000000,1700000000000000005,8,0",
+        f"a,0,{2**62},{2**61},0\nb,5,9,1,{2**61}",
+    ],
+    ids=["no buffers", "no bytes", "late steps", "huge"],
+)
+def test_extreme_lifetimes(rows, visit, tmp_path):
+    source = tmp_path / "in.csv"
+    source.write_text(f"id,lower,upper,size,offset\n{rows}\n")
+    for arguments in (["explain"], ["diff", source], ["show", "-o", tmp_path / "map.svg"]):
+        assert command(*arguments, source).status == 0
+    command("show", source, "-o", tmp_path / "trace.html")
+    page = visit(tmp_path / "trace.html")
+    page.locator("#map").dblclick()
+    for key in ("+", "ArrowUp", "Enter", "End"):
+        page.keyboard.press(key)
+    expect(page.locator("#headlines")).to_contain_text("arena")
+
+
 def test_a_crowd_of_buffers_can_be_searched_and_picked(visit, tmp_path):
     rows = (f"b{n},{n // 100},{n // 100 + 1},64,{n % 100 * 64}" for n in range(5000))
     (tmp_path / "in.csv").write_text("\n".join(["id,lower,upper,size,offset", *rows]))
