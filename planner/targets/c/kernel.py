@@ -1,19 +1,16 @@
 """What ties a node to the C library: a contract for the planner, and the calls that run it."""
 
-import importlib
-import pkgutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ir.dtypes import DType
 from ir.errors import UnsupportedError
 from ir.graph import Node, Tensor
-from ir.op import Op
 from passes.target import Contract
 from planner.targets.c.operands import Operand
 from planner.targets.fixed_point.scaling import Multiplier, Rescale, supported
+from planner.targets.registry import Registry
 
 Value: TypeAlias = "int | float | str | Sequence[Value] | Mapping[str, Value]"
 """A C initialiser: a number, an enumerator's name, an array or a struct."""
@@ -89,45 +86,18 @@ class Kernel:
     """Never asked when all the results are empty."""
 
 
-Factory = Callable[[Node], Kernel]
-"""Raises `UnsupportedError` with the reason. Planning calls it often, so it must be cheap."""
+_REGISTRY = Registry[Kernel](f"{__package__}.kernels", "C kernel")
 
-Numbers = Literal["plain", "quantised", "any"]
-
-_FACTORIES: dict[tuple[type[Op], Numbers], Factory] = {}
-
-
-def kernel(*ops: type[Op], numbers: Numbers = "plain") -> Callable[[Factory], Factory]:
-    """Register a factory for these operators and their subclasses."""
-
-    def register(factory: Factory) -> Factory:
-        _FACTORIES.update({(op, numbers): factory for op in ops})
-        return factory
-
-    return register
+kernel = _REGISTRY.register
+"""A factory raises `UnsupportedError` with the reason. Planning calls it often: keep it cheap."""
 
 
 def kernel_for(node: Node) -> Kernel:
-    _import_kernels()
-    numbers: Numbers = "plain"
-    for tensor in (*node.operands, *node.results):
-        kind = tensor.type
+    for kind in (*node.operand_types, *node.result_types):
         if kind.dtype.is_packed or kind.dtype.is_object or kind.itemsize > 8:
             raise UnsupportedError(f"no C kernel for {kind.dtype} tensors")
         supported(kind.nbytes <= LARGEST_INT, "the C kernels take tensors of under 2 GiB")
-        numbers = "quantised" if kind.quantisation else numbers
-    for op in type(node.op).__mro__:
-        factory = _FACTORIES.get((op, numbers)) or _FACTORIES.get((op, "any"))
-        if factory:
-            return factory(node)
-    raise UnsupportedError(f"no C kernel for {numbers} operands")
-
-
-@cache
-def _import_kernels() -> None:
-    package = importlib.import_module(f"{__package__}.kernels")
-    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-        importlib.import_module(module.name)
+    return _REGISTRY.kernel_for(node)
 
 
 def require_dtypes(tensors: Iterable[Tensor], *dtypes: DType) -> None:

@@ -4,18 +4,13 @@ A kernel writes only into its results and its scratch, assumes nothing of what t
 allocates nothing in proportion to a tensor. It holds no array data of its own between runs.
 """
 
-import importlib
-import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Literal
 
 from ir.dtypes import Array
-from ir.errors import UnsupportedError
 from ir.graph import Node
-from ir.op import Op
 from passes.target import Contract
+from planner.targets.registry import Registry
 
 Call = Callable[[], object]
 Bind = Callable[[Sequence[Array], Sequence[Array], Array], Call]
@@ -41,24 +36,10 @@ Factory = Callable[[Node], Kernel]
 Planning calls it often, so it must be cheap: work on weights belongs in `bind`, or in a lowering.
 """
 
-Numbers = Literal["plain", "quantised", "any"]
-
-_FACTORIES: dict[tuple[type[Op], Numbers], Factory] = {}
+_REGISTRY = Registry[Kernel](f"{__package__}.kernels", "kernel")
+kernel = _REGISTRY.register
+kernel_for = _REGISTRY.kernel_for
 _MOST_SHARED = 512
-
-
-def kernel(*ops: type[Op], numbers: Numbers = "plain") -> Callable[[Factory], Factory]:
-    """Register a factory for these operators and their subclasses.
-
-    A node is quantised if any of its operands or results has a quantisation.
-    """
-
-    def register(factory: Factory) -> Factory:
-        for op in ops:
-            _FACTORIES[op, numbers] = factory
-        return factory
-
-    return register
 
 
 def shared(factory: Factory) -> Factory:
@@ -78,21 +59,3 @@ def shared(factory: Factory) -> Factory:
         return found
 
     return make
-
-
-def kernel_for(node: Node) -> Kernel:
-    _import_kernels()
-    is_quantised = any(tensor.type.quantisation for tensor in (*node.operands, *node.results))
-    numbers: Numbers = "quantised" if is_quantised else "plain"
-    for op in type(node.op).__mro__:
-        factory = _FACTORIES.get((op, numbers)) or _FACTORIES.get((op, "any"))
-        if factory:
-            return factory(node)
-    raise UnsupportedError(f"no kernel for {numbers} operands")
-
-
-@cache
-def _import_kernels() -> None:
-    package = importlib.import_module(f"{__package__}.kernels")
-    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        importlib.import_module(module.name)
