@@ -1,4 +1,4 @@
-"""If, Loop and Scan."""
+"""Loop and Scan."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ from ir.dims import Dim, maximum, upper
 from ir.dtypes import DType
 from ir.errors import GraphError, UnsupportedError
 from ir.graph import Graph, Node, Tensor
-from ir.ops.control import If, Loop, Scan
+from ir.ops.control import Loop, Scan
 from ir.ops.elementwise import Add, Cast
 from ir.ops.selection import Leading
 from ir.ops.views import Identity, Slice
@@ -24,17 +24,6 @@ _ENDLESS = np.iinfo(np.int64).max
 _MAX_UNROLLED = 256
 
 
-@converts("If")
-def _if(node: Context, g: Builder) -> Sequence[Tensor]:
-    condition = node.operand(0)
-    if condition.is_constant:
-        return node.inline("then_branch" if node.scalar(0) else "else_branch")
-    then, otherwise = node.subgraph("then_branch"), node.subgraph("else_branch")
-    _require_same_types(then.graph.outputs, otherwise.graph.outputs, "its branches give")
-    captures = tuple(dict.fromkeys((*then.captures, *otherwise.captures)))
-    return g.emit(If(_taking(then, captures), _taking(otherwise, captures)), condition, *captures)
-
-
 @converts("Loop")
 def _loop(node: Context, g: Builder) -> Sequence[Tensor]:
     count = node.optional(0) or g.constant(_ENDLESS, DType.INT64)
@@ -42,7 +31,7 @@ def _loop(node: Context, g: Builder) -> Sequence[Tensor]:
     initial = node.operands(2)
     try:
         body, captures = _loop_body(node, g, initial)
-        _require_same_types(initial, body.outputs[1 : 1 + len(initial)], "it carries")
+        _require_same_types(initial, body.outputs[1 : 1 + len(initial)])
     except UnsupportedError:
         # Shapes may depend on the iteration, which is known if each is written out.
         unrolled = _unrolled(node, g, count, condition)
@@ -77,20 +66,13 @@ def _scan(node: Context, g: Builder) -> Sequence[Tensor]:
     ]
     rows = [x.type.with_shape(x.type.shape[1:]) for x in scanned]
     body, captures = node.subgraph("body", [*(x.type for x in initial), *rows])
-    _require_same_types(initial, body.outputs[: len(initial)], "it carries")
+    _require_same_types(initial, body.outputs[: len(initial)])
     results = g.emit(Scan(body, len(initial), count), *initial, *scanned, *captures)
     stacks = [
         g.move_axis(_ordered(g, stack, is_reversed), 0, axis)
         for stack, axis, is_reversed in _with_axes(node, "scan_output", results[len(initial) :])
     ]
     return [*results[: len(initial)], *stacks]
-
-
-def _taking(branch: Body, captures: Sequence[Tensor]) -> Graph:
-    """The branch with an input for every capture, whether it reads it or not."""
-    own = dict(zip(branch.captures, branch.graph.inputs, strict=True))
-    inputs = tuple(own.get(outer) or Tensor(outer.name, outer.type) for outer in captures)
-    return replace(branch.graph, inputs=inputs)
 
 
 def _unrolled(node: Context, g: Builder, count: Tensor, condition: Tensor) -> list[Tensor] | None:
@@ -189,12 +171,12 @@ def _ordered(g: Builder, x: Tensor, is_reversed: int) -> Tensor:
     return g.apply(Slice(starts, shape, (-1, *(1 for _ in shape[1:]))), x)
 
 
-def _require_same_types(first: Sequence[Tensor], second: Sequence[Tensor], subject: str) -> None:
+def _require_same_types(first: Sequence[Tensor], second: Sequence[Tensor]) -> None:
     if len(first) != len(second):
-        raise GraphError(f"{subject} {len(first)} and {len(second)} value(s). Check the model.")
+        raise GraphError(f"it carries {len(first)} and {len(second)} value(s). Check the model.")
     for one, other in zip(first, second, strict=True):
         if one.type != other.type:
             raise UnsupportedError(
-                f"{subject} {one.name} as {one.type} and {other.name} as {other.type}, but a plan "
+                f"it carries {one.name} as {one.type} and {other.name} as {other.type}, but a plan "
                 "gives them one type. Pad them to one shape, or fix the choice with --dim."
             )

@@ -6,6 +6,7 @@ import pytest
 import planner
 from planner import Runtime, ops
 from tests.support.needs import need_module
+from tests.support.onnx_graphs import assert_same, peer_session
 from tests.support.runs import dirty_arena
 from tests.support.runtime_cases import X, onnx_model
 
@@ -72,8 +73,6 @@ def test_a_known_condition_leaves_only_its_branch():
     chosen = choice("out = Neg(x)", "out = Concat<axis = 0>(x, x)")
     text = f"g (float[4] x) => (float[] y) {{ c = Constant<value = bool {{0}}>() y = {chosen} }}"
     assert runner(text)(x=X) == [2 * X.tolist()]
-    with pytest.raises(planner.UnsupportedError, match=r"If y.*float32\[4\].*float32\[8\]"):
-        runner(f"g (float[4] x, bool c) => (float[] y) {{ y = {chosen} }}")
 
 
 def test_a_branch_may_measure_a_dimension_of_its_own():
@@ -270,3 +269,35 @@ def test_operands_must_suit_the_bodies(op, dtypes, problem):
     operands = [builder.input(f"x{index}", (), dtype) for index, dtype in enumerate(dtypes)]
     with pytest.raises(planner.GraphError, match=problem):
         builder.apply_many(op, *operands)
+
+
+@OPTIONS
+@pytest.mark.parametrize(
+    ("then", "otherwise"),
+    [
+        ("out = Concat<axis = 1>(x, x)", "out = Neg(x)"),
+        ("out = Transpose(x)", "out = Identity(x)"),
+        ("out = Abs(x)", "s = Constant<value_ints = [0, 3]>() out = ConstantOfShape(s)"),
+        ("r = Relu(x) found = NonZero(r) out = Cast<to = 1>(found)", "out = Neg(x)"),
+    ],
+)
+@pytest.mark.parametrize("rows", [2, (1, 4)])
+def test_branches_may_give_different_shapes(then, otherwise, rows, options, tmp_path):
+    model = onnx_model(f"""g (float[n, 3] x, bool c) => (float[] y, float[] z) {{
+        y = {choice(then, otherwise)}
+        squares = Mul(y, y)
+        z = Add(squares, y)
+    }}""")
+    planner.compile(model, dims={"n": rows}, **options).save(tmp_path / "if.plan")
+    plan, peer = planner.load(tmp_path / "if.plan"), peer_session(model)
+    runtime = Runtime(plan, arena=dirty_arena(plan))
+    for c in (True, False, True):
+        feeds = {"x": np.array([[1, -2, 3], [-4, 5, 6]], np.float32), "c": np.array(c)}
+        assert_same(runtime.run(feeds).values(), peer.run(None, feeds))
+        planner.check(plan, feeds)
+
+
+def test_branches_must_give_one_rank():
+    text = f"g (float[4] x, bool c) => (float[] y) {{ y = {choice('out = Flatten(x)')} }}"
+    with pytest.raises(planner.UnsupportedError, match="one dtype and rank"):
+        planner.compile(onnx_model(text))
