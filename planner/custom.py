@@ -90,7 +90,7 @@ class CustomOperator:
     ) -> Any:
         try:
             return rule(*operands, **{each.name: each.value for each in attributes})
-        except (TypeError, ValueError, LookupError, ArithmeticError) as error:
+        except (TypeError, ValueError, LookupError, ArithmeticError, AttributeError) as error:
             raise GraphError(
                 f"{self.name}'s {role} failed on ({', '.join(map(str, operands))}): {error}. "
                 "It is called with each input's type, and each attribute as a keyword."

@@ -92,6 +92,9 @@ class TensorAllocator:
             raise BindingError(f"{self.name} is not bound. Allocate, bind or import {root.name}.")
         if region.kind is Storage.CONSTANT and self._is_all_of(region._live()):
             return region._live()
+        if root._alignment:
+            # The region may have been re-pointed, or have grown, since it was bound.
+            root._require_aligned(region.address + root._byte_offset)
         offset = self._byte_offset + (root._byte_offset if self._parent else 0)
         return region.typed(self.type.dtype, self.type.static_shape, offset, self._byte_strides)
 
@@ -135,8 +138,7 @@ class TensorAllocator:
         self._require_unlocked()
         if self._region is not None and self._is_owner:
             self._region.release()
-        self._region, self._is_owner = None, False
-        self._version += 1
+        self._unbind()
 
     def sub_tensor(
         self, coordinates: Sequence[int], shape: Sequence[int], *, name: str | None = None
@@ -200,7 +202,6 @@ class TensorAllocator:
     def _attach(self, region: Region, byte_offset: int, is_owner: bool = False) -> None:
         # A root for the caller's memory has a bounded size. Its sub-tensors are checked on access.
         nbytes = self.type.nbytes if self.type.is_static else lower(self.type.size)
-        alignment = max(self._alignment or 1, self.type.dtype.storage.alignment)
         if self.type.dtype.is_object != region._live().dtype.hasobject:
             raise StorageError(
                 f"{self.name} is {self.type}, and strings and objects never share memory with "
@@ -211,13 +212,21 @@ class TensorAllocator:
                 f"{self.name} needs {nbytes:,} bytes at offset {byte_offset:,}, "
                 f"but the memory has {region.nbytes:,}. Give a larger buffer."
             )
-        if nbytes and (region.address + byte_offset) % alignment:
-            raise StorageError(f"{self.name} is misaligned. Align its memory to {alignment} bytes.")
+        self._require_aligned(region.address + byte_offset)
         if region is self._region:
             self._require_unlocked()
             is_owner, self._is_owner = self._is_owner, False
         self.free()
         self._region, self._byte_offset, self._is_owner = region, byte_offset, is_owner
+
+    def _unbind(self) -> None:
+        self._region, self._is_owner = None, False
+        self._version += 1
+
+    def _require_aligned(self, address: int) -> None:
+        alignment = max(self._alignment or 1, self.type.dtype.storage.alignment)
+        if address % alignment and lower(self.type.size):
+            raise StorageError(f"{self.name} is misaligned. Align its memory to {alignment} bytes.")
 
     def _require_root(self, action: str) -> None:
         if self._parent is not None:

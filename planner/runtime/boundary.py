@@ -134,10 +134,14 @@ def require_outside(arena: Region, nbytes: int, arrays: Iterable[tuple[str, Arra
 
 def _converted(value: Any, dtype: DType, what: str) -> Array:
     try:
-        array = np.array(value, dtype.numpy)
-        # Floats may round, but nothing else may change its value.
-        if dtype.is_float or array.dtype.kind in "cO" or np.array_equal(array, value):
+        with np.errstate(over="raise"):
+            array = np.array(value, dtype.numpy)
+        # Floats may round, but nothing else may change its value. numpy makes a NaN of None.
+        rounds = (dtype.is_float or array.dtype.kind == "c") and np.array(
+            value
+        ).dtype.kind in "biufc"
+        if rounds or dtype.is_object or np.array_equal(array, value):
             return array
-    except (TypeError, ValueError, OverflowError):
+    except (TypeError, ValueError, ArithmeticError):
         pass
     raise InputError(f"{what} is {dtype}, which can't hold the values given. Give a numpy array.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,7 +34,8 @@ class KernelContext:
         scratch: Array,
     ) -> None:
         self.inputs = dict(zip(operator.inputs, map(_read_only, inputs), strict=True))
-        self.outputs = dict(zip(operator.outputs, outputs, strict=False))
+        # Replacing an entry would leave the real output unwritten.
+        self.outputs = MappingProxyType(dict(zip(operator.outputs, outputs, strict=False)))
         """Empty for an operator that allocates its outputs."""
         self.scratch = scratch
         self.attributes = operator.attributes
@@ -61,7 +63,7 @@ class KernelContext:
         if not isinstance(region, Region) or region.kind is not Storage.ADOPTED:
             raise StorageError(f"{self._name} gave {region!r} for {name}. Use Region.adopt.")
         for other, tensor in self._adopters.items():
-            if tensor.region == region and region.nbytes:
+            if tensor.region and region.nbytes and tensor.region.address == region.address:
                 region._disown(tensor.region)
                 raise StorageError(
                     f"{self._name} gave one buffer for both {other} and {name}. "
@@ -69,7 +71,7 @@ class KernelContext:
                 )
         try:
             tensor = self._find(name, self._adopters, "allocated output")
-            self._check_adopted(name, tensor.type, region, DType.of(dtype), tuple(shape))
+            self._check_adopted(name, tensor.type, region, DType.of(dtype), shape)
             tensor.root.import_memory(region)
         except BaseException:
             region.release()
@@ -77,14 +79,32 @@ class KernelContext:
         region._count_in(self._statistics)
 
     def _check_adopted(
-        self, name: str, expected: TensorType, region: Region, dtype: DType, shape: tuple[int, ...]
+        self, name: str, expected: TensorType, region: Region, dtype: DType, shape: Sequence[int]
     ) -> None:
+        shape = whole_numbers(shape, f"the shape of {name}")
         if (dtype, shape, region.nbytes) != (expected.dtype, expected.shape, expected.nbytes):
             raise OperandTypeError(
                 f"{self._name} gave {dtype}{list(shape)} in {region.nbytes:,} bytes for {name}, "
                 f"which is declared {expected} in {expected.nbytes:,}. Make them agree."
             )
-        region.typed(dtype, shape)
+        array = region.typed(dtype, shape)
+        for other, lent in (*self.inputs.items(), ("its scratch", self.scratch)):
+            if np.may_share_memory(array, lent):
+                raise StorageError(
+                    f"{self._name} gave the memory of {other} for {name}, and later steps may "
+                    "reuse that. Allocate a new buffer."
+                )
+
+    def _check_returned(self, value: object) -> None:
+        """A kernel that returns its result has left its output as it found it."""
+        first = value[0] if isinstance(value, tuple | list) and value else value
+        if not (isinstance(first, np.ndarray | np.generic) and first.size and self.outputs):
+            return
+        if not any(np.may_share_memory(first, each) for each in self.outputs.values()):
+            raise BindingError(
+                f"{self._name} returned an array, which nothing reads. Write into its output, "
+                f"as in op[{next(iter(self.outputs))!r}][...] = result."
+            )
 
     def _find(self, name: str, among: Mapping[str, Found], role: str) -> Found:
         if name not in among:
@@ -120,6 +140,8 @@ class Operator:
         statistics: Statistics | None = None,
     ) -> None:
         """With `allocates`, the kernel hands each output over with `KernelContext.adopt`."""
+        if not isinstance(inputs, Mapping) or not isinstance(outputs, Mapping):
+            raise OperandTypeError(f"{name}'s tensors need names. Give dicts from name to type.")
         for role, declared in (*inputs.items(), *outputs.items()):
             if not isinstance(declared, TensorType):
                 raise OperandTypeError(
@@ -146,6 +168,8 @@ class Operator:
         """Give the tensors, by name or in order. They may get their memory later, or move."""
         checked_inputs = self._checked("input", self.inputs, inputs)
         checked_outputs = self._checked("output", self.outputs, outputs)
+        if not isinstance(scratch, TensorAllocator | None):
+            raise OperandTypeError(f"{self.name}'s scratch has no type. Bind a TensorAllocator.")
         given = 0 if scratch is None else scratch.type.nbytes
         if given < self.scratch_bytes:
             raise OperandTypeError(
@@ -218,6 +242,8 @@ class Operator:
     def _checked(
         self, role: str, declared: Mapping[str, TensorType], given: Tensors
     ) -> dict[str, TensorAllocator]:
+        if not isinstance(given, Mapping | Sequence):
+            raise OperandCountError(f"{self.name} takes its {role}s as a list or a dict. Give one.")
         if len(given) != len(declared) or (isinstance(given, Mapping) and set(given) ^ {*declared}):
             found = ", ".join(given) if isinstance(given, Mapping) else len(given)
             raise OperandCountError(
@@ -248,10 +274,11 @@ def _dense_if_constant(tensor: TensorAllocator, array: Array) -> Array:
 
 def _users_kernel(kernel: Callable[[KernelContext], object], context: KernelContext) -> None:
     try:
-        kernel(context)
+        returned = kernel(context)
     except Exception as error:
         error.add_note(f"It was raised by the kernel of {context._name}.")
         raise
+    context._check_returned(returned)
 
 
 def _allocating(name: str, call: Call, outputs: Mapping[str, TensorAllocator]) -> None:

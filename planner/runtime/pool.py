@@ -31,6 +31,9 @@ class ArenaPool:
             Region.allocate(self.arena_bytes, alignment=alignment, statistics=self.statistics)
             for _ in range(count)
         ]
+        for arena in self._free:
+            # For good, since whoever has had a lease could release or resize it afterwards.
+            arena._locks += 1
         self._holders: list[int] = []
         self._changed = threading.Condition()
 
@@ -42,6 +45,10 @@ class ArenaPool:
     @contextmanager
     def lease(self, timeout: float | None = None) -> Iterator[Region]:
         """An arena until the block ends, however it ends. Waits up to `timeout` seconds for one."""
+        if not isinstance(timeout, int | float | None):
+            raise InputError(f"the timeout is {timeout!r}. Give a number of seconds, or None.")
+        if timeout is not None and not timeout < threading.TIMEOUT_MAX:
+            timeout = None
         thread = threading.get_ident()
         with self._changed:
             if self._holders.count(thread) == self.count:
@@ -54,8 +61,7 @@ class ArenaPool:
             arena = self._free.pop()
             self._holders.append(thread)
         try:
-            with arena._locked():
-                yield arena
+            yield arena
         finally:
             with self._changed:
                 self._free.append(arena)
@@ -110,14 +116,23 @@ class MemoryGroup:
                     self._bind(region)
                     yield region
                 finally:
-                    for tensor, _ in self._members:
-                        tensor.free()
+                    self._unbind()
         finally:
             self._in_use.release()
 
     def _bind(self, arena: Region) -> None:
         for tensor, offset in self._members:
             tensor._attach(arena, offset)
+
+    def _unbind(self) -> None:
+        """The arena goes to its next user, so even a locked tensor must leave it."""
+        for tensor, _ in self._members:
+            tensor._unbind()
+        if locked := [tensor.name for tensor, _ in self._members if tensor._locks]:
+            raise BindingError(
+                f"{', '.join(locked)} is still locked as its group gives the arena up. "
+                "End the lock first, and don't use its array any more."
+            )
 
 
 def leased(arena: Any) -> AbstractContextManager[Region]:

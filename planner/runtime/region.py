@@ -347,7 +347,10 @@ def _foreign_bytes(memory: Any, nbytes: int | None) -> Array:
     if isinstance(memory, ctypes.c_void_p | ctypes._Pointer):
         memory = ctypes.cast(memory, ctypes.c_void_p).value
     if memory is None or isinstance(memory, int):
-        if nbytes is None or (memory or 0) < min(nbytes, 1):
+        if (
+            not isinstance(nbytes, int | np.integer)
+            or not min(nbytes, 1) <= (memory or 0) < 1 << 64
+        ):
             raise StorageError(
                 f"can't adopt {nbytes} bytes at address {memory}. "
                 "Check that the allocation succeeded, and give its size."

@@ -140,3 +140,12 @@ def test_allocators_are_equal_on_the_same_buffer_and_owner():
     assert TensorAllocator((4,)) != TensorAllocator((4,))
     first.free()
     assert released == [1]
+
+
+def test_alignment_holds_when_a_region_is_re_pointed():
+    memory = Region.allocate(128).typed("uint8", 128)
+    region, tensor = Region.borrow(memory), TensorAllocator((4,), alignment=64)
+    tensor.bind(region)
+    region.repoint(memory[4:])
+    with pytest.raises(StorageError, match="misaligned"), tensor.sub_tensor((1,), (2,)).lock():
+        pass

@@ -1,3 +1,5 @@
+from operator import setitem
+
 import numpy as np
 import pytest
 
@@ -138,3 +140,48 @@ def test_a_transposed_constant_reaches_the_kernel_dense():
     builder = planner.Builder()
     graph = builder.build({"y": flat(builder, builder.constant(X.reshape(2, 2).T))})
     assert Runtime(planner.compile(graph)).run({})["y"].tolist() == [1, 3, 2, 4]
+
+
+def run_once(kernel, outputs="y", **options):
+    def types(x):
+        return [x] * len(outputs)
+
+    register = custom_operator("test.Once", inputs="x", outputs=[*outputs], types=types, **options)
+    builder = planner.Builder()
+    results = register(kernel)(builder, builder.input("x", (4,)))
+    graph = builder.build(list(results) if len(outputs) > 1 else [results])
+    return Runtime(planner.compile(graph)).run({"x": X})
+
+
+def test_a_kernel_must_write_its_output_and_not_return_or_replace_it():
+    with pytest.raises(planner.BindingError, match="returned an array"):
+        run_once(lambda op: op["x"] * 2)
+    with pytest.raises(TypeError, match="item assignment"):
+        run_once(lambda op: setitem(op.outputs, "y", op["x"] * 2))
+    (y,) = run_once(lambda op: np.multiply(op["x"], 2, out=op["y"])).values()
+    assert y.tolist() == [2, 4, 6, 8]
+
+
+@pytest.mark.parametrize("lent", [lambda op: op["x"], lambda op: op.scratch[:16]])
+def test_the_arenas_own_bytes_are_not_adopted(lent):
+    released = []
+
+    def kernel(op):
+        op.adopt("y", planner.Region.adopt(lent(op), release=lambda: released.append(1)), "f4", [4])
+
+    with pytest.raises(planner.StorageError, match="Allocate a new buffer"):
+        run_once(kernel, allocates=True, scratch_bytes=64)
+    assert released == [1]
+
+
+def test_one_buffer_is_released_once_whoever_is_said_to_own_it():
+    released, memory = [], X.copy()
+
+    def kernel(op):
+        for name in "yz":
+            region = planner.Region.adopt(memory, release=lambda: released.append(1), owner=name)
+            op.adopt(name, region, "float32", (4,))
+
+    with pytest.raises(planner.StorageError, match="one buffer for both"):
+        run_once(kernel, "yz", allocates=True)
+    assert released == [1]

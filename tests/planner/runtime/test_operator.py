@@ -91,3 +91,13 @@ def test_blocks_end_at_the_tensors_end():
 def test_a_kernel_stays_within_what_it_was_given(kernel, error, problem):
     with pytest.raises(error, match=problem):
         evaluated(kernel)
+
+
+def test_arguments_of_the_wrong_kind_are_named():
+    with pytest.raises(OperandTypeError, match="need names"):
+        Operator("print", [FOUR], {}, print)
+    operator, x = Operator("print", {"x": FOUR}, {}, print), holding(1, 2, 3, 4)
+    with pytest.raises(OperandCountError, match="a list or a dict"):
+        operator.bind(x, [])
+    with pytest.raises(OperandTypeError, match="scratch"):
+        operator.bind([x], [], bytearray(4))

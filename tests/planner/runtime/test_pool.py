@@ -1,5 +1,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -108,3 +109,41 @@ def test_a_group_is_bound_only_while_it_holds_an_arena():
 def test_a_pool_needs_a_size_and_a_count(users, count):
     with pytest.raises(planner.InputError):
         ArenaPool(*users, count=count)
+
+
+def test_a_group_leaves_its_arena_even_if_a_tensor_is_locked():
+    group, tensors = MemoryGroup(), [TensorAllocator((4,), name=name) for name in "ab"]
+    for tensor in tensors:
+        group.manage(tensor)
+    pool = ArenaPool(group)
+    with ExitStack() as locks:
+        with pytest.raises(planner.BindingError, match="a is still locked"), group.acquire(pool):
+            locks.enter_context(tensors[0].lock())
+        assert pool.available == 1
+        assert not any(tensor.is_bound for tensor in tensors)
+
+
+def test_a_past_holder_cannot_take_an_arena_from_the_pool():
+    pool = ArenaPool(chain())
+    with pool.lease() as arena:
+        pass
+    with pytest.raises(planner.StorageError, match="in use"):
+        arena.release()
+    assert Runtime(chain(), arena=pool).run({"x": X})["y"].tolist() == [0, 2, 6, 12]
+
+
+def test_a_timeout_is_any_number_of_seconds():
+    pool = ArenaPool(64)
+
+    def wait():
+        with pool.lease(float("inf")) as arena:
+            return arena.nbytes
+
+    with ThreadPoolExecutor(1) as threads:
+        with pool.lease():
+            waiting = threads.submit(wait)
+            with pytest.raises(TimeoutError):
+                waiting.result(0.05)
+        assert waiting.result(PATIENCE) == 64
+    with pytest.raises(planner.InputError, match="timeout"), pool.lease("1"):
+        pass

@@ -191,3 +191,9 @@ def test_a_refused_adoption_releases_the_buffer(arguments):
     with pytest.raises(StorageError):
         Region.adopt(*arguments, release=lambda: calls.append(1))
     assert calls == [1]
+
+
+@pytest.mark.parametrize(("address", "nbytes"), [(4096, "8"), (1 << 70, 8)])
+def test_an_impossible_address_or_size_is_not_adopted(address, nbytes):
+    with pytest.raises(StorageError, match="can't adopt"):
+        Region.adopt(address, nbytes, release=lambda: None)

@@ -322,3 +322,9 @@ def test_a_target_may_run_the_plan_by_itself(io):
     assert [runtime.run({"x": X})["y"][1] for _ in range(3)] == [4, 16, 36]
     assert runtime.read_state()["s"].tolist() == [3, 6, 9, 12]
     assert planner.check(plan).runs == 3
+
+
+@pytest.mark.parametrize("value", [None, "1", 1e60])
+def test_a_list_for_a_float_input_holds_only_numbers_that_fit(value):
+    with pytest.raises(InputError, match="can't hold"):
+        Runtime(chain()).run({"x": [value, 2, 3, 4]})
