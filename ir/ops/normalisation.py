@@ -61,6 +61,16 @@ class LayerNorm(Op):
 
 
 @dataclass(frozen=True)
+class UnitLength(Op):
+    """Divides each row of the last axis by its Euclidean length, with one rounding if quantised."""
+
+    def infer(self, operands: Types) -> Types:
+        require_count(operands, 1)
+        require_axes([0], operands[0].rank)
+        return operands
+
+
+@dataclass(frozen=True)
 class ChannelAffine(Op):
     """`x * scale + bias`, with one value of each per index of `axis`: batch norm at inference."""
 

@@ -14,7 +14,7 @@ from ir.op import Op
 from ir.ops import elementwise as ops
 from ir.ops.linalg import MatMul
 from ir.ops.math import Ceil, Cos, Elu, Floor, Mod, Round, Sin, SquaredDifference
-from ir.ops.normalisation import Softmax
+from ir.ops.normalisation import Softmax, UnitLength
 from ir.ops.ordering import ArgReduce, Cumulative
 from ir.ops.recurrent_lite import SequenceLstm, Svdf
 from ir.ops.reduction import Reduce
@@ -209,10 +209,11 @@ def _cumsum(call: Call) -> Tensor:
 
 
 def _l2_normalisation(call: Call) -> Tensor:
-    (x,) = _float_operands(call, 1)
-    expressible(
-        x.type.dtype.is_float and not call.options("L2NormOptions").fused_activation_function
-    )
+    expressible(not call.options("L2NormOptions").fused_activation_function)
+    x = call.operand(0)
+    if x.type.quantisation:
+        return call.compute(UnitLength(), x)
+    expressible(x.type.dtype.is_float)
     total = call.apply(Reduce("sum", (call.axis(-1, x.type.rank),)), call.apply(ops.Mul(), x, x))
     norm = call.apply(ops.Clip(low=_SMALLEST_NORM), call.apply(ops.Sqrt(), total))
     return call.apply(ops.Div(), x, norm)

@@ -2,9 +2,11 @@
 
 import pytest
 
+from planner.frontends.tflite.flatbuffer import encode
+from planner.frontends.tflite.schema import enum_values
 from tests.support.kernel_runs import WAYS, assert_matches, run_nodes
 from tests.support.quantised_cases import CASES, Case, build_case
-from tests.support.tflm import assert_identical, import_model, random_inputs, run_tflm
+from tests.support.tflm import assert_identical, import_model, open_file, random_inputs, run_tflm
 from tests.support.tflm_builder import options
 
 SEEDS = 18
@@ -34,6 +36,29 @@ def test_a_float_resize_picks_the_pixels_that_tflm_does(flags):
         data = case.build(results)
         runs = random_inputs(data)
         assert_identical(run_nodes(import_model(data).graph, runs, "roomy"), run_tflm(data, runs))
+
+
+def test_a_row_is_normalised_as_in_tflm():
+    for seed in range(SEEDS):
+        case = Case("int8", seed)
+        shape = (*case.shape(2, 4), case.pick(1, 2, 7, 128, 700))
+        x, y = case.input(shape, **case.numbers()), case.tensor(shape, "int8", 2**-7)
+        data = case.build([case.op("L2_NORMALIZATION", [x], [y], options("L2NormOptions"))])
+        runs = random_inputs(data, 2, seed)
+        found = run_nodes(import_model(data).graph, runs, WAYS[seed % len(WAYS)], seed)
+        assert_identical(found, run_tflm(data, runs))
+
+
+def test_a_16_bit_bilinear_resize_blends_as_an_8_bit_one():
+    """TFLM has only the latter."""
+    for seed in range(6):
+        data = build_case("RESIZE_BILINEAR", "int8", seed)
+        model, runs = open_file(data).model, random_inputs(data)
+        main, int16 = model.subgraphs[0], enum_values("TensorType")["INT16"]
+        tensors = [t.changed(type=int16) if t.quantization else t for t in main.tensors]
+        wide = import_model(encode(model.changed(subgraphs=[main.changed(tensors=tensors)])))
+        found = run_nodes(wide.graph, [[runs[0][0].astype("int16")]], "roomy")
+        assert_matches(found[0][0], run_tflm(data, runs)[0][0].astype("int16"))
 
 
 def _large_sub(case):

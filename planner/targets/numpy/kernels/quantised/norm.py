@@ -1,0 +1,57 @@
+"""The quantised L2 normalisation: a pass for each row's length, and one for its results."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ir.dtypes import Array, DType
+from ir.graph import Node
+from ir.ops.normalisation import UnitLength
+from planner.targets.fixed_point.functions import inverse_root
+from planner.targets.fixed_point.scaling import Multiplier, Rescale, affine, supported
+from planner.targets.numpy.kernel import Call, Kernel, kernel
+from planner.targets.numpy.kernels.quantised.rescale import Rescaler
+from planner.targets.numpy.kernels.quantised.workspace import (
+    WORD,
+    blockwise_contract,
+    lanes,
+    replaceable,
+)
+from planner.targets.numpy.scratch import blocks
+
+_RESULT_BITS = 7
+_MAX_LENGTH = (1 << 29) // 255**2
+
+
+@kernel(UnitLength, numbers="quantised")
+def unit_length(node: Node) -> Kernel:
+    source, result = (affine(each, (DType.INT8,)) for each in (*node.operands, *node.results))
+    length = node.operands[0].type.static_shape[-1]
+    supported(length <= _MAX_LENGTH, f"its rows may have at most {_MAX_LENGTH:,} elements")
+    supported(
+        (result.scale, result.zero_point) == (2.0**-_RESULT_BITS, 0),
+        "its result must have the scale 1/128 and the zero point 0",
+    )
+
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+        (x,), (y,), (space, spare) = operands, results, lanes(scratch, 2)
+
+        def centred(row: Array) -> Iterator[tuple[slice, Array]]:
+            for (part,) in blocks(row.shape, space.size):
+                block = space[: part.stop - part.start]
+                np.copyto(block, row[part])
+                block -= source.zero_point
+                yield part, block
+
+        def run() -> None:
+            for index in np.ndindex(x.shape[:-1]):
+                root = inverse_root(sum(int(block @ block) for _, block in centred(x[index])))
+                factor = Multiplier(root.value, root.shift + _RESULT_BITS)
+                rescale = Rescaler(Rescale((factor,), 0, result.low, result.high))
+                for part, block in centred(x[index]):
+                    rescale(block, spare[: block.size])
+                    np.copyto(y[index][part], block, casting="unsafe")
+
+        return run
+
+    return Kernel(blockwise_contract(node, 2 * WORD * max(length, 1), replaceable(node)), bind)
