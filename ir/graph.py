@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 from ir.dtypes import Array
 from ir.op import Op, Types
@@ -62,11 +62,11 @@ class Node:
     @property
     def bodies(self) -> tuple[Graph, ...]:
         """The operator's sub-graphs, in the order of its fields."""
-        names = _body_fields(type(self.op))
+        names = _body_fields(self.op)
         return tuple(getattr(self.op, name) for name in names) if names else ()
 
     def map_bodies(self, change: Callable[[Graph], Graph]) -> Node:
-        names = _body_fields(type(self.op))
+        names = _body_fields(self.op)
         if not names:
             return self
         bodies = {name: change(getattr(self.op, name)) for name in names}
@@ -138,6 +138,11 @@ class Graph:
                 yield from body.walk()
 
 
-@cache
-def _body_fields(op: type) -> tuple[str, ...]:
-    return tuple(each.name for each in fields(op) if each.type in (Graph, "Graph"))
+_BODY_FIELDS: dict[type[Op], tuple[str, ...]] = {}
+
+
+def _body_fields(op: Op) -> tuple[str, ...]:
+    if type(op) not in _BODY_FIELDS:
+        names = (each.name for each in fields(op) if each.type in (Graph, "Graph"))
+        _BODY_FIELDS[type(op)] = tuple(names)
+    return _BODY_FIELDS[type(op)]

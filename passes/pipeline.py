@@ -1,6 +1,9 @@
 """The whole flow, from an imported graph to a verified plan."""
 
+import gc
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ir.errors import UnsupportedError
 from ir.graph import Graph
@@ -14,7 +17,24 @@ from passes.target import Target, contract_of
 from passes.tile import fit
 from passes.verify import verify
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Planning keeps most of what it makes, so looking for garbage took up to a fifth of it."""
+    thresholds = gc.get_threshold()
+    if not 0 < thresholds[0] < _OBJECTS_BETWEEN_COLLECTIONS:
+        yield  # The program, or another thread's compile, has seen to it.
+        return
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_collecting_rarely()
 def plan_memory(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
     settings.progress("simplifying")
     graph = prepare(graph, target, settings)
