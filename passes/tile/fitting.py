@@ -20,8 +20,9 @@ from passes.tile.trade import budget_error, trade
 # Effort is counted in steps allocated, not seconds, so that the result is repeatable.
 _MAX_EFFORT = 12_000
 _EFFORT_PER_TRIAL = 1_000
-# After the first, a choice is only tried if it promises to save more than this share.
-_WORTH_TRYING = 0.01
+# Estimates err both ways, so a few choices are tried that seem a little worse than the best.
+_LONG_SHOTS = 2
+_ESTIMATE_ERROR = 0.04
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def fit(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
             tiling = trade(base, best.options, untiled.size)
             best = replace(best, plan=replace(best.plan, tiling=tiling))
     if goal is not None and best.size > goal:
-        raise budget_error(best.plan, best.size, goal, settings)
+        raise budget_error(best.plan, best.size, goal, target, settings)
     return best.plan
 
 
@@ -87,14 +88,17 @@ class _Fitter:
     def _refine(self, best: _Trial, aim: int | None, goal: int | None, effort: int) -> _Trial:
         """Try choices that promise `aim`, or the least, until one meets `goal` or none promises."""
         tried: set[object] = set()
+        long_shots = _LONG_SHOTS
         while effort > 0 and not best.meets(goal):
-            to_beat = best.size * (1 - _WORTH_TRYING * bool(tried and aim is None))
-            choices = (c for c in self.search.choices() if c.size < to_beat and c.key not in tried)
+            choices = (each for each in self.search.choices() if each.key not in tried)
             if aim is None:
                 choice = min(choices, key=lambda each: each.size, default=None)
             else:
                 choice = next((each for each in choices if each.size <= aim), None)
-            if choice is None:
+            if choice is None or choice.size > best.size * (1 + _ESTIMATE_ERROR):
+                break
+            long_shots -= choice.size >= best.size
+            if long_shots < 0:
                 break
             tried.add(choice.key)
             effort -= _EFFORT_PER_TRIAL + len(self.search.base.loads) + choice.costs.steps
@@ -123,7 +127,7 @@ class _Fitter:
 
 def _allocated(graph: Graph, target: Target, settings: Settings) -> _Trial:
     plan, arrangement = allocated(graph, target, settings)
-    return _Trial(plan, arrangement, plan.arena_bytes + target.overhead_bytes(plan.graph))
+    return _Trial(plan, arrangement, target.budgeted_bytes(plan.graph, plan.arena_bytes))
 
 
 def _baseline(graph: Graph, prober: Prober) -> Baseline:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ir.errors import BudgetError
 from passes.plan import MemoryPlan, Space, TiledRegion, Tiling
 from passes.settings import Settings, Technique
+from passes.target import Target
 from passes.tile.baseline import Baseline
 from passes.tile.catalogue import Option
 from passes.tile.timetable import timetable
@@ -35,7 +36,9 @@ def _described(option: Option) -> TiledRegion:
     )
 
 
-def budget_error(plan: MemoryPlan, size: int, budget: int, settings: Settings) -> BudgetError:
+def budget_error(
+    plan: MemoryPlan, size: int, budget: int, target: Target, settings: Settings
+) -> BudgetError:
     overhead = size - plan.arena_bytes
     parts = f" ({plan.arena_bytes:,} of arena, {overhead:,} for the runtime)" if overhead else ""
     lines = [
@@ -49,7 +52,8 @@ def budget_error(plan: MemoryPlan, size: int, budget: int, settings: Settings) -
         if rest := held[_MAX_LISTED:]:
             lines.append(f"  {sum(n for _, n in rest):>12,} bytes  in {len(rest)} more")
     lines.append("What would help:")
-    lines += (f"  {remedy}" for remedy in _remedies(plan, {name for name, _ in held}, settings))
+    movable = {name for name, _ in held} if target.takes_caller_io else set()
+    lines += (f"  {remedy}" for remedy in _remedies(plan, movable, settings))
     lines.append(f"  --budget {size}, which is met")
     return BudgetError("\n".join(lines))
 
