@@ -156,18 +156,27 @@ def matmul_calls(a: Array, b: Array, sums: Array, scratch: Array) -> Calls:
     if a.dtype == b.dtype == sums.dtype:
         yield partial(np.matmul, a, b, sums)
         return
-    depth = max(a.shape[-1], 1)
-    lines = scratch.size // 2 // ALIGNMENT * ALIGNMENT // (depth * sums.itemsize)
-    rows, columns = (min(dim, lines) for dim in sums.shape[-2:])
-    for batch in blocks(sums.shape[:-2], lines // max(rows, columns, 1)):
-        for tile in tiles(sums.shape[-2:], (rows, columns)):
+    widens_a, widens_b = a.dtype != sums.dtype, b.dtype != sums.dtype
+    share = scratch.size // (widens_a + widens_b) // ALIGNMENT * ALIGNMENT
+    lines = share // (max(a.shape[-1], 1) * sums.itemsize)
+    rows, columns = sums.shape[-2:]
+    rows, columns = (
+        min(rows, lines) if widens_a else rows,
+        min(columns, lines) if widens_b else columns,
+    )
+    for batch in blocks(sums.shape[:-2], lines // max(rows * widens_a, columns * widens_b, 1)):
+        for down, across in tiles(sums.shape[-2:], (rows, columns)):
             room = Scratch(scratch)
-            pair = []
-            for narrow in _factors(a, b, (*batch, *tile)):
-                is_wide = narrow.dtype == sums.dtype
-                pair.append(narrow if is_wide else room.take(narrow.shape, sums.dtype))
-                yield from copy_calls(narrow, pair[-1])
-            yield partial(np.matmul, *pair, sums[*batch, *tile])
+            factors = _factors(a, b, (*batch, down, across))
+            left, right = (
+                each if each.dtype == sums.dtype else _take_like(room, each, sums.dtype)
+                for each in factors
+            )
+            # The same rows serve every strip of columns.
+            if across.start == 0:
+                yield from copy_calls(factors[0], left)
+            yield from copy_calls(factors[1], right)
+            yield partial(np.matmul, left, right, sums[*batch, down, across])
 
 
 def _factors(a: Array, b: Array, block: Block) -> tuple[Array, Array]:

@@ -19,6 +19,7 @@ from planner.targets.numpy.images import (
     filters_are_matrix,
     grouped_product,
     take_grouped,
+    tap_ranges,
 )
 from planner.targets.numpy.kernel import Call, Kernel, kernel, shared
 from planner.targets.numpy.products import (
@@ -45,6 +46,8 @@ _EFFICIENT_POSITIONS = 1280
 # With more filters than this in a group, surplus positions cost more than they save.
 _MOST_FILTERS_WITH_SURPLUS = 128
 _GROUPS_IN_A_LINE = 16
+# A dilated window that spans more than this many elements for each tap is gathered tap by tap.
+_MOST_SPAN_PER_TAP = 4
 
 
 @kernel(Conv)
@@ -79,6 +82,8 @@ class _Convolution:
     has_surplus: bool
     """Windows are taken at every position of the padded rows, though the last few are of no use.
     Each tap is then one long copy, and not one for each row."""
+    is_sparse: bool
+    """The window's taps are far apart, so a padded copy of all that it spans would be waste."""
 
     @staticmethod
     def of(node: Node) -> "_Convolution":
@@ -89,8 +94,10 @@ class _Convolution:
         filters, channels = fixed_shape((filters // op.groups, channels))
         taps = math.prod(op.window.size)
         interleaved = op.channels_last and channels > 1
+        span = math.prod(map(op.window.reach, range(op.window.rank)))
+        is_sparse = span > _MOST_SPAN_PER_TAP * taps
         has_surplus = (
-            not interleaved
+            not (interleaved or is_sparse)
             and op.window.rank > 1
             and op.window.size[-1] > 1
             and op.window.strides[-2:] == (1, 1)
@@ -98,14 +105,15 @@ class _Convolution:
             and op.window.reach(-1) - 1 <= fixed_shape(positions)[-1]
         )
         shape = fixed_shape((batch, op.groups, *positions))
-        product = ProductNode.of(node)
+        product, depth = ProductNode.of(node), channels * taps
         return _Convolution(
-            op, product, shape, channels, filters, channels * taps, interleaved, has_surplus
+            op, product, shape, channels, filters, depth, interleaved, has_surplus, is_sparse
         )
 
     @property
-    def has_one_tap(self) -> bool:
-        return max(self.op.window.size) == 1
+    def is_direct(self) -> bool:
+        """Whether the image is copied straight into the columns, with no padded copy between."""
+        return self.is_sparse or max(self.op.window.size) == 1
 
     @property
     def least_bytes(self) -> int:
@@ -132,10 +140,10 @@ class _Convolution:
         padded = images * self.channels * math.prod(box)
         # The padded image and the windows are finished with by the time of the activation.
         gathered = (
-            scratch_size(0 if self.has_one_tap else padded, wide)
-            + scratch_size(0 if self.has_one_tap else self.op.window.reach(-1), wide)
+            scratch_size(0 if self.is_direct else padded, wide)
+            + scratch_size(0 if self.is_direct else self.op.window.reach(-1), wide)
             + scratch_size(images * self.depth * count, wide)
-            + self.product.widening_bytes(self.depth, min(count, self.filters, 64))
+            + self.product.widening_bytes(self.depth, min(count, block[1] * self.filters, 64))
         )
         return scratch_size(sums, wide) + max(gathered, self.product.spare_bytes(sums))
 
@@ -203,6 +211,10 @@ class _Walk:
         self._stages: dict[object, _Stage] = {}
         is_free = finish.out.dtype == conv.product.wide and not finish.keeps_out
         self._may_write_out = is_free and not conv.has_surplus
+        # Narrow weights are widened strip by strip, which takes too many calls to keep.
+        self._shares_calls = (
+            conv.has_surplus and finish.addend is None and not conv.product.is_narrow
+        )
 
     def calls(self) -> Calls:
         activation = self._finish.activation
@@ -218,9 +230,12 @@ class _Walk:
                 if stage.clear and (stage is not previous or spoils_padding):
                     yield stage.clear
                 previous = stage
-                yield partial(assign, indexed(x, ..., *parts), stage.image)
+                if self._conv.is_sparse:
+                    yield from _tap_calls(self._conv.op, x, positions, stage.image)
+                else:
+                    yield partial(assign, indexed(x, ..., *parts), stage.image)
                 block = (*images, slice(None), *positions)
-                if self._conv.has_surplus and self._finish.addend is None:
+                if self._shares_calls:
                     # All else happens in scratch, so one set of calls serves many blocks.
                     yield from shared.get(key) or shared.setdefault(key, self._staged(stage, block))
                     yield partial(assign, stage.wanted, self._finish.out[block])
@@ -258,11 +273,13 @@ class _Walk:
     def _span(self, axis: int, positions: slice) -> _Span:
         window = self._conv.op.window
         count, stride = positions.stop - positions.start, window.strides[axis]
+        if self._conv.is_sparse:
+            return _Span(positions, slice(None), (count, 0, count))
         origin = positions.start * stride - fixed(window.before[axis])
         # With one tap, the copy skips what the stride steps over, and is itself the columns.
         skip, size = (
             (stride, count)
-            if self._conv.has_one_tap
+            if self._conv.is_direct
             else (1, (count - 1) * stride + window.reach(axis))
         )
         start = min(max(-(origin // skip), 0), size)
@@ -273,7 +290,7 @@ class _Walk:
     def _stage(self, images: tuple[int, ...], forms: Sequence[tuple[int, int, int]]) -> _Stage:
         conv = self._conv
         positions = [count for count, _, _ in forms]
-        box = positions if conv.has_one_tap else conv.box(positions)
+        box = positions if conv.is_direct else conv.box(positions)
         if conv.has_surplus:
             # The padding at the end of one row can be that at the start of the next.
             count, start, stop = forms[-1]
@@ -282,9 +299,9 @@ class _Walk:
         take = partial(take_grouped, room, dtype=conv.product.wide, interleave=conv.interleaved)
         sums = take((*images, conv.filters, *positions))
         spare = memory = room.rest
-        padded = columns = take((*images, conv.channels, *box))
+        padded = columns = take((*images, conv.depth if conv.is_direct else conv.channels, *box))
         gather = None
-        if not conv.has_one_tap:
+        if not conv.is_direct:
             # Surplus windows, and those that share padding, run on past the last row.
             room.take(conv.op.window.reach(-1), padded.dtype)
             memory = memory[: memory.size - room.rest.size]
@@ -292,7 +309,7 @@ class _Walk:
             windows = _windows(conv.op, memory, padded, positions)
             gather = partial(assign, windows, columns.reshape(windows.shape, copy=False))
         image = indexed(padded, ..., *(slice(start, stop) for _, start, stop in forms))
-        cleared = columns if conv.has_one_tap else memory
+        cleared = columns if conv.is_direct else memory
         clear = partial(cleared.fill, 0) if image.size < padded.size or conv.has_surplus else None
         columns, matrices = (
             each.reshape((*each.shape[:3], math.prod(positions)), copy=False)
@@ -315,6 +332,19 @@ def _windows(op: Conv, memory: Array, padded: Array, positions: Sequence[int]) -
         sizes, strides = (padded.shape[2], *op.window.size), (channel, *taps)
     shape = (*padded.shape[:2], *sizes, *positions)
     return np.ndarray(shape, padded.dtype, memory, 0, (*images, *strides, *moves))
+
+
+def _tap_calls(op: Conv, x: Array, positions: Block, columns: Array) -> Calls:
+    """Fill the columns, which have the spatial axes of `positions`, one tap at a time."""
+    channels, size = x.shape[2], op.window.size
+    depth = (*size, channels) if op.channels_last else (channels, *size)
+    windows = columns.reshape((*x.shape[:2], *depth, *columns.shape[3:]), copy=False)
+    if op.channels_last:
+        windows = np.moveaxis(windows, 2 + len(size), 2)
+    yield partial(columns.fill, 0)
+    inside = tuple(slice(0, dim) for dim in x.shape[3:])
+    for tap, at, source in tap_ranges(op.window, positions, inside):
+        yield partial(assign, indexed(x, ..., *source), indexed(windows, ..., *tap, *at))
 
 
 def _merged(image: Array) -> Array | None:

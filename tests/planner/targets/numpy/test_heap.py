@@ -18,6 +18,7 @@ from tests.support.kernels import PLACEMENTS, bind_placed, need_malloc_counter, 
 ALLOWANCE = 96 << 10
 IMAGE, LAST, MATRIX, ROW = (1, 8, 96, 128), (1, 96, 128, 8), (320, 320), (1, 100_000)
 SAME, HALVING, POINT = Window.of((3, 3), padding=1), Window.of((2, 2), stride=2), Window.of((1, 1))
+DILATED = Window((3, 3), (1, 1), (6, 6), (6, 6), (6, 6))
 EPILOGUE = {"scale": True, "bias": True, "addend": True, "activation": ops.Gelu()}
 INDICES = np.arange(100_000, dtype=np.int32) % 320
 
@@ -53,6 +54,8 @@ CASES = {
     "outer product": (MatMul(), (320, 1), (1, 320)),
     "conv": (Conv(SAME, **EPILOGUE), IMAGE, (8, 8, 3, 3), (8,), (8,), IMAGE),
     "conv nhwc": (Conv(SAME, channels_last=True), LAST, (8, 3, 3, 8)),
+    "dilated conv": (Conv(DILATED), (1, 32, 16, 16), (16, 32, 3, 3)),
+    "deep conv": (Conv(SAME), (1, 256, 6, 6), (128, 256, 3, 3)),
     "depthwise": (Conv(SAME, groups=8), IMAGE, (8, 1, 3, 3)),
     "pointwise": (Conv(POINT, addend=True), IMAGE, (8, 8, 1, 1), IMAGE),
     "conv transpose": (ConvTranspose(SAME, (0, 0)), IMAGE, (8, 8, 3, 3)),

@@ -93,6 +93,30 @@ def test_conv_matches_onnx_runtime(seed):
     check_in_either_layout(rng, Conv, x, weights, product, window=window, groups=groups)
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_conv_with_a_wide_dilation(seed):
+    rng = np.random.default_rng(seed)
+    rank, groups, channels = (int(pick(rng, [1, 2, 3])) for _ in range(3))
+    dilations = tuple(rng.integers(7, 12, rank).tolist())
+    before, after = (tuple(rng.integers(0, 14, rank).tolist()) for _ in range(2))
+    size, strides = (3, 2, 1)[:rank], random_window(rng, rank).strides
+    window = Window(size, strides, dilations, before, after)
+    x = whole_numbers(rng, 2, groups * channels, *random_spatial(rng, window))
+    weights = whole_numbers(rng, groups * 2, channels, *size)
+    product = onnx_runtime("Conv", x, weights, group=groups, **attributes(window))
+    check_in_either_layout(rng, Conv, x, weights, product, window=window, groups=groups)
+
+
+def test_a_convs_scratch_does_not_grow_with_its_dilation():
+    def least(dilation):
+        spread = (dilation, dilation)
+        op = Conv(Window((3, 3), (1, 1), spread, spread, spread))
+        x, weights = np.ones((1, 64, 33, 33), np.float32), np.ones((8, 64, 3, 3), np.float32)
+        return kernel_for(node_for(op, x, weights)[0]).contract.least_scratch_bytes
+
+    assert least(36) <= least(1)
+
+
 @pytest.mark.parametrize("stride", [1, 2])
 @pytest.mark.parametrize("seed", range(4))
 def test_depthwise_conv_in_many_blocks(stride, seed):
