@@ -83,7 +83,7 @@ def locate(plan: MemoryPlan, tensor: Tensor) -> Place:
         if amount % itemsize:
             raise Fault(f"has the elements of {name} misaligned")
         # An axis of one element or none reaches no byte, but its stride is still handed on.
-        if abs(amount) > _LARGEST_AMOUNT:
+        if abs(fixed(amount)) > _LARGEST_AMOUNT:
             raise Fault(f"has {name} at an offset or a stride that no address can hold")
     is_on_heap = buffer.space is Space.HEAP
     if kind.dtype.is_object and not is_on_heap:
