@@ -23,6 +23,11 @@ HOST_NAME = "model"
 
 def model_files(memory: MemoryPlan, name: str) -> dict[str, str]:
     """Everything that `cc *.c` needs, by file name."""
+    if memory.boundary.caller_inputs != memory.boundary.caller_outputs:
+        raise VerificationError(
+            "the plan has only its inputs or only its outputs in the caller's memory, "
+            "which the C API can't express. Compile the model again."
+        )
     name = identifier(name)
     tables = _tables(name, memory)
     tables.add("run_calls", chain(run_stages(memory), delivery_stages(memory)))

@@ -33,14 +33,18 @@ def run_stages(memory: MemoryPlan, places: Places | None = None) -> Iterator[Sta
     for index, (node, step) in enumerate(zip(memory.graph.nodes, memory.steps, strict=True)):
         if step.skipped or not any(result.type.nbytes for result in node.results):
             continue
-        scratch, arena = (_bytes_of(memory, each) for each in (step.scratch, step.body_arena))
+        kernel = kernel_for(node)
+        # The verifier bounds a scratch from below only by what the contract asks for.
+        uses_scratch = kernel.contract.scratch_bytes or kernel.contract.wanted_scratch_bytes
+        scratch = _bytes_of(memory, step.scratch if uses_scratch else None)
+        arena = _bytes_of(memory, step.body_arena)
         bound = Bound(
             [placed(operand_of(memory, tensor)) for tensor in node.operands],
             [placed(operand_of(memory, tensor)) for tensor in node.results],
             scratch and placed(scratch),
             [partial(_body_stages, body, arena and placed(arena)) for body in step.bodies],
         )
-        yield Stage(f"{index}: {node.label}", list(kernel_for(node).calls(bound)))
+        yield Stage(f"{index}: {node.label}", list(kernel.calls(bound)))
 
 
 def _body_stages(

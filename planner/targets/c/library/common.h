@@ -14,7 +14,8 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(__AVX2__) && defined(__FMA__) && !defined(KERNELS_PORTABLE)
+/* Without optimisation every vector gets a slot of its own, and the frames would pass 1 KiB. */
+#if defined(__AVX2__) && defined(__FMA__) && defined(__OPTIMIZE__) && !defined(KERNELS_PORTABLE)
 #define KERNELS_AVX2 1
 #define LANES 8
 #else

@@ -17,5 +17,5 @@ ${output_cases}
 int ${name}_run(void *arena, void *state)
 {
     const struct memory memory = {arena, state, &${name}_weights, NULL, NULL};
-    return can_run(arena, state) ? execute(run_calls, &memory) : 2;
+    return are_usable(arena, state) ? execute(run_calls, &memory) : 2;
 }

@@ -3,7 +3,7 @@ static int is_usable(const void *memory, size_t bytes, size_t alignment)
     return bytes == 0 || (memory != NULL && (uintptr_t)memory % alignment == 0);
 }
 
-static int can_run(const void *arena, const void *state)
+static int are_usable(const void *arena, const void *state)
 {
     return is_usable(arena, ${NAME}_ARENA_BYTES, ${NAME}_ARENA_ALIGN) &&
            is_usable(state, ${NAME}_STATE_BYTES, ${NAME}_ARENA_ALIGN);

@@ -5,6 +5,8 @@ import re
 import shlex
 import subprocess
 from dataclasses import replace
+from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,9 @@ import pytest
 import planner
 from ir.ops.movement import Gather
 from ir.ops.normalisation import Softmax
+from passes.plan import PlannedBuffer, Space
+from passes.verify import verify
+from planner.targets import find_target
 from planner.targets.c.generate import model_files
 from planner.targets.c.sources import library_files
 from planner.targets.c.syntax import commented, float_literal, identifier
@@ -56,7 +61,8 @@ def symbols(folder):
 
 
 @pytest.mark.parametrize(
-    ("path", "level"), [("portable", "-O0"), ("portable", "-O3"), ("tuned", "-O3"), ("arm", "-Os")]
+    ("path", "level"),
+    [("portable", "-O0"), ("portable", "-O3"), ("tuned", "-O0"), ("tuned", "-O3"), ("arm", "-Os")],
 )
 def test_every_kernel_is_clean_c99_with_small_frames_and_no_heap(path, level, tmp_path):
     for name, text in library_files("m", [file.stem for file in LIBRARY.glob("*.c")]).items():
@@ -145,6 +151,35 @@ def test_a_users_file_is_never_replaced(tmp_path):
         planner.export(scaled(2), tmp_path / "model.c")
 
 
+def test_an_interrupted_export_never_leaves_a_mixture_that_compiles(tmp_path, monkeypatch):
+    def contents(folder):
+        return {path.name: path.read_text() for path in folder.iterdir()}
+
+    def rename(draft, destination):
+        if next(renames) == fatal:
+            raise KeyboardInterrupt
+        return real_rename(draft, destination)
+
+    old, new, real_rename = scaled(2), scaled(3, io="caller"), Path.replace
+    files = planner.export(new, tmp_path / "new").files
+    for fatal in range(len(files) + 1):
+        planner.export(old, folder := tmp_path / str(fatal))
+        before, renames = contents(folder), count()
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Path, "replace", rename)
+            planner.export(new, folder)
+        if contents(folder) != before:
+            assert "Export it again" in shell("! cc -fsyntax-only model.c 2>&1", folder)
+        planner.export(new, folder)
+        assert contents(folder) == contents(tmp_path / "new")
+
+
+def test_no_name_makes_a_public_function_clash_with_a_private_one():
+    folders = (LIBRARY.glob("*.h"), LIBRARY.with_name("templates").iterdir())
+    text = "".join(file.read_text() for folder in folders for file in folder)
+    assert re.findall(r"\b[a-z]\w*_(?:run|run_io|reset|input|output|weights)\(", text) == []
+
+
 def test_a_saved_plan_exports_the_same_files(tmp_path):
     (source := tmp_path / "net.tflite").write_bytes(small_network())
     options = ("--target", "c", "--budget", "min")
@@ -190,6 +225,27 @@ def test_no_code_is_made_for_a_view_that_leaves_its_memory(change, io):
     memory = scaled(2, io=io).memory
     edited = replace(memory, views={**memory.views, "xy": replace(memory.views["xy"], **change)})
     with pytest.raises(planner.VerificationError, match="xy is misaligned, or reaches outside"):
+        model_files(edited, "model")
+
+
+def test_scratch_that_a_kernel_never_asked_for_is_left_alone():
+    source = graph("a: float32[2,8], b: float32[8,8]", "y = MatMul(a, b)\nreturn y")
+    plan = planner.compile(source, target="c")
+    memory, end = plan.memory, plan.arena_bytes
+    edited = replace(
+        memory,
+        arena_bytes=end + 8,
+        buffers=(*memory.buffers, PlannedBuffer("spare", Space.ARENA, 8, end, 0, 1)),
+        steps=(replace(memory.steps[0], scratch=len(memory.buffers)),),
+    )
+    verify(edited, find_target("c"))
+    assert model_files(edited, "model")["model.c"] == model_files(memory, "model")["model.c"]
+
+
+def test_the_api_needs_inputs_and_outputs_on_the_same_side():
+    memory = scaled(2).memory
+    edited = replace(memory, boundary=replace(memory.boundary, caller_inputs=True))
+    with pytest.raises(planner.VerificationError, match="only its inputs or only its outputs"):
         model_files(edited, "model")
 
 

@@ -260,6 +260,30 @@ def partial_sums(cases):
     cases.op(Finish(MatMul(bias=True), summed), totals, bias, constant=(1,), result=result)
 
 
+def empty_operands(cases):
+    """Results that have elements, from operands that have none."""
+    window, rowless = Window.of((3, 3), padding=2), cases.floats(1, 0, 4, 3)
+    for constant in ((), (1,)):
+        for x, weights, groups in [
+            (rowless, cases.floats(20, 3, 3, 3), 1),
+            (rowless, cases.floats(3, 3, 3, 1), 3),
+            (cases.floats(1, 4, 4, 0), cases.floats(20, 3, 3, 0), 1),
+        ]:
+            cases.op(Conv(window, groups, True), x, weights, constant=constant)
+        cases.op(MatMul(), cases.floats(2, 7, 0), cases.floats(2, 0, 20), constant=constant)
+    one, weights, result = (Quantisation((s,), (z,)) for s, z in ((0.1, 9), (0.01, 0), (0.7, -3)))
+    for op, *shapes in [
+        (Conv(window, 1, True), (1, 0, 4, 3), (20, 3, 3, 3)),
+        (Conv(window, 3, True), (1, 4, 0, 3), (3, 3, 3, 1)),
+        (Conv(window, 1, True), (1, 4, 4, 0), (20, 3, 3, 0)),
+        (MatMul(), (5, 0), (0, 20)),
+    ]:
+        values = (cases.integers(np.int8, *shape) for shape in shapes)
+        cases.op(op, *values, constant=(1,), quantised=(one, weights), result=result)
+    cases.op(Pad((0, 1, 0, 0), (0, 2, 1, 0), value=7), rowless)
+    cases.op(Concat(1), rowless, cases.floats(1, 2, 4, 3), rowless)
+
+
 def tflite_operators(cases):
     models = {case: tflm_cases.case_model(case) for case in tflm_cases.CASES}
     for case in quantised_cases.CASES:
@@ -276,6 +300,7 @@ FAMILIES = (
     movement,
     statistics,
     partial_sums,
+    empty_operands,
     tflite_operators,
 )
 

@@ -1,0 +1,2 @@
+/* ${banner} */
+#error "The export of ${name} was interrupted. Export it again."
