@@ -10,7 +10,7 @@ import numpy as np
 from ir.dims import fixed_shape
 from ir.dtypes import Array
 from ir.graph import Node
-from ir.ops.spatial import ConvTranspose, split_image
+from ir.ops.spatial import ConvTranspose, Window, split_image
 from passes.target import Contract, any_strides
 from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.images import (
@@ -128,15 +128,34 @@ class _Transposed:
         taps = taps.reshape((*images, *sizes, *x.shape[3:]), copy=False)
         if last:
             taps = np.moveaxis(taps, 2 + window.rank, 2)
-        ranges = list(tap_ranges(window, sources, block[2:]))
-        is_disjoint = all(window.reach(axis) <= n for axis, n in enumerate(window.strides))
-        if not is_disjoint or sum(math.prod(extents(r[1])) for r in ranges) < sums[0, 0, 0].size:
-            yield partial(sums.fill, 0)
-        for tap, at, falls in ranges:
-            source = indexed(taps, ..., *tap, *at)
-            part = indexed(sums, ..., *falls)
-            if is_disjoint:
-                yield from copy_calls(source, part)
-            else:
-                yield partial(np.add, part, source, part)
+        yield from _scatter_calls(window, taps, sources, block[2:], sums)
         yield from finish.calls(sums, (*block[:2], slice(None), *block[2:]), spare)
+
+
+def _scatter_calls(
+    window: Window, taps: Array, sources: Block, positions: Block, sums: Array
+) -> Calls:
+    """Add up `taps`, whose last axes are the window's and then the sources', where they fall."""
+    is_disjoint = all(window.reach(axis) <= n for axis, n in enumerate(window.strides))
+    if 0 < math.prod(extents(sources)) < math.prod(window.size):
+        # Taps and sources can trade places, and each call then adds a whole window.
+        spatial = range(3, 3 + window.rank)
+        taps = taps.transpose(0, 1, 2, *(axis + window.rank for axis in spatial), *spatial)
+        axes = zip(sources, window.strides, fixed_shape(window.before), strict=True)
+        origins = (at.start * stride - before for at, stride, before in axes)
+        positions = tuple(
+            slice(at.start - origin, at.stop - origin)
+            for at, origin in zip(positions, origins, strict=True)
+        )
+        counts, sources = extents(sources), tuple(slice(0, n) for n in window.size)
+        none = (0,) * window.rank
+        window = Window(counts, window.dilations, window.strides, none, none)
+    ranges = partial(tap_ranges, window, sources, positions)
+    if not is_disjoint or sum(math.prod(extents(r[1])) for r in ranges()) < sums[0, 0, 0].size:
+        yield partial(sums.fill, 0)
+    for tap, at, falls in ranges():
+        source, part = indexed(taps, ..., *tap, *at), indexed(sums, ..., *falls)
+        if is_disjoint:
+            yield from copy_calls(source, part)
+        else:
+            yield partial(np.add, part, source, part)

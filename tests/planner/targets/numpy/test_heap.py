@@ -59,6 +59,7 @@ CASES = {
     "depthwise": (Conv(SAME, groups=8), IMAGE, (8, 1, 3, 3)),
     "pointwise": (Conv(POINT, addend=True), IMAGE, (8, 8, 1, 1), IMAGE),
     "conv transpose": (ConvTranspose(SAME, (0, 0)), IMAGE, (8, 8, 3, 3)),
+    "overlap-add": (ConvTranspose(Window.of((1024,), stride=256), (0,)), (1, 8, 20), (8, 1, 1024)),
     "max pool": (Pool("max", SAME), IMAGE),
     "average pool": (Pool("average", HALVING, channels_last=True), LAST),
 }
