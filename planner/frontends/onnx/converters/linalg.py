@@ -1,8 +1,9 @@
-"""Matrix products."""
+"""Matrix products and determinants."""
 
 from ir.dtypes import DType
 from ir.graph import Tensor
 from ir.op import Op, require
+from ir.ops.determinant import Determinant
 from ir.ops.elementwise import Add, Mul
 from ir.ops.linalg import MatMul
 from planner.frontends.onnx.builder import Builder
@@ -43,6 +44,11 @@ def gemm(node: Context, g: Builder) -> Tensor:
     if c and beta:
         y = g.apply(Add(), y, g.broadcast(_scaled(g, g.cast(c, dtype), beta), y.type.shape))
     return g.cast(y, a.type.dtype)
+
+
+@converts("Det")
+def det(node: Context, g: Builder) -> Tensor:
+    return g.apply(Determinant(), node.operand(0))
 
 
 def _scaled(g: Builder, x: Tensor, factor: float) -> Tensor:

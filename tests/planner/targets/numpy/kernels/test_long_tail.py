@@ -12,6 +12,7 @@ from benchmarks.heap import call_counted, heap_growth
 from ir.dtypes import DType
 from ir.errors import InputError
 from ir.ops import math
+from ir.ops.determinant import Determinant
 from ir.ops.elementwise import Sigmoid, Tanh
 from ir.ops.generators import Range
 from ir.ops.indexing import GatherElements, GatherND, ScatterElements, ScatterND, UpdateCache
@@ -62,6 +63,8 @@ CASES = {
     "round": (math.Round(), IMAGE),
     "mod": (math.Mod(), IMAGE, floats(128)),
     "bitcast": (math.Bitcast(DType.INT32), IMAGE),
+    "determinants": (Determinant(), floats(5000, 3, 3)),
+    "determinant": (Determinant(), floats(150, 150) / 8),
     "range": (Range(100_000, 5, -3),),
     "quantise": (QuantiseLinear(DType.INT8), IMAGE, floats(8, 1, 1), ZERO),
     "dequantise": (DequantiseLinear(DType.FLOAT32), BYTES, floats(400), ZERO),
