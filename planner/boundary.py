@@ -8,6 +8,7 @@ import numpy as np
 from ir.builder import constant_tensor
 from ir.errors import InputError
 from ir.graph import Graph, State, Tensor
+from ir.names import brief
 from ir.rewrite import Names
 from ir.validate import validate
 from planner.options import Options, did_you_mean
@@ -46,7 +47,13 @@ def _with_state(graph: Graph, pairs: tuple[tuple[str, str], ...]) -> Graph:
 
 def _find(name: str, role: str, tensors: Iterable[Tensor]) -> Tensor:
     by_name = {tensor.name: tensor for tensor in tensors}
-    if name not in by_name:
-        hint = did_you_mean(str(name), by_name) or " Check the name against the model."
-        raise InputError(f"the model has no {role} named {name}.{hint}")
-    return by_name[name]
+    if name in by_name:
+        return by_name[name]
+    # A name that was copied from a summary or a report must work too.
+    shown = [each for each in by_name if brief(each) == name]
+    if len(shown) == 1:
+        return by_name[shown[0]]
+    if shown:
+        raise InputError(f"{name} fits several {role}s. Give one in full, such as {shown[0]}.")
+    hint = did_you_mean(str(name), by_name) or " Check the name against the model."
+    raise InputError(f"the model has no {role} named {name}.{hint}")

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from ir.names import brief
 from planner.sizes import format_exact_size, format_size
 
 if TYPE_CHECKING:
@@ -29,9 +30,8 @@ def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
         rows.append(("on the heap", ", ".join(outside[:5]) + more))
     if memory.steps:
         step = memory.peak_step
-        rows.append(
-            ("peak", f"step {step} of {len(memory.steps)}: {memory.graph.nodes[step].label}")
-        )
+        label = brief(memory.graph.nodes[step].label)
+        rows.append(("peak", f"step {step} of {len(memory.steps)}: {label}"))
     if memory.tiling:
         rows += _tiling_rows(memory.tiling)
     return rows

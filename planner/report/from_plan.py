@@ -8,6 +8,7 @@ from typing import Protocol
 
 from ir.dims import Shape, lower, upper
 from ir.graph import Graph, Tensor
+from ir.names import brief
 from passes.liveness import last_reads
 from passes.plan import Decision, MemoryPlan, Space
 from passes.settings import Technique
@@ -27,7 +28,6 @@ from planner.report.model import (
     Share,
     TiledSpan,
     Use,
-    brief,
 )
 from planner.report.shapes import clipped, runs_of, with_faces
 from planner.sizes import format_size

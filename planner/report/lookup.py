@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from ir.errors import InputError
 from ir.graph import Tensor
+from ir.names import brief
 from planner.options import did_you_mean
-from planner.report.model import Chart, Report, brief
+from planner.report.model import Chart, Report
 from planner.sizes import format_size
 
 

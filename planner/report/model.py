@@ -1,6 +1,5 @@
 """What a report says, as plain data. Entries, blocks and steps refer to each other by index."""
 
-import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from enum import StrEnum
@@ -9,14 +8,6 @@ from typing import NamedTuple
 
 from passes.plan import Space
 from passes.settings import Technique
-
-# TFLite's converter names a tensor by joining those of every operator that it fused.
-_FUSED_NAMES = re.compile(r";[^\s\[,()]{20,}")
-
-
-def brief(text: str) -> str:
-    """With each run of fused names cut down to its first."""
-    return _FUSED_NAMES.sub(";...", text)
 
 
 class Kind(StrEnum):

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ir.names import brief
 from planner.report.comparison import Comparison
-from planner.report.model import brief
 
 
 class Section(NamedTuple):

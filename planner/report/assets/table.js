@@ -103,10 +103,17 @@ function selectBestMatch() {
   if (best) goToEntry(best);
 }
 
+/** The whole row selects, but not while its text is being picked for copying. */
+function selectClickedRow({ target }) {
+  const row = shownRows[target.closest("tr")?.sectionRowIndex];
+  if (row && !target.closest("button") && getSelection().isCollapsed) goToEntry(row.entry);
+}
+
 function startTable() {
   const search = byId("search");
   search.addEventListener("input", () => choose({ query: search.value.trim().toLowerCase() }));
   search.addEventListener("keydown", (event) => event.key === "Enter" && selectBestMatch());
+  table.tBodies[0].addEventListener("click", selectClickedRow);
   allSteps.addEventListener("change", () => showTable());
   watch(["chart", "query", "isDark"], () => showTable());
   watch(["step"], () => allSteps.checked || showTable());

@@ -36,9 +36,17 @@ const formatCount = (number, noun) => `${formatNumber(number)} ${noun}${number =
 const UNITS = [[2 ** 40, "TiB"], [2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"], [1, "B"]];
 const unitFor = (nbytes) => UNITS.find(([size]) => Math.abs(nbytes) >= size) ?? UNITS.at(-1);
 
+// Ties round as Python's do, so that the page's sizes agree with its sentences and the terminal.
+const sizeFormat = new Intl.NumberFormat("en-US", {
+  minimumFractionDigits: 2,
+  maximumFractionDigits: 2,
+  roundingMode: "halfEven",
+  useGrouping: false,
+});
+
 function formatSize(nbytes) {
   const [size, unit] = unitFor(nbytes);
-  return `${size === 1 ? nbytes : (nbytes / size).toFixed(2)} ${unit}`;
+  return `${size === 1 ? nbytes : sizeFormat.format(nbytes / size)} ${unit}`;
 }
 
 function formatExactSize(nbytes) {

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import planner
+from ir.names import brief
 from passes.plan import Space
 from planner.report.findings import describe_change, findings, refusals_at_peak
 from planner.report.from_plan import plan_report
-from planner.report.model import Kind, Use, brief
+from planner.report.model import Kind, Use
 from planner.report.savings import measure_savings
 from planner.reporter import with_savings
 from tests.support.graphs import graph
@@ -173,3 +174,15 @@ def test_wording():
     changes = [describe_change(*pair) for pair in [(8, 8), (8, 2), (1000, 1025), (4, 10), (0, 5)]]
     assert changes == ["the same", "-75%", "+2.5%", "2.5x", "+5 B"]
     assert brief("net/Relu;net/BatchNorm;net/Conv2D[0:4] is a;b") == "net/Relu;...[0:4] is a;b"
+
+
+def test_a_shortened_name_can_be_kept_unless_it_fits_several():
+    builder, fused = planner.Builder(), ";net/BatchNorm;net/Conv2D"
+    value = builder.input("x", (4,))
+    for name in (f"a{fused}", f"b{fused}1", f"b{fused}2", "y"):
+        value = builder.sigmoid(value, name=name)
+    source = builder.build(value)
+    kept = planner.compile(source, keep=["a;..."]).memory.graph.kept
+    assert [tensor.name for tensor in kept] == [f"a{fused}"]
+    with pytest.raises(planner.InputError, match=f"fits several tensors.*b{fused}1"):
+        planner.compile(source, keep=["b;..."])

@@ -4,7 +4,8 @@ import pytest
 
 import planner
 from planner.report.from_plan import plan_report
-from tests.support.needs import need_module, need_program
+from planner.sizes import format_size
+from tests.support.needs import ROOT, need_module, need_program
 from tests.support.reports import (
     AWKWARD_NAMES,
     LIFETIMES,
@@ -288,3 +289,17 @@ def test_the_comparison_page(visit, tmp_path):
     expect(page.locator("body")).to_contain_text(f"{AWKWARD_NAMES[1]} is built inside")
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_click_anywhere_in_a_row_selects_it(visit):
+    page = visit(skip_plan())
+    row = page.locator("#live tbody tr").last
+    row.locator("td").nth(1).click()
+    expect(row).to_have_class("selected")
+
+
+def test_sizes_round_as_they_do_in_the_terminal(visit):
+    sizes = [0, 1023, 1024, 1152, 1408, 16_000, -16_000, (1 << 20) - 1, 9 << 17, 5 << 40]
+    script = (ROOT / "planner" / "report" / "assets" / "text.js").read_text()
+    shown = visit(skip_plan()).evaluate(f"all => {{{script}; return all.map(formatSize)}}", sizes)
+    assert shown == list(map(format_size, sizes))
