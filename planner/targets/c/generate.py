@@ -40,8 +40,12 @@ def model_files(memory: MemoryPlan, name: str) -> dict[str, str]:
     else:
         cases = ("\n".join(_cases(memory, each)) for each in (inputs, outputs))
         run = filled("arena.c", name, input_cases=next(cases), output_cases=next(cases))
+    declarations = filled(f"{io}.h", name)
+    if kept := memory.graph.kept:
+        declarations += filled("kept.h", name, count=len(kept))
+        run += filled("kept.c", name, cases="\n".join(_cases(memory, kept, optional=True)))
     return {
-        f"{name}.h": _header(memory, name, filled(f"{io}.h", name)),
+        f"{name}.h": _header(memory, name, declarations),
         f"{name}.c": tables.source([name, f"{name}_weights"], filled("reset.c", name) + run),
         f"{name}_weights.h": _weights_header(name, tables.weights),
         f"{name}_weights.c": _weights_source(name, tables.weights),
@@ -74,9 +78,10 @@ def _tables(name: str, memory: MemoryPlan) -> Tables:
 
 def _header(memory: MemoryPlan, name: str, entry_points: str) -> str:
     graph = memory.graph
+    groups = {"INPUT": graph.inputs, "OUTPUT": graph.outputs, "KEPT": graph.kept}
     tensors = [
         _tensor_macros(f"{name.upper()}_{role}_{index}", tensor)
-        for role, group in (("INPUT", graph.inputs), ("OUTPUT", graph.outputs))
+        for role, group in groups.items()
         for index, tensor in enumerate(group)
     ]
     return filled(
@@ -111,9 +116,12 @@ def _checks(name: str, role: str, tensors: Sequence[Tensor]) -> Iterator[str]:
         yield f"    if (!{role}s || !{usable}) return 2;"
 
 
-def _cases(memory: MemoryPlan, tensors: Sequence[Tensor]) -> Iterator[str]:
+def _cases(memory: MemoryPlan, tensors: Sequence[Tensor], optional: bool = False) -> Iterator[str]:
+    """An optional tensor has no case unless it is in the arena."""
     for index, tensor in enumerate(tensors):
         place = operand_of(memory, tensor)
+        if optional and place.base != Memory(Space.ARENA):
+            continue
         if place.base != Memory(Space.ARENA) or not place.is_dense:
             raise VerificationError(
                 f"{tensor.name} is not a dense part of the arena. Compile the model again."

@@ -27,7 +27,9 @@ _SYSTEM_HEADERS = frozenset((
 
 def identifier(name: str) -> str:
     """A prefix for a model's files, functions and macros."""
-    word = re.sub(r"[^A-Za-z0-9_]+", "_", name).strip("_")[:_LONGEST_NAME]
+    # Dropping other scripts' letters would give two models one name, and one set of files.
+    spelled = "".join(f"u{ord(c):04x}" if c.isalnum() and not c.isascii() else c for c in name)
+    word = re.sub(r"[^A-Za-z0-9_]+", "_", spelled).strip("_")[:_LONGEST_NAME]
     if not word or word[0].isdigit() or word.lower() in _SYSTEM_HEADERS or word.endswith("intrin"):
         return f"model_{word}".rstrip("_")
     return word

@@ -112,12 +112,40 @@ def test_models_from_any_folders_link_into_one_program(tmp_path):
     assert printed == "0 0 0 210 2 2 2 1"
 
 
+def test_kept_tensors_can_be_read_after_a_run(tmp_path):
+    body = "a = Neg(x)\nb = Add(a, a)\ny = Mul(b, b)\nreturn y, x"
+    plan = planner.compile(graph("x: float32[2]", body), target="c", io="caller", keep=["x", "a"])
+    planner.export(plan, tmp_path)
+    (tmp_path / "main.c").write_text("""
+        #include <stdio.h>
+        #include "model.h"
+        int main(void) {
+            static double arena[16];
+            float x[2] = {1, 3}, y[2], same[2];
+            const void *inputs[] = {x};
+            void *outputs[] = {y, same};
+            int status = model_run_io(arena, NULL, inputs, outputs);
+            const float *a = model_kept(arena, 1);
+            printf("%d %g %g %g ", status, a[1], y[1], same[1]);
+            printf("%d %d ", MODEL_KEPT_COUNT, MODEL_KEPT_1_BYTES);
+            printf("%d %d", !model_kept(arena, 0), !model_kept(arena, 2));
+            return 0;
+        }
+    """)
+    assert shell(f"cc -std=c99 {WARNINGS} *.c -lm && ./a.out", tmp_path) == "0 -3 36 3 2 8 1 1"
+
+
 @pytest.mark.parametrize("name", [*HOSTILE, "9lives", "../up", "math", "", "n" * 400])
 def test_any_name_gives_valid_c_inside_the_folder(name, tmp_path):
     done = planner.export(scaled(2, name or "x"), tmp_path / "out", name=name)
     assert {path.parent for path in done.files} == {tmp_path / "out"}
     assert done.figures["name"] == identifier(name) and done.notes
     shell(f"cc -std=c99 {WARNINGS} -DKERNELS_PORTABLE -fsyntax-only -Iout out/*.c", tmp_path)
+
+
+def test_names_in_other_scripts_stay_distinct():
+    names = ("猫", "犬", "größe", "my-net")
+    assert list(map(identifier, names)) == ["u732b", "u72ac", "gru00f6u00dfe", "my_net"]
 
 
 @pytest.mark.parametrize("text", [*HOSTILE, "/*/", "**//", "???/", "*" * 300 + "/"])
@@ -177,7 +205,7 @@ def test_an_interrupted_export_never_leaves_a_mixture_that_compiles(tmp_path, mo
 def test_no_name_makes_a_public_function_clash_with_a_private_one():
     folders = (LIBRARY.glob("*.h"), LIBRARY.with_name("templates").iterdir())
     text = "".join(file.read_text() for folder in folders for file in folder)
-    assert re.findall(r"\b[a-z]\w*_(?:run|run_io|reset|input|output|weights)\(", text) == []
+    assert re.findall(r"\b[a-z]\w*_(?:run|run_io|reset|input|output|kept|weights)\(", text) == []
 
 
 def test_a_saved_plan_exports_the_same_files(tmp_path):
