@@ -12,7 +12,9 @@ def parse_size(text: str) -> int:
     """`256KiB` and `64k` count in 1024s, and `1.5 MB` in 1000s. Part of a byte is dropped."""
     match = _SIZE.fullmatch(text.lower().replace("_", ""))
     if match is None or ("." in match[1] and not match[2]):
-        raise InputError(f"{text!r} is not a size. Give whole bytes, or a unit: 256KiB, 1.5MB, 64k.")
+        raise InputError(
+            f"{text!r} is not a size. Give whole bytes, or a unit: 256KiB, 1.5MB, 64k."
+        )
     number, prefix, suffix = match.groups()
     base: int = 1000 if suffix == "b" else 1024
     return int(Fraction(number) * base ** ("kmgt".index(prefix) + 1 if prefix else 0))

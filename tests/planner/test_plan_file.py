@@ -12,7 +12,7 @@ import pytest
 import planner
 from planner.runtime.feeds import seeded_feeds
 from tests.support.mutations import ROUNDS, mutated_text
-from tests.support.needs import ROOT
+from tests.support.needs import ROOT, need_program
 from tests.support.random_graphs import random_model
 
 FIXTURES = ROOT / "tests/fixtures"
@@ -50,6 +50,14 @@ def test_a_file_of_each_released_format_opens_whole(name):
     np.testing.assert_allclose(outputs["flat"], [0.7, 1, 1.5, 2.2], rtol=1e-6)
     np.testing.assert_allclose(outputs["blurred"].ravel(), [2.5, 6, 12.75, 22.5], rtol=1e-6)
     np.testing.assert_allclose(runtime.run(FEEDS)["y"], [5.9, 2, -2, 5.4], rtol=1e-6)
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("format*_*.plan")), ids=lambda p: p.name)
+def test_released_plans_with_tiling_overlap_and_control_flow_still_run(path):
+    plan = planner.load(path)
+    if plan.target == "c":
+        need_program("cc")
+    assert planner.check(plan, seeded_feeds(plan)).tensors > 0
 
 
 def test_a_loaded_plan_saves_the_same_bytes_and_computes_the_same(tmp_path):
