@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ir.errors import BudgetError
+from ir.names import brief
 from passes.plan import MemoryPlan, Space, TiledRegion, Tiling
 from passes.settings import Settings, Technique
 from passes.target import Target
@@ -55,7 +56,7 @@ def budget_error(
     movable = {name for name, _ in held} if target.takes_caller_io else set()
     lines += (f"  {remedy}" for remedy in _remedies(plan, movable, settings))
     lines.append(f"  --budget {size}, which is met")
-    return BudgetError("\n".join(lines))
+    return BudgetError(brief("\n".join(lines)))
 
 
 def _held_at_peak(plan: MemoryPlan) -> list[tuple[str, int]]:
@@ -89,5 +90,5 @@ def _remedies(plan: MemoryPlan, held: set[str], settings: Settings) -> list[str]
         remedies.append(f"turning techniques back on: leave out --without {names}")
     extra = plan.tiling.extra_share if plan.tiling else 0
     if settings.uses(Technique.TILING) and extra >= settings.max_recompute / 2:
-        remedies.append(f"a --max-recompute above {settings.max_recompute:g}")
+        remedies.append(f"a --max-recompute above {settings.max_recompute * 100:g}%")
     return remedies

@@ -83,6 +83,15 @@ def test_a_budget_that_cannot_be_met_says_what_was_reached_and_what_would_help(g
     assert f"--budget {smallest.arena_bytes}" in message
 
 
+def test_the_refusal_spells_names_and_options_as_the_command_line_takes_them():
+    builder = planner.Builder()
+    result = builder.relu(builder.input("x", (64,)), name="net/Relu;net/BatchNorm;net/Conv2D")
+    with pytest.raises(BudgetError) as refusal:
+        planner.compile(builder.build(result), budget=8, max_recompute=0)
+    assert "net/Relu;..." in str(refusal.value) and "Conv2D" not in str(refusal.value)
+    assert "--max-recompute above 0%" in str(refusal.value)
+
+
 def test_without_tiling_a_budget_is_only_a_check(graph):
     untiled = planner.compile(graph).arena_bytes
     assert planner.compile(graph, budget="min", without=["tiling"]).arena_bytes == untiled
