@@ -159,24 +159,29 @@ def matmul_calls(a: Array, b: Array, sums: Array, scratch: Array) -> Calls:
     widens_a, widens_b = a.dtype != sums.dtype, b.dtype != sums.dtype
     share = scratch.size // (widens_a + widens_b) // ALIGNMENT * ALIGNMENT
     lines = share // (max(a.shape[-1], 1) * sums.itemsize)
-    rows, columns = sums.shape[-2:]
-    rows, columns = (
-        min(rows, lines) if widens_a else rows,
-        min(columns, lines) if widens_b else columns,
-    )
-    for batch in blocks(sums.shape[:-2], lines // max(rows * widens_a, columns * widens_b, 1)):
-        for down, across in tiles(sums.shape[-2:], (rows, columns)):
-            room = Scratch(scratch)
-            factors = _factors(a, b, (*batch, down, across))
-            left, right = (
-                each if each.dtype == sums.dtype else _take_like(room, each, sums.dtype)
-                for each in factors
-            )
-            # The same rows serve every strip of columns.
-            if across.start == 0:
-                yield from copy_calls(factors[0], left)
-            yield from copy_calls(factors[1], right)
-            yield partial(np.matmul, left, right, sums[*batch, down, across])
+    height, width = sums.shape[-2:]
+    rows = min(height, lines) if widens_a else height
+    columns = min(width, lines) if widens_b else 0
+    for batch in blocks(sums.shape[:-2], lines // max(rows * widens_a, columns, 1)):
+        for (down,) in tiles((height,), (rows,)):
+            room, out = Scratch(scratch), sums[*batch, down]
+            narrow, right = _factors(a, b, (*batch, down, _ALL))
+            left = _take_like(room, narrow, sums.dtype) if widens_a else narrow
+            yield from copy_calls(narrow, left)
+            if columns:
+                strip = _take_like(room, right[..., :columns], sums.dtype)
+                yield partial(_by_strips, left, right, strip, out)
+            else:
+                yield partial(np.matmul, left, right, out)
+
+
+def _by_strips(a: Array, b: Array, strip: Array, sums: Array) -> None:
+    """One call for all the strips, since a small scratch makes thousands of them."""
+    for start in range(0, b.shape[-1], strip.shape[-1]):
+        across = slice(start, start + strip.shape[-1])
+        wide = strip[..., : b.shape[-1] - start]
+        wide[...] = b[..., across]
+        np.matmul(a, wide, sums[..., across])
 
 
 def _factors(a: Array, b: Array, block: Block) -> tuple[Array, Array]:
