@@ -30,6 +30,8 @@ def compile_command(
     plan = plan_of(source, options)
     seconds = time.perf_counter() - started
     if output is not None:
+        for data_file in plan.model.data_files:
+            refuse_overwriting(data_file, output)
         plan.save(output)
     if as_json:
         say_json(summary_json(plan, seconds))

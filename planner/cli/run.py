@@ -48,6 +48,9 @@ def run_command(
         if given is not None and output is not None:
             refuse_overwriting(given, output)
     plan = plan_of(source, options)
+    if output is not None:
+        for data_file in plan.model.data_files:
+            refuse_overwriting(data_file, output)
     feeds = seeded_feeds(plan, seed) if inputs is None else read_npz(inputs, plan.inputs, "input")
     runtime = Runtime(plan)
     started = time.perf_counter()

@@ -20,3 +20,5 @@ class Model:
     are views of one are not stored again in a plan file."""
     path: Path | None = None
     """The file that an export must not replace unasked. A plan file doesn't record it."""
+    data_files: tuple[Path, ...] = ()
+    """The other files that its weights were read from, which no command may replace either."""

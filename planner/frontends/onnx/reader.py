@@ -46,4 +46,4 @@ def read_onnx(source: Path | onnx.ModelProto, dims: Mapping[str, Dim], evaluate:
     }
     outputs = scope.convert_graph(model.graph, inputs)
     graph = builder.build(text(model.graph.name) or "main", tuple(inputs.values()), outputs)
-    return Model(graph)
+    return Model(graph, data_files=tensors.data_files)

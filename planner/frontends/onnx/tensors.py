@@ -50,6 +50,10 @@ class TensorReader:
         self._copy_up_to = MOST_COPIED_BYTES
         self.read_bytes = 0
 
+    @property
+    def data_files(self) -> tuple[Path, ...]:
+        return tuple(map(self._locate, self._files))
+
     def read(self, proto: onnx.TensorProto | onnx.SparseTensorProto, name: str) -> Tensor:
         try:
             if isinstance(proto, onnx.SparseTensorProto):

@@ -11,6 +11,7 @@ import planner
 from ir.dims import symbol
 from ir.errors import GraphError, InputError, LimitError, UnsupportedError
 from tests.support.onnx_graphs import assert_like_peer, imported, parsed, run_planned
+from tests.support.runs import command
 
 WEIGHTS = np.arange(64 * 64, dtype=np.float32).reshape(64, 64)
 X = np.float32([1, 2, 3, 4])
@@ -76,6 +77,33 @@ def test_external_data_is_mapped(tmp_path):
     value = imported(path).nodes[0].operands[1].value
     np.testing.assert_array_equal(value, WEIGHTS.T)
     assert owner(value) is not None
+
+
+@pytest.mark.parametrize("name", ["compile", "run"])
+def test_no_command_replaces_a_models_data_file(tmp_path, name):
+    (tmp_path / "w.bin").write_bytes(WEIGHTS.tobytes())
+    path = saved(with_external(linear(), "w.bin"), tmp_path)
+    result = command(name, str(path), "-o", str(tmp_path / "w.bin"))
+    assert result.status == 2 and "would be lost" in result.err
+    assert (tmp_path / "w.bin").read_bytes() == WEIGHTS.tobytes()
+
+
+def test_unaligned_external_data_is_copied_once_and_not_on_each_run(tmp_path):
+    model = parsed(
+        """g (float[1,64] x, bool c) => (float y) {
+            a = MatMul(x, w)
+            y = If<
+                then_branch = t () => (float p) { p = MatMul(a, w) },
+                else_branch = e () => (float q) { q = Identity(a) }
+            >(c)
+        }""",
+        w=WEIGHTS,
+    )
+    (tmp_path / "w.bin").write_bytes(bytes(1) + WEIGHTS.tobytes())
+    plan = planner.compile(saved(with_external(model, "w.bin", offset=1), tmp_path))
+    nodes = [node for graph in plan.memory.graph.walk() for node in graph.nodes]
+    weights = [each.value for node in nodes for each in node.operands if each.is_constant]
+    assert [each.flags.aligned for each in weights] == [True, True]
 
 
 def test_gigabytes_of_external_weights_are_planned_without_being_read(tmp_path):
