@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from ir.dtypes import DType
+from ir.errors import UnsupportedError
 from ir.graph import Tensor
 from ir.op import Op
 from ir.ops import elementwise as e
 from ir.ops.integer import DequantiseLinear, IntegerMatMul, QuantiseLinear
-from ir.ops.normalisation import LayerNorm
+from ir.ops.normalisation import LayerNorm, Softmax
 from ir.ops.reduction import Reduce
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context
@@ -18,6 +19,7 @@ from planner.frontends.onnx.converters.quantised import (
     quantise,
     quantise_dynamically,
 )
+from planner.frontends.onnx.converters.spatial import averaged
 from planner.frontends.onnx.registry import converts
 
 DOMAIN = "com.microsoft"
@@ -84,6 +86,21 @@ def qlinear_global_pool(node: Context, g: Builder) -> Tensor:
     rank, is_last = node.operand(0).type.rank, node.flag("channels_last", False)
     mean = Reduce("mean", tuple(range(2 - is_last, rank - is_last)))
     return _stored(node, g, g.apply(mean, _real(node, g, 0)), 3)
+
+
+@converts("QLinearAveragePool", domain=DOMAIN)
+def qlinear_average_pool(node: Context, g: Builder) -> Tensor:
+    if node.flag("channels_last", False):
+        raise UnsupportedError("it has channels last. Use the model from before optimisation.")
+    return _stored(node, g, averaged(node, g, _real(node, g, 0)), 3)
+
+
+@converts("QLinearSoftmax", domain=DOMAIN)
+def qlinear_softmax(node: Context, g: Builder) -> Tensor:
+    x = _real(node, g, 0)
+    axis = node.axis(x.type.rank, -1)
+    rows, axis = (g.flatten(x, axis), 1) if node.integer("opset") < 13 else (x, axis)
+    return _stored(node, g, g.reshape(g.apply(Softmax(axis), rows), x.type.shape), 3)
 
 
 @converts("QLinearConcat", domain=DOMAIN)

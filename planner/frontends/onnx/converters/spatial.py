@@ -178,6 +178,11 @@ def col2im(node: Context, g: Builder) -> Tensor:
 
 @converts("AveragePool")
 def average_pool(node: Context, g: Builder) -> Tensor:
+    return averaged(node, g, node.operand(0))
+
+
+def averaged(node: Context, g: Builder, x: Tensor) -> Tensor:
+    """`x`, which has the shape of the node's operand, pooled as its attributes say."""
     stated, window = pool_windows(node)
     op = Pool("average", window)
     if node.flag("count_include_pad", False):
@@ -188,7 +193,7 @@ def average_pool(node: Context, g: Builder) -> Tensor:
                 "ceil_mode takes it past the padding. Export it with explicit pads."
             )
         op = replace(op, counted_before=stated.before, counted_after=stated.after)
-    return g.apply(op, node.operand(0))
+    return g.apply(op, x)
 
 
 @converts("LpPool")

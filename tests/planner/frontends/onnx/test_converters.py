@@ -1,6 +1,7 @@
 """Seeded random uses of operators, against ONNX Runtime or numpy."""
 
 import numpy as np
+import onnx
 import pytest
 
 import planner
@@ -292,6 +293,28 @@ def contrib_cases():
 def test_onnx_runtimes_own_operators(op_type, feeds):
     attributes = {"axis": 1} if op_type == "QLinearConcat" else {}
     assert_like_peer(*one_node(op_type, feeds, domain=CONTRIB, **attributes))
+
+
+@pytest.mark.parametrize("strides", [[1, 1], [2, 3]])
+@pytest.mark.parametrize("counted", [0, 1])
+def test_a_quantised_average_pool(strides, counted):
+    x = small(np.random.default_rng(0), np.uint8, 2, 3, 7, 8)
+    rest = [np.float32(1 / 32), np.uint8(120), np.float32(1 / 30.7), np.uint8(99)]
+    window = {"kernel_shape": [3, 2], "strides": strides, "pads": [1, 0, 1, 1]}
+    assert_like_peer(
+        *one_node(
+            "QLinearAveragePool", [x], rest, domain=CONTRIB, count_include_pad=counted, **window
+        )
+    )
+
+
+@pytest.mark.parametrize("opset", [11, 13])
+def test_a_quantised_softmax(opset):
+    x = small(np.random.default_rng(0), np.uint8, 2, 5, 3)
+    rest = [np.float32(1 / 32), np.uint8(120), np.float32(1 / 256), np.uint8(0)]
+    model, feeds = one_node("QLinearSoftmax", [x], rest, domain=CONTRIB, axis=1)
+    model.graph.node[0].attribute.append(onnx.helper.make_attribute("opset", opset))
+    assert_like_peer(model, feeds)
 
 
 @pytest.mark.parametrize(
