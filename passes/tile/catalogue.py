@@ -60,6 +60,8 @@ class Catalogue:
     def __init__(self, base: Baseline) -> None:
         self.base = base
         self.shelves: dict[int, Shelf] = {}
+        self.met_recompute_cap = False
+        """Whether a region was cut short because it alone would recompute too much."""
         self._visited: set[int] = set()
         self._known: dict[Hashable, tuple[int, list[_Row]]] = {}
         self._counted: set[Hashable] = set()
@@ -131,6 +133,7 @@ class Catalogue:
             pieces += len(entry.pieces.times)
             again = int(entry.pieces.sizes.sum()) - division.cut.length
             products += multiply_accumulates(division.node) * again // division.cut.length
+            self.met_recompute_cap |= products > most_products
             if pieces > _MAX_REGION_PIECES or products > most_products:
                 break
             entries.append(entry)

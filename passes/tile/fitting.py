@@ -14,7 +14,7 @@ from passes.tile.estimate import Costs
 from passes.tile.measure import region_heights
 from passes.tile.probe import Prober
 from passes.tile.rewrite import rewrite
-from passes.tile.search import Allowance, Choice, Search
+from passes.tile.search import Allowance, Cap, Choice, Search
 from passes.tile.trade import budget_error, trade
 
 # Effort is counted in steps allocated, not seconds, so that the result is repeatable.
@@ -42,31 +42,36 @@ def fit(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
     """The fastest plan found within `settings.budget`, or for "min", the smallest."""
     goal = settings.budget if isinstance(settings.budget, int) else None
     best = untiled = _allocated(graph, target, settings)
+    cap = None
     if not untiled.meets(goal) and graph.nodes and settings.uses(Technique.TILING):
         prober = Prober(target, settings)
         base = _baseline(scheduled(graph, target, settings), prober)
-        best = _tiled(base, untiled, goal)
+        best, cap = _tiled(base, untiled, goal)
         if best.options:
             tiling = trade(base, best.options, untiled.size)
             best = replace(best, plan=replace(best.plan, tiling=tiling))
     if goal is not None and best.size > goal:
-        raise budget_error(best.plan, best.size, goal, target, settings)
+        raise budget_error(best.plan, best.size, goal, cap, target, settings)
     return best.plan
 
 
-def _tiled(base: Baseline, untiled: _Trial, goal: int | None) -> _Trial:
-    """Tile once. If that is not enough, tile the pieces of some regions again."""
+def _tiled(base: Baseline, untiled: _Trial, goal: int | None) -> tuple[_Trial, Cap | None]:
+    """Tile once. If that is not enough, tile the pieces of some regions again.
+
+    Also gives the cap that stopped the search, if one did.
+    """
     search = Search(base, Allowance.of(base))
     best = _Fitter(search).fit(untiled, goal)
     if best.meets(goal):
-        return best
+        return best, None
     outer = search.outer_options(best.plan.arena_bytes)
     graph = base.prober.target.lower(rewrite(base.graph, [option.region for option in outer]))
     if not outer or _refused(graph, base.prober.target):
-        return best
+        return best, search.stopped_by
     spent = Costs.total([option.estimate.costs for option in outer])
     inner = Search(_baseline(graph, base.prober), search.allowance.less(spent))
-    return _Fitter(inner, outer).fit(best, goal)
+    best = _Fitter(inner, outer).fit(best, goal)
+    return best, inner.stopped_by or search.stopped_by
 
 
 class _Fitter:

@@ -5,6 +5,7 @@ Lowering the limit step by step gives a series of ever smaller and slower choice
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
 
@@ -38,6 +39,14 @@ class Choice:
         return tuple((option.region.chain.sink, option.row) for option in self.options)
 
 
+class Cap(StrEnum):
+    """One part of an `Allowance`."""
+
+    TIME = "run time"
+    RECOMPUTATION = "recomputation"
+    STEPS = "added steps"
+
+
 @dataclass(frozen=True)
 class Allowance:
     """The most that tiling may add."""
@@ -62,6 +71,8 @@ class Search:
     def __init__(self, base: Baseline, allowance: Allowance) -> None:
         self.base, self.allowance = base, allowance
         self.catalogue = Catalogue(base)
+        self.stopped_by: Cap | None = None
+        """The cap, if any, that kept the last series of choices from going lower."""
 
     def choices(self) -> Iterator[Choice]:
         """By falling peak, until no more can be gained within the allowance."""
@@ -101,15 +112,23 @@ class Search:
         """Whatever goes past its allowance is made dearer, until a choice keeps to them all."""
         costs, allowance = self.base.costs, self.allowance
         product_ns = step_ns = 0.0
+        self.stopped_by = None
         for _ in range(8):
             choice = self._cheapest(limit, product_ns, step_ns)
-            if choice is None or choice.costs.time > allowance.time:
+            if choice is None:
+                self.stopped_by = Cap.RECOMPUTATION if self.catalogue.met_recompute_cap else None
+                return None
+            if choice.costs.time > allowance.time:
+                self.stopped_by = self.stopped_by or Cap.TIME
                 return None
             if choice.costs.multiply_accumulates > allowance.multiply_accumulates:
+                self.stopped_by = Cap.RECOMPUTATION
                 product_ns = max(product_ns * 64, costs.multiply_accumulate_ns * 4)
             elif choice.costs.steps > allowance.steps:
+                self.stopped_by = Cap.STEPS
                 step_ns = max(step_ns * 8, costs.step_ns * 4)
             else:
+                self.stopped_by = None
                 return choice
         return None
 

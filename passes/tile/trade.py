@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from ir.errors import BudgetError
 from ir.names import brief
 from passes.plan import MemoryPlan, Space, TiledRegion, Tiling
-from passes.settings import Settings, Technique
+from passes.settings import Settings
 from passes.target import Target
 from passes.tile.baseline import Baseline
 from passes.tile.catalogue import Option
+from passes.tile.search import Cap
 from passes.tile.timetable import timetable
 
 _MAX_LISTED = 5
@@ -38,7 +39,7 @@ def _described(option: Option) -> TiledRegion:
 
 
 def budget_error(
-    plan: MemoryPlan, size: int, budget: int, target: Target, settings: Settings
+    plan: MemoryPlan, size: int, budget: int, cap: Cap | None, target: Target, settings: Settings
 ) -> BudgetError:
     overhead = size - plan.arena_bytes
     parts = f" ({plan.arena_bytes:,} of arena, {overhead:,} for the runtime)" if overhead else ""
@@ -52,9 +53,11 @@ def budget_error(
         lines += (f"  {nbytes:>12,} bytes  {name}" for name, nbytes in held[:_MAX_LISTED])
         if rest := held[_MAX_LISTED:]:
             lines.append(f"  {sum(n for _, n in rest):>12,} bytes  in {len(rest)} more")
+    if cap:
+        lines.append(f"Finer pieces might need less, but they would pass tiling's cap on {cap}.")
     lines.append("What would help:")
     movable = {name for name, _ in held} if target.takes_caller_io else set()
-    lines += (f"  {remedy}" for remedy in _remedies(plan, movable, settings))
+    lines += (f"  {remedy}" for remedy in _remedies(plan, movable, cap, settings))
     lines.append(f"  --budget {size}, which is met")
     return BudgetError(brief("\n".join(lines)))
 
@@ -69,7 +72,7 @@ def _held_at_peak(plan: MemoryPlan) -> list[tuple[str, int]]:
     return sorted(held, key=lambda each: -each[1])
 
 
-def _remedies(plan: MemoryPlan, held: set[str], settings: Settings) -> list[str]:
+def _remedies(plan: MemoryPlan, held: set[str], cap: Cap | None, settings: Settings) -> list[str]:
     graph, remedies = plan.graph, []
     ends = [
         tensor.name
@@ -88,7 +91,6 @@ def _remedies(plan: MemoryPlan, held: set[str], settings: Settings) -> list[str]
     if settings.without:
         names = ", ".join(sorted(settings.without))
         remedies.append(f"turning techniques back on: leave out --without {names}")
-    extra = plan.tiling.extra_share if plan.tiling else 0
-    if settings.uses(Technique.TILING) and extra >= settings.max_recompute / 2:
+    if cap is Cap.RECOMPUTATION:
         remedies.append(f"a --max-recompute above {settings.max_recompute * 100:g}%")
     return remedies

@@ -83,13 +83,28 @@ def test_a_budget_that_cannot_be_met_says_what_was_reached_and_what_would_help(g
     assert f"--budget {smallest.arena_bytes}" in message
 
 
-def test_the_refusal_spells_names_and_options_as_the_command_line_takes_them():
+def test_the_refusal_shortens_fused_names_and_blames_no_cap_that_was_not_met():
     builder = planner.Builder()
     result = builder.relu(builder.input("x", (64,)), name="net/Relu;net/BatchNorm;net/Conv2D")
     with pytest.raises(BudgetError) as refusal:
         planner.compile(builder.build(result), budget=8, max_recompute=0)
     assert "net/Relu;..." in str(refusal.value) and "Conv2D" not in str(refusal.value)
-    assert "--max-recompute above 0%" in str(refusal.value)
+    assert "cap on" not in str(refusal.value) and "--max-recompute" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("costs", "words"),
+    [
+        ({"max_slowdown": 1.0}, "cap on run time"),
+        ({"line_buffers": False}, "(?s)cap on recomputation.*--max-recompute above 10%"),
+    ],
+)
+def test_the_refusal_names_the_cap_that_stopped_the_search(graph, costs, words):
+    class Capped(Quick):
+        tiling = replace(Quick.tiling, **costs)
+
+    with pytest.raises(BudgetError, match=words):
+        plan_memory(graph, Capped(), Settings(budget=1000, max_recompute=0.1))
 
 
 def test_without_tiling_a_budget_is_only_a_check(graph):
