@@ -146,7 +146,7 @@ class Program:
         return _Stage(tensors, steps, steps.run)
 
     def _bind_native(self, target: Executes, tensors: Tensors) -> Call:
-        memory, before_state_write = tensors.memory, self._hooks.before_state_write
+        memory, hooks = tensors.memory, self._hooks
         execute = target.executor(memory)
         arena = self._arena.typed("uint8", memory.arena_bytes)
         state = self._state.typed("uint8", memory.state_bytes)
@@ -155,8 +155,15 @@ class Program:
 
         def run() -> None:
             read, written = ([tensors[t.name].array for t in each] for each in (inputs, outputs))
-            before_state_write()
-            execute(arena, state, read, written)
+            hooks.before_state_write()
+            steps = range(len(memory.steps))
+            if hooks.before_step is None or hooks.after_step is None:
+                execute(arena, state, read, written, steps)
+                return
+            for index in steps:
+                hooks.before_step(tensors, index)
+                execute(arena, state, read, written, range(index, index + 1))
+                hooks.after_step(tensors, index)
 
         return run
 

@@ -13,9 +13,9 @@ from passes.plan import MemoryPlan
 from planner.plan import Plan
 from planner.targets import find_target
 
-Execute = Callable[[Array, Array, Sequence[Array], Sequence[Array]], None]
-"""Runs every step and updates the state, given the arena's bytes, the state's bytes, and the
-inputs and outputs that stay in the caller's memory."""
+Execute = Callable[[Array, Array, Sequence[Array], Sequence[Array], range], None]
+"""Runs a range of steps, given the arena's bytes, the state's bytes, and the inputs and outputs
+that stay in the caller's memory."""
 
 
 @runtime_checkable

@@ -60,8 +60,7 @@ class Trials:
         tables = Tables(HOST_NAME, 0, len(self.blocks))
         working = (t for t in self.trials if not all(y.is_empty for y in t.bound.results))
         stages = (Stage("", list(kernel_for(t.node).calls(t.bound))) for t in working)
-        tables.add("run_calls", stages)
-        files, weights = hosted(tables)
+        files, weights = hosted(tables, [Stage("", list(stages))])
         sent = [weights, *self.blocks]
         stdin = numbers(len(sent)) + b"".join(numbers(b.size) + b.tobytes() for b in sent)
         done = run_sanitized(files, "c_calls.c", path, stdin)

@@ -1,6 +1,6 @@
 """The C files of one planned model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from ir.dtypes import Array
@@ -8,6 +8,7 @@ from ir.errors import VerificationError
 from ir.graph import Tensor
 from passes.plan import MemoryPlan, Space
 from planner.targets.c import weights as layout
+from planner.targets.c.kernel import Stage
 from planner.targets.c.operands import Memory
 from planner.targets.c.program import delivery_stages, operand_of, reset_stages, run_stages
 from planner.targets.c.sources import filled, library_files
@@ -55,15 +56,17 @@ def model_files(memory: MemoryPlan, name: str) -> dict[str, str]:
 
 def host_files(memory: MemoryPlan) -> tuple[dict[str, str], Array]:
     """The same tables and kernels, with the weights as bytes that the entry point is given."""
-    tables = _tables(HOST_NAME, memory)
-    tables.add("run_calls", run_stages(memory))
-    return hosted(tables)
+    return hosted(_tables(HOST_NAME, memory), run_stages(memory))
 
 
-def hosted(tables: Tables) -> tuple[dict[str, str], Array]:
-    name = tables.name
+def hosted(tables: Tables, steps: Iterable[Stage]) -> tuple[dict[str, str], Array]:
+    name, rows = tables.name, []
+    for index, stage in enumerate(steps):
+        tables.add(f"step{index}", [stage])
+        rows.append(f"    step{index},")
+    entry_point = filled("host.c", name, steps="\n".join(rows))
     files = {
-        f"{name}.c": tables.source([f"{name}_weights"], filled("host.c", name)),
+        f"{name}.c": tables.source([f"{name}_weights"], entry_point),
         f"{name}_weights.h": _weights_header(name, tables.weights),
         **library_files(name, tables.kernels),
     }

@@ -12,8 +12,8 @@ from passes.plan import MemoryPlan
 from planner.targets.c.build import Compiler
 from planner.targets.c.generate import HOST_NAME, host_files
 
-Execute = Callable[[Array, Array, Sequence[Array], Sequence[Array]], None]
-"""Takes the arena, the state, and the caller's inputs and outputs if the plan has any."""
+Execute = Callable[[Array, Array, Sequence[Array], Sequence[Array], range], None]
+"""Takes the arena, the state, the caller's inputs and outputs if any, and the steps to run."""
 
 _BUILT: WeakKeyDictionary[MemoryPlan, dict[Compiler, Execute]] = WeakKeyDictionary()
 _LOCK = threading.Lock()
@@ -33,13 +33,13 @@ def _build(memory: MemoryPlan, compiler: Compiler) -> Execute:
     files, weights = host_files(memory)
     library = _load(compiler.link(files, ["-shared"]))
     entry = library[f"{HOST_NAME}_execute"]
-    entry.argtypes, entry.restype = [ctypes.c_void_p] * 5, ctypes.c_int
+    entry.argtypes, entry.restype = [ctypes.c_void_p] * 5 + [ctypes.c_int] * 2, ctypes.c_int
 
     def execute(
-        arena: Array, state: Array, inputs: Sequence[Array], outputs: Sequence[Array]
+        arena: Array, state: Array, inputs: Sequence[Array], outputs: Sequence[Array], steps: range
     ) -> None:
         regions = (each.ctypes.data for each in (arena, state, weights))
-        if entry(*regions, _pointers(inputs), _pointers(outputs)):
+        if entry(*regions, _pointers(inputs), _pointers(outputs), steps.start, steps.stop):
             raise InputError("a Gather was given an index that is out of range. Check the feeds.")
 
     return execute

@@ -18,6 +18,7 @@ Places = Mapping[Memory, Operand]
 
 
 def run_stages(memory: MemoryPlan, places: Places | None = None) -> Iterator[Stage]:
+    """One for each step."""
     if memory.dims:
         names = ", ".join(each.name for each in memory.dims)
         raise UnsupportedError(f"C code needs fixed shapes. Fix {names} with --dim NAME=N.")
@@ -31,7 +32,9 @@ def run_stages(memory: MemoryPlan, places: Places | None = None) -> Iterator[Sta
         )
 
     for index, (node, step) in enumerate(zip(memory.graph.nodes, memory.steps, strict=True)):
+        label = f"{index}: {node.label}"
         if step.skipped or not any(result.type.nbytes for result in node.results):
+            yield Stage(label, [])
             continue
         kernel = kernel_for(node)
         # The verifier bounds a scratch from below only by what the contract asks for.
@@ -44,7 +47,7 @@ def run_stages(memory: MemoryPlan, places: Places | None = None) -> Iterator[Sta
             scratch and placed(scratch),
             [partial(_body_stages, body, arena and placed(arena)) for body in step.bodies],
         )
-        yield Stage(f"{index}: {node.label}", list(kernel.calls(bound)))
+        yield Stage(label, list(kernel.calls(bound)))
 
 
 def _body_stages(

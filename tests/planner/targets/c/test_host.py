@@ -1,5 +1,7 @@
 """Graphs of every kind behind the runtime: layouts, sharing, control flow and bounded sizes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -52,6 +54,18 @@ def test_images_are_channels_last_between_the_input_and_the_output(options):
     if "budget" not in options:
         assert sum(isinstance(op, Transpose) for op in ops) == 2 + ("keep" in options)
     planner.check(plan, feeds)
+
+
+def test_a_check_finds_a_wrong_tensor_that_the_output_hides():
+    """A softmax ignores a shift, so only the tensor before it shows that the C differs."""
+    source = "constant c: float32[] = {}  a = Add(x, c)  y = Softmax(a, axis=0)  return y"
+    plan, shifted = (
+        planner.compile(graph("x: float32[8]", source.format(shift)), target="c")
+        for shift in (1, 2)
+    )
+    assert planner.check(plan).tensors == 2
+    with pytest.raises(planner.VerificationError, match=r"step 0 \(Add a\) gives a wrong a"):
+        planner.check(replace(plan, memory=shifted.memory))
 
 
 @pytest.mark.parametrize("first", range(0, 60, 20))
