@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 NATIVE := pyproject.toml CMakeLists.txt $(wildcard passes/placement/native/*)
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist worksteal
 
-.PHONY: demo test lint fuzz setup-bench clean
+.PHONY: demo test lint fuzz setup-dev setup-bench clean
 
 # `make demo MODEL=path OPTIONS="--dim n=1"` takes your own model.
 demo: $(VENV)/has-planner
@@ -29,6 +29,10 @@ lint: $(VENV)/has-lint
 fuzz: $(VENV)/has-test
 	FUZZ_ROUNDS=20 $(PYTEST) -k fuzz
 	RANDOM_GRAPHS=20000 $(PYTEST) tests/test_random_graphs.py
+
+# Each install compiles the native search, so this does one for both.
+setup-dev: $(VENV)/has-lint,test
+	@touch $(VENV)/has-lint $(VENV)/has-test
 
 setup-bench: $(VENV)/has-bench
 
