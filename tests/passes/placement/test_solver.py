@@ -1,5 +1,6 @@
 import _thread
 import random
+import signal
 import threading
 from dataclasses import replace
 
@@ -122,7 +123,15 @@ def test_the_time_limit_ends_an_unlimited_search_that_reports_progress():
     assert all(bound <= solution.lower_bound < solution.height <= high for high, bound in reports)
 
 
-def test_another_thread_runs_meanwhile_and_ctrl_c_stops_the_search():
+@pytest.fixture
+def interruptible():
+    """A process that was started in the background inherits an ignored SIGINT."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+def test_another_thread_runs_meanwhile_and_ctrl_c_stops_the_search(interruptible):
     searching = threading.Event()
     thread = threading.Thread(target=lambda: searching.wait() and _thread.interrupt_main())
     thread.start()
