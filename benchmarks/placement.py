@@ -8,7 +8,6 @@ docs/solver.md says where the traces come from.
 
 import argparse
 import json
-import os
 import random
 import statistics
 import sys
@@ -23,12 +22,12 @@ import numpy as np
 import planner
 from benchmarks.placement_peers import executorch_arenas, measure, omnimalloc
 from planner.frontends.lifetimes import read_trace
+from tests.support.needs import DATA
 
 CAPACITY = 1048576
 TIGHT = "ABEFGHIK"
 """The challenging traces whose bound is the capacity."""
 TRACES = ("G_1", "resnet50", "tiny_bert", "bert_base", "pangu_2.6B", "S_1", "Y_1")
-DEFAULT_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 def chosen(options: argparse.Namespace, names: Iterable[str]) -> list[str]:
@@ -166,7 +165,7 @@ def main() -> None:
     parser.add_argument(
         "--data",
         type=Path,
-        default=os.environ.get("PLANNER_DATA", DEFAULT_DATA),
+        default=DATA,
         help="the folder that holds lifetimes/",
     )
     options = parser.parse_args()

@@ -64,9 +64,7 @@ def compile(
     chosen, settings = find_target(options.target), options.settings(progress)
     settings.progress("reading the model")
     if isinstance(source, Plan):
-        changed = {
-            name: low_high for name, *low_high in set(options.dims) - set(source.options.dims)
-        }
+        changed = {name for name, _, _ in set(options.dims) - set(source.options.dims)}
         values = {name: value for name, value in options.dim_values.items() if name in changed}
         model = replace(source.model, graph=narrow_dims(source.model.graph, values))
     else:

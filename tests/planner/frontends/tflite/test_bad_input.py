@@ -1,4 +1,3 @@
-import os
 import struct
 import tracemalloc
 from contextlib import suppress
@@ -8,12 +7,12 @@ import pytest
 
 import planner
 from planner.frontends.tflite.flatbuffer import Table, encode
+from tests.support.mutations import ROUNDS
 from tests.support.tflm import export_bytes, import_model, open_file
 from tests.support.tflm_builder import TfliteBuilder, options
 from tests.support.tflm_cases import CASES, case_model
 from tests.support.tflm_models import CONTROL_FLOW, branches, small_network
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1"))
 AWKWARD = (0, 1, -1, 2, 3, -2, 7, 255, 1 << 16, (1 << 31) - 1, -(1 << 31))
 
 
