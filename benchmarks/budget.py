@@ -19,7 +19,7 @@ from benchmarks.budget_plot import Panel, Point, plot
 from benchmarks.heap import call_counted, heap_growth
 from benchmarks.onnx_suite import fastest, model_feeds, peer_session
 from benchmarks.tflm_suite import print_row
-from planner.files import write_atomically
+from planner.formats.files import write_atomically
 from tests.support.tflm import model_path, random_inputs, run_tflm
 
 BUDGETS = 6

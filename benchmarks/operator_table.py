@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 
 from benchmarks.conformance import node_cases, outcomes
-from planner.files import write_atomically
+from planner.formats.files import write_atomically
 from planner.frontends.onnx.registry import built_in_converters
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "operators.md"

@@ -21,7 +21,7 @@ import numpy as np
 
 import planner
 from benchmarks.placement_peers import executorch_arenas, measure, omnimalloc
-from planner.frontends.lifetimes import read_trace
+from planner.formats.lifetimes import read_trace
 from tests.support.needs import DATA
 
 CAPACITY = 1048576

@@ -37,7 +37,7 @@ class Symbol:
 
 
 @dataclass(frozen=True)
-class Call:
+class Applied:
     """A factor that is not a polynomial."""
 
     function: Literal["floordiv", "min", "max"]
@@ -54,7 +54,7 @@ class Call:
         return f"{self.function}({self.left}, {self.right})"
 
 
-Monomial = tuple[Symbol | Call, ...]
+Monomial = tuple[Symbol | Applied, ...]
 
 
 @dataclass(frozen=True, repr=False)
@@ -160,12 +160,12 @@ def product(dims: Iterable[Dim]) -> Dim:
 
 def minimum(left: Dim, right: Dim) -> Dim:
     low, high = bounds(left - right)
-    return left if high <= 0 else right if low >= 0 else _factor(Call("min", left, right))
+    return left if high <= 0 else right if low >= 0 else _factor(Applied("min", left, right))
 
 
 def maximum(left: Dim, right: Dim) -> Dim:
     low, high = bounds(left - right)
-    return right if high <= 0 else left if low >= 0 else _factor(Call("max", left, right))
+    return right if high <= 0 else left if low >= 0 else _factor(Applied("max", left, right))
 
 
 def floordiv(dividend: Dim, divisor: Dim) -> Dim:
@@ -233,7 +233,7 @@ def fixed_shape(shape: Iterable[Dim]) -> tuple[int, ...]:
     return tuple(map(fixed, shape))
 
 
-def _substitute_factor(factor: Symbol | Call, values: Mapping[str, Dim]) -> Dim:
+def _substitute_factor(factor: Symbol | Applied, values: Mapping[str, Dim]) -> Dim:
     if isinstance(factor, Symbol):
         return values[factor.name] if factor.name in values else _factor(factor)
     apply = FUNCTIONS[factor.function]
@@ -256,13 +256,13 @@ def _exact_quotients(
 def _canonical_quotient(dividend: Dim, divisor: Dim) -> Dim:
     """One form for `(n - 1) // 4 + 1`, `(n + 3) // 4` and `((n + 1) // 2 + 1) // 2`."""
     if isinstance(divisor, Expr) or divisor < 0:
-        return _factor(Call("floordiv", dividend, divisor))
+        return _factor(Applied("floordiv", dividend, divisor))
     constant = dict(_terms(dividend)).get((), 0)
     match _terms(dividend - constant):
-        case [([Call("floordiv", inner, int(first))], 1)] if first > 0:
+        case [([Applied("floordiv", inner, int(first))], 1)] if first > 0:
             return floordiv(inner + constant * first, first * divisor)
     whole = constant // divisor
-    return whole + _factor(Call("floordiv", dividend - whole * divisor, divisor))
+    return whole + _factor(Applied("floordiv", dividend - whole * divisor, divisor))
 
 
 def _polynomial_quotient(dividend: Dim, divisor: Dim) -> Dim:
@@ -294,7 +294,7 @@ def _terms(dim: Dim) -> tuple[tuple[Monomial, int], ...]:
     return dim.terms if isinstance(dim, Expr) else (((), operator.index(dim)),)
 
 
-def _factor(factor: Symbol | Call) -> Dim:
+def _factor(factor: Symbol | Applied) -> Dim:
     low, high = factor.bounds
     return low if low == high else Expr((((factor,), 1),))
 

@@ -1,6 +1,8 @@
-"""Tensors' names as people are shown them."""
+"""Names as people are shown them, and as they mistype them."""
 
+import difflib
 import re
+from collections.abc import Iterable
 
 # TFLite's converter names a tensor by joining those of every operator that it fused.
 _FUSED_NAMES = re.compile(r";[^\s\[,()]{20,}")
@@ -9,3 +11,11 @@ _FUSED_NAMES = re.compile(r";[^\s\[,()]{20,}")
 def brief(text: str) -> str:
     """With each run of fused names cut down to its first."""
     return _FUSED_NAMES.sub(";...", text)
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest of the known names, with a leading space; or nothing."""
+    names = list(known)
+    close = difflib.get_close_matches(name, names, n=3)
+    close = close or [each for each in names if name.lower() in each.lower()][:3]
+    return f" Did you mean {' or '.join(close)}?" if close else ""

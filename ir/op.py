@@ -16,7 +16,7 @@ OPS: dict[str, type["Op"]] = {}
 """Every operator class, by the name that the text form gives it."""
 
 
-class Stage(NamedTuple):
+class SumStep(NamedTuple):
     """One step of a sum taken in pieces: an operator, and which of the node's operands it reads."""
 
     op: "Op"
@@ -75,11 +75,11 @@ class Op:
         """The axes that it sums over and can take a range at a time."""
         return ()
 
-    def partial(self, operands: Types, first: bool, last: bool) -> Stage:
+    def partial(self, operands: Types, first: bool, last: bool) -> SumStep:
         """Adds one range to the totals, which it takes as a last operand unless it is first."""
         raise NotImplementedError
 
-    def finish(self, operands: Types, result: TensorType) -> Stage | None:
+    def finish(self, operands: Types, result: TensorType) -> SumStep | None:
         """Makes the result from the totals, its first operand. None if they are the result."""
         return None
 

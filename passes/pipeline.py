@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from ir.errors import UnsupportedError
 from ir.graph import Graph
 from ir.rewrite import bottom_up
-from passes.allocate import allocate
-from passes.fuse import fuse
+from passes.allocate.search import allocate
 from passes.plan import MemoryPlan
+from passes.rewrite.dead_code import remove_dead_code
+from passes.rewrite.fuse import fuse
 from passes.settings import Settings, Technique
-from passes.simplify import remove_dead_code
 from passes.target import Target, contract_of
 from passes.tile import fit
 from passes.verify import verify

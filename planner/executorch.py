@@ -7,7 +7,7 @@ from typing import Any
 
 from ir.errors import MissingToolError
 from passes.placement import DEFAULT_NODES, Buffer, Problem
-from planner.solver import solve_problem
+from planner.api.solve import solve_problem
 
 __all__ = ["memory_planning_pass", "plan_memory"]
 

@@ -8,23 +8,27 @@ from typing import Any
 from ir.ops import op_classes as _op_classes
 from ir.ops.spatial import Window as Window
 
-# Their operators are made by passes, targets and registrations, not by hand.
-_INTERNAL_FAMILIES = {"custom", "opaque_calls", "partial", "reordered"}
-
-_PUBLIC = {
-    name: op
-    for name, op in _op_classes().items()
-    if op.__module__.startswith("ir.ops.")
-    and op.__module__.removeprefix("ir.ops.") not in _INTERNAL_FAMILIES
-}
+# A name here is promised for ever, so those that only importers and passes make stay out.
+_PUBLIC = """
+    Abs Acos Acosh Add And ArgReduce Asin Asinh Atan Atanh Bitcast Broadcast Cast Ceil
+    ChannelAffine Clip Concat Conv ConvTranspose Cos Cosh Cumulative DequantiseLinear Determinant
+    DimValues Div Elu Equal Erf Exp Expm1 Floor Fourier Frames Gather GatherElements GatherND Gelu
+    Greater GreaterOrEqual HardSigmoid HardSwish Identity If IntegerConv IntegerMatMul IsNaN
+    JoinText LayerNorm Leading LeakyRelu Less LessOrEqual Log Log1p Loop MatMul Max Min Mod Mul Neg
+    NonZero Not Opaque Or PRelu Pad Pool Pow QuantiseLinear Range Reciprocal Recurrent Reduce Relu
+    ReplaceNaN Requantise Reshape Resize RoiAlign Round Rsqrt Scan ScatterElements ScatterND
+    SequenceLstm ShiftLeft ShiftRight Sigmoid Sign Silu Sin Sinh Slice Softmax Softplus Softsign
+    Split Sqrt SquaredDifference Sub SuppressBoxes Svdf Tan Tanh TopK Transpose TruncatedMod
+    UnitLength UpdateCache Where Xor
+"""
 __all__ = ["Window"]
-__all__ += sorted(_PUBLIC)
+__all__ += _PUBLIC.split()
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _PUBLIC:
+    if name not in __all__:
         raise AttributeError(f"there is no operator {name}; see dir(planner.ops)")
-    return _PUBLIC[name]
+    return _op_classes()[name]
 
 
 def __dir__() -> list[str]:

@@ -11,11 +11,8 @@ import inspect
 import typer
 
 import planner
-from ir.ops import op_classes
-from passes.plan import Decision, MemoryPlan, PlannedBuffer, Step, TiledRegion, Tiling, View
 from passes.settings import Technique
 from planner.cli.app import app
-from planner.options import Options
 from tests.support.needs import ROOT
 
 # Classes whose constructors and other members are the passes' business.
@@ -60,12 +57,8 @@ def api_lines():
             yield from class_lines(name, value)
         elif callable(value):
             yield from parameters(name, value)
-    yield from (f"ops.{name}" for name in planner.ops.__all__)
-    # Saved files spell out operators and plans field by field, public or not.
-    records = (MemoryPlan, PlannedBuffer, Step, View, Decision, Tiling, TiledRegion, Options)
-    for op in (*op_classes().values(), planner.ops.Window, *records):
-        if op.__module__.startswith(("ir.", "passes.", "planner.")):
-            yield from parameters(f"saved {op.__name__}", op)
+    for name in planner.ops.__all__:
+        yield from parameters(f"ops.{name}", getattr(planner.ops, name))
     executorch = importlib.import_module("planner.executorch")
     for name in ("memory_planning_pass", "plan_memory"):
         yield from parameters(f"executorch.{name}", getattr(executorch, name))

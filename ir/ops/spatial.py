@@ -5,9 +5,9 @@ from typing import Literal
 
 from ir.cuts import Cut, Reach
 from ir.dims import Dim, Shape, fixed, product, upper
-from ir.op import Op, Stage, Types, element_count, require, require_count
+from ir.op import Op, SumStep, Types, element_count, require, require_count
 from ir.ops.elementwise import Unary
-from ir.ops.epilogue import Product, has_float_totals
+from ir.ops.linalg import Product, has_float_totals
 from ir.ops.partial import Finish, PartialSum, total_dtype
 from ir.ops.views import resized
 from ir.types import TensorType
@@ -281,9 +281,9 @@ class Pool(Op):
         axes = _spatial_axes(x.rank, self.channels_last)
         return tuple(Cut(x.static_shape[axis], (Reach(axis),)) for axis in axes)
 
-    def partial(self, operands: Types, first: bool, last: bool) -> Stage:
+    def partial(self, operands: Types, first: bool, last: bool) -> SumStep:
         axes = tuple(_spatial_axes(operands[0].rank, self.channels_last))
-        return Stage(PartialSum(axes, carried=not first), (0,))
+        return SumStep(PartialSum(axes, carried=not first), (0,))
 
-    def finish(self, operands: Types, result: TensorType) -> Stage | None:
-        return Stage(Finish(self, operands), ())
+    def finish(self, operands: Types, result: TensorType) -> SumStep | None:
+        return SumStep(Finish(self, operands), ())

@@ -5,10 +5,10 @@ from itertools import accumulate
 
 from ir.graph import Graph, Node, Tensor
 from ir.op import JoinOp, ViewOp
-from passes.allocate import Arrangement
-from passes.liveness import last_reads
+from passes.allocate.liveness import last_reads
+from passes.allocate.search import Arrangement
+from passes.allocate.share import geometry
 from passes.plan import Space
-from passes.share import geometry
 from passes.target import Accepts, TilingCosts
 from passes.tile.pieces import part_type
 from passes.tile.probe import Prober

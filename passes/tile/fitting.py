@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ir.graph import Graph
-from passes.allocate import Arrangement, allocated, arrange, scheduled
+from passes.allocate.search import Arrangement, allocated, arrange, scheduled
 from passes.plan import MemoryPlan
 from passes.settings import Settings, Technique
 from passes.target import Target

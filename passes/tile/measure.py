@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ir.graph import Graph
-from passes.allocate import Arrangement
+from passes.allocate.search import Arrangement
 from passes.placement import DEFAULT_NODES, Buffer, Gap, Overlap, Problem, place
 
 

@@ -10,7 +10,7 @@ from passes.target import Accepts, Contract
 from passes.verify.places import Fault, Place
 
 
-class Call(NamedTuple):
+class PlacedNode(NamedTuple):
     node: Node
     contract: Contract
     places: Mapping[Tensor, Place]

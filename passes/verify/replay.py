@@ -6,7 +6,7 @@ from ir.errors import VerificationError
 from ir.graph import Node, Tensor
 from passes.plan import MemoryPlan, Space, Step
 from passes.target import Contract, Target
-from passes.verify.kernels import Call
+from passes.verify.kernels import PlacedNode
 from passes.verify.ledger import Footprint, Ledger, Write
 from passes.verify.places import ARENA, Fault, Memory, Place, locate
 
@@ -56,20 +56,20 @@ class _Replay:
 
     def advance(self, node: Node, step: Step) -> None:
         self.step += 1
-        call = Call(node, self.target.contract(node), self.places)
+        placed = PlacedNode(node, self.target.contract(node), self.places)
         for result in node.results:
             self.places[result] = locate(self.plan, result)
         for tensor in (*node.operands, *node.results):
             self._require_live(tensor, self.step)
         if step.skipped:
-            call.require_nothing_to_do()
-            for _, place in call.reads():
+            placed.require_nothing_to_do()
+            for _, place in placed.reads():
                 self._read(place)
         else:
             scratch_bytes = 0 if step.scratch is None else self.plan.buffers[step.scratch].nbytes
-            call.require_runnable(scratch_bytes)
-            self._run_bodies(step, call.contract)
-            self._compute(call, step)
+            placed.require_runnable(scratch_bytes)
+            self._run_bodies(step, placed.contract)
+            self._compute(placed, step)
         for result in node.results:
             self.whole_at[result.name] = self.time
 
@@ -117,9 +117,9 @@ class _Replay:
             except VerificationError as error:
                 raise Fault(f"runs sub-graph {body.graph.name}, where {error}") from None
 
-    def _compute(self, call: Call, step: Step) -> None:
+    def _compute(self, placed: PlacedNode, step: Step) -> None:
         """A kernel reads and writes in any order, so all that it touches must stay apart."""
-        node, reads, writes = call.node, call.reads(), call.writes()
+        node, reads, writes = placed.node, placed.reads(), placed.writes()
         first = writes[0] if writes and writes[0] is self.places[node.results[0]] else None
         written = []
         for index, role in ((step.scratch, "the scratch"), (step.body_arena, "the sub-graphs")):
@@ -137,7 +137,7 @@ class _Replay:
             written.append((first.name, first.memory, first.footprint, self._write(first)))
             for index, place in reads:
                 is_near = place.memory == first.memory and place.footprint.meets(first.footprint)
-                if is_near and not call.may_overlap(index):
+                if is_near and not placed.may_overlap(index):
                     self._read(place)
         for each in written[:-1]:
             self._require_unwritten("writes", *each)

@@ -9,7 +9,7 @@ import typer
 from planner.cli.model_options import ModelOptions, Source, plan_of, takes_model_options
 from planner.cli.output import JsonFlag, say_json, say_rows
 from planner.cli.summary import summary_json, summary_rows
-from planner.files import refuse_overwriting
+from planner.formats.files import refuse_overwriting
 
 
 @takes_model_options
@@ -22,7 +22,7 @@ def compile_command(
     as_json: JsonFlag = False,
 ) -> None:
     """Plan a model's memory, verify the plan, and print its figures."""
-    from planner.plan_file import is_plan_file
+    from planner.formats.plan_file import is_plan_file
 
     if output is not None and not is_plan_file(source):
         refuse_overwriting(source, output)

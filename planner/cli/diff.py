@@ -10,7 +10,7 @@ from ir.errors import InputError
 from planner.cli.model_options import ModelOptions, takes_model_options
 from planner.cli.output import JsonFlag, say, say_json
 from planner.cli.report_source import figures_json, report_of
-from planner.files import refuse_overwriting, write_atomically
+from planner.formats.files import refuse_overwriting, write_atomically
 
 _SOURCE_HELP = "A model, a saved plan, or a solved lifetimes CSV."
 

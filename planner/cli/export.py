@@ -11,7 +11,7 @@ import typer
 from planner.cli.model_options import ModelOptions, Source, plan_of, takes_model_options
 from planner.cli.output import JsonFlag, say, say_json, say_rows
 from planner.cli.summary import summary_json, summary_rows
-from planner.files import refuse_overwriting
+from planner.formats.files import refuse_overwriting
 
 _DEVICE_CAVEAT = (
     "These sizes are for a 64-bit computer with the reference kernels. On a 32-bit device the "
@@ -46,7 +46,7 @@ def export_command(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a planned model for TensorFlow Lite Micro, or as C."""
-    from planner.exporter import OVERWRITE_REMEDY, export
+    from planner.api.export import OVERWRITE_REMEDY, export
 
     if not overwrite:
         for path in filter(None, (output, c_array)):

@@ -14,7 +14,7 @@ from ir.errors import InputError
 from planner.cli.output import progress
 
 if TYPE_CHECKING:
-    from planner.plan import Plan
+    from planner.api.plan import Plan
 
 Source = Annotated[
     Path,
@@ -30,6 +30,9 @@ def _option(flag: str, metavar: str, meaning: str) -> Any:
 class ModelOptions:
     target: Annotated[
         str | None, _option("--target", "NAME", "numpy (default), c, tflm or tflm-reference.")
+    ] = None
+    cpu: Annotated[
+        str | None, _option("--cpu", "NAME", "The processor, such as cortex-m4, for c and tflm.")
     ] = None
     dim: Annotated[
         list[str] | None,
@@ -79,17 +82,18 @@ def takes_model_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def plan_of(source: Path, options: ModelOptions) -> "Plan":
     """A saved plan as it is, unless options ask for another; a model compiled."""
-    from planner.plan import load
-    from planner.plan_file import is_plan_file
+    from planner.api.plan import load
+    from planner.formats.plan_file import is_plan_file
 
     if options == ModelOptions() and is_plan_file(source):
         return load(source)
-    from planner.compiler import compile
+    from planner.api.compile import compile
 
     with progress() as report:
         return compile(
             source,
             target=options.target,
+            cpu=options.cpu,
             dims=dict(map(_dim, options.dim)) if options.dim else None,
             budget=options.budget,
             io=options.io,

@@ -10,7 +10,7 @@ from typing import Annotated, TextIO
 import typer
 
 from ir.errors import InputError
-from planner.printable import printable
+from planner.formats.printable import printable
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
 

@@ -12,7 +12,7 @@ from planner.cli.output import progress, say
 from planner.cli.summary import summary_json
 
 if TYPE_CHECKING:
-    from planner.plan import Plan
+    from planner.api.plan import Plan
     from planner.report.model import Report
 
 ReportSource = Annotated[
@@ -28,10 +28,10 @@ NoReplanFlag = Annotated[
 def report_of(
     source: Path, options: ModelOptions, replan: bool, title: str = ""
 ) -> "tuple[Report, Plan | None]":
-    from planner.frontends.lifetimes import is_lifetimes_file, read_trace
+    from planner.api.show import with_savings
+    from planner.formats.lifetimes import is_lifetimes_file, read_trace
     from planner.report.from_plan import plan_report
     from planner.report.from_trace import trace_report
-    from planner.reporter import with_savings
 
     title = title or source.name
     if is_lifetimes_file(source):

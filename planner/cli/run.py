@@ -9,12 +9,12 @@ import typer
 from ir.errors import InputError
 from planner.cli.model_options import ModelOptions, Source, plan_of, takes_model_options
 from planner.cli.output import progress, say_rows
-from planner.files import refuse_overwriting
-from planner.sizes import format_exact_size
+from planner.formats.files import refuse_overwriting
+from planner.formats.sizes import format_exact_size
 
 if TYPE_CHECKING:
     from ir.dtypes import Array
-    from planner.runtime.runtime import Runtime
+    from planner.runtime.execute.runtime import Runtime
 
 Row = tuple[str, str]
 
@@ -39,10 +39,10 @@ def run_command(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For the seeded inputs.")] = 0,
 ) -> None:
     """Run a model or a plan in its arena."""
-    from planner.runtime.check import check
-    from planner.runtime.feeds import seeded_feeds
-    from planner.runtime.npz import read_npz, write_npz
-    from planner.runtime.runtime import Runtime
+    from planner.runtime.check.compare import check
+    from planner.runtime.check.feeds import seeded_feeds
+    from planner.runtime.execute.npz import read_npz, write_npz
+    from planner.runtime.execute.runtime import Runtime
 
     for given in (source, inputs):
         if given is not None and output is not None:

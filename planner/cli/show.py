@@ -8,7 +8,7 @@ import typer
 from planner.cli.model_options import ModelOptions, takes_model_options
 from planner.cli.output import say
 from planner.cli.report_source import NoReplanFlag, ReportSource, report_of
-from planner.files import refuse_overwriting
+from planner.formats.files import refuse_overwriting
 
 
 @takes_model_options
@@ -31,7 +31,7 @@ def show_command(
     no_replan: NoReplanFlag = False,
 ) -> None:
     """Write a report that says why the arena is this big, and what would help."""
-    from planner.reporter import file_format, write_report
+    from planner.api.show import file_format, write_report
 
     is_page = file_format(output, graph) == "html"
     refuse_overwriting(source, output)

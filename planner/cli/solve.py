@@ -8,8 +8,8 @@ import typer
 
 from ir.errors import VerificationError
 from planner.cli.output import JsonFlag, progress, say, say_json, say_rows
-from planner.files import refuse_overwriting
-from planner.sizes import format_exact_size, parse_size
+from planner.formats.files import refuse_overwriting
+from planner.formats.sizes import format_exact_size, parse_size
 
 if TYPE_CHECKING:
     from passes.placement import Solution
@@ -38,8 +38,8 @@ def solve_command(
     as_json: JsonFlag = False,
 ) -> None:
     """Give offsets to buffers whose lifetimes you already know."""
-    from planner.frontends.lifetimes import read_trace
-    from planner.solver import CapacityError, seconds_allowed, solve_problem
+    from planner.api.solve import CapacityError, seconds_allowed, solve_problem
+    from planner.formats.lifetimes import read_trace
 
     started = time.perf_counter()
     seconds = seconds_allowed(time_limit, nodes)
@@ -103,7 +103,7 @@ def _as_json(solution: "Solution", capacity: int | None, started: float) -> dict
 
 def verify_lifetimes(path: Path, capacity: int | None) -> None:
     from passes.placement.validate import find_violation
-    from planner.frontends.lifetimes import read_trace
+    from planner.formats.lifetimes import read_trace
 
     trace = read_trace(path)
     problem, offsets = trace.problem, trace.offsets()

@@ -4,11 +4,11 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from ir.names import brief
-from planner.sizes import format_exact_size, format_size
+from planner.formats.sizes import format_exact_size, format_size
 
 if TYPE_CHECKING:
     from passes.plan import Tiling
-    from planner.plan import Plan
+    from planner.api.plan import Plan
 
 
 def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
@@ -41,6 +41,7 @@ def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
     memory = plan.memory
     return {
         "target": plan.target,
+        "cpu": plan.cpu,
         "arena_bytes": plan.arena_bytes,
         "lower_bound_bytes": plan.lower_bound_bytes,
         "optimal": plan.optimal,
@@ -57,9 +58,9 @@ def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
 
 
 def _overhead_bytes(plan: "Plan") -> int:
-    from planner.targets import find_target
+    from planner.targets import target_of
 
-    return find_target(plan.target).overhead_bytes(plan.memory.graph)
+    return target_of(plan.options).overhead_bytes(plan.memory.graph)
 
 
 def _tiling_rows(tiling: "Tiling") -> list[tuple[str, str]]:

@@ -8,7 +8,7 @@ import typer
 from ir.errors import InputError
 from planner.cli.output import say
 from planner.cli.solve import verify_lifetimes
-from planner.sizes import format_exact_size, parse_size
+from planner.formats.sizes import format_exact_size, parse_size
 
 
 def verify_command(
@@ -18,9 +18,9 @@ def verify_command(
     ] = None,
 ) -> None:
     """Prove that a saved plan, or a CSV that any tool has solved, is safe."""
-    from planner.frontends.lifetimes import is_lifetimes_file
-    from planner.plan import load
-    from planner.plan_file import is_plan_file
+    from planner.api.plan import load
+    from planner.formats.lifetimes import is_lifetimes_file
+    from planner.formats.plan_file import is_plan_file
 
     if not is_plan_file(path) and is_lifetimes_file(path):
         verify_lifetimes(path, None if capacity is None else parse_size(capacity))

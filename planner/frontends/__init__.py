@@ -12,8 +12,8 @@ from ir.limits import MAX_FILE_BYTES, MAX_TEXT_BYTES, check_limit
 from ir.rewrite import specialise, symbols_in
 from ir.text import looks_like_graph, parse_graph
 from ir.validate import validate
-from planner.files import MOST_COPIED_BYTES, map_file
-from planner.frontends.model import Evaluate, Model
+from planner.formats.files import MOST_COPIED_BYTES, map_file
+from planner.formats.model import Evaluate, Model
 
 if TYPE_CHECKING:
     import onnx

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from passes.plan import Space
+from planner.formats.sizes import format_size
 from planner.report.findings import describe_change
 from planner.report.model import Chart, Entry, Report, Share
-from planner.sizes import format_size
 
 
 @dataclass(frozen=True)

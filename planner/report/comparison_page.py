@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 from html import escape
 
-from planner.printable import one_line
+from planner.formats.printable import one_line
 from planner.report.comparison import Comparison
 from planner.report.model import Report
 from planner.report.page import fill

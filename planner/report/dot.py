@@ -6,10 +6,10 @@ import graphviz
 
 from ir.errors import InputError, MissingToolError
 from passes.plan import Space
-from planner.printable import shorten
+from planner.formats.printable import shorten
+from planner.formats.sizes import format_size
 from planner.report.legend import STYLES
 from planner.report.model import Chart, Entry, Kind, Report
-from planner.sizes import format_size
 
 _PEAK = "#b3300b"
 _KEY = "Tensors with the same buffer number share bytes. A red outline marks what the peak holds."

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from passes.plan import Space
+from planner.formats.sizes import format_size
 from planner.report.model import Chart, Replan, Report, Share, Use
-from planner.sizes import format_size
 
 # A step that needs this share of the peak's bytes is as much in the way as the peak is.
 _NEAR_PEAK = 0.9

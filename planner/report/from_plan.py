@@ -9,12 +9,13 @@ from typing import Protocol
 from ir.dims import Shape, lower, upper
 from ir.graph import Graph, Tensor
 from ir.names import brief
-from passes.liveness import last_reads
+from passes.allocate.liveness import last_reads
+from passes.allocate.share.geometry import extent, is_contiguous
 from passes.plan import Decision, MemoryPlan, Space
 from passes.settings import Technique
-from passes.share.geometry import extent, is_contiguous
-from planner.frontends.model import Model
-from planner.options import Options
+from planner.formats.model import Model
+from planner.formats.options import Options
+from planner.formats.sizes import format_size
 from planner.report.lanes import assign_lanes
 from planner.report.model import (
     Block,
@@ -30,8 +31,7 @@ from planner.report.model import (
     Use,
 )
 from planner.report.shapes import clipped, runs_of, with_faces
-from planner.sizes import format_size
-from planner.targets import find_target
+from planner.targets import target_of
 
 _ON_THE_MAP = (Space.ARENA, Space.STATE)
 _KINDS = {
@@ -73,7 +73,7 @@ def plan_report(plan: Planned, title: str | None = None) -> Report:
         plan.unshared_bytes,
         plan.weight_bytes,
         memory.state_bytes,
-        find_target(plan.options.target).overhead_bytes(memory.graph),
+        target_of(plan.options).overhead_bytes(memory.graph),
     )
     sources = source_tensors(model.graph)
     # A chart adds its sub-graphs to the end of this list, so the loop reaches them too.
@@ -90,6 +90,8 @@ def source_tensors(graph: Graph) -> dict[str, Tensor]:
 
 def _flags(options: Options) -> Iterator[str]:
     yield f"--target {options.target}"
+    if options.cpu:
+        yield f"--cpu {options.cpu}"
     for name, low, high in options.dims:
         yield f"--dim {name}={low}" + (f"..{high}" if high != low else "")
     if (budget := options.budget) is not None:

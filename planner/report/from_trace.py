@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from passes.placement.validate import find_violation
 from passes.plan import PlannedBuffer, Space
-from planner.frontends.lifetimes import Trace
+from planner.formats.lifetimes import Trace
 from planner.report.model import Block, Chart, Entry, Figures, Kind, Report
 from planner.report.shapes import runs_of
 

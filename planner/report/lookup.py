@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 from ir.errors import InputError
 from ir.graph import Tensor
-from ir.names import brief
-from planner.options import did_you_mean
+from ir.names import brief, did_you_mean
+from planner.formats.sizes import format_size
 from planner.report.model import Chart, Report
-from planner.sizes import format_size
 
 
 def find_entry(report: Report, name: str, sources: Mapping[str, Tensor]) -> tuple[Chart, int]:

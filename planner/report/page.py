@@ -8,7 +8,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from planner.printable import one_line
+from planner.formats.printable import one_line
 from planner.report.findings import describe_replan, findings, headlines, refusals_at_peak
 from planner.report.legend import STYLES, TEXTURE_SIZE, styles_in
 from planner.report.model import Chart, Replan, Report, Savings

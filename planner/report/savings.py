@@ -6,10 +6,10 @@ from dataclasses import replace
 from ir.errors import PlannerError
 from passes.plan import MemoryPlan, Space
 from passes.settings import Progress, Technique
-from planner.options import Options
+from planner.formats.options import Options
+from planner.formats.sizes import format_size
 from planner.report.model import Replan, Savings
-from planner.sizes import format_size
-from planner.targets import find_target
+from planner.targets import target_of
 
 Planner = Callable[[Options, Progress], MemoryPlan]
 
@@ -62,7 +62,7 @@ class _Measurer:
         notes = []
         if memory.tiling and options.budget == "min":
             notes.append(f"an estimated {memory.tiling.estimated_slowdown:.2f}x the untiled time")
-        overhead = find_target(options.target).overhead_bytes
+        overhead = target_of(options).overhead_bytes
         if (more := overhead(memory.graph) - overhead(base.graph)) != 0:
             notes.append(f"{format_size(abs(more))} {'more' if more > 0 else 'less'} overhead")
         change = memory.arena_bytes - base.arena_bytes
@@ -109,7 +109,7 @@ def _may_have_helped(technique: Technique, memory: MemoryPlan, options: Options)
         steps = (step for plan in plans for step in plan.steps)
         return any(step.scratch is not None or step.bodies for step in steps)
     if technique in (Technique.FUSION, Technique.DEAD_CODE):
-        return not find_target(options.target).keeps_operators
+        return not target_of(options).keeps_operators
     return True
 
 

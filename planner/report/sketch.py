@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from passes.plan import Space
+from planner.formats.sizes import format_size
 from planner.report.model import Chart, Run
-from planner.sizes import format_size
 
 _ROWS, _COLUMNS, _MARGIN = 12, 64, 11
 _OTHER = "."

@@ -6,11 +6,11 @@ from html import escape
 from itertools import count
 
 from passes.plan import Space
-from planner.printable import shorten
+from planner.formats.printable import shorten
+from planner.formats.sizes import format_exact_size
 from planner.report.legend import OVERLAP, SPARE, STYLES, TEXTURE_SIZE, TILED, styles_in
 from planner.report.model import Chart, Entry, Report, Run
 from planner.report.shapes import outlines
-from planner.sizes import format_exact_size
 
 _WIDTH, _LEFT, _RIGHT = 900, 74, 884
 _INK, _PEAK = "#1b2330", "#b3300b"

@@ -7,14 +7,14 @@ from string import ascii_uppercase
 from rich.cells import cell_len
 
 from passes.plan import Space
-from planner.printable import one_line, shorten
+from planner.formats.printable import one_line, shorten
+from planner.formats.sizes import format_exact_size, format_size
 from planner.report.comparison import Comparison
 from planner.report.findings import describe_replan, findings, headlines, refusals_at_peak
 from planner.report.legend import STYLES
 from planner.report.model import Chart, Entry, Live, Replan, Report, Savings, Share
 from planner.report.sections import comparison_sections
 from planner.report.sketch import sketch
-from planner.sizes import format_exact_size, format_size
 
 _WIDTH = 100
 _MAX_LISTED = 12

@@ -8,10 +8,10 @@ from typing import Protocol, runtime_checkable
 from ir.dtypes import Array
 from ir.errors import InputError, UnsupportedError
 from ir.graph import Graph
-from ir.ops.opaque import Opaque
+from ir.ops.foreign import Opaque
 from passes.plan import MemoryPlan
-from planner.plan import Plan
-from planner.targets import find_target
+from planner.api.plan import Plan
+from planner.targets import target_of
 
 Execute = Callable[[Array, Array, Sequence[Array], Sequence[Array], range], None]
 """Runs a range of steps, given the arena's bytes, the state's bytes, and the inputs and outputs
@@ -40,7 +40,7 @@ def runnable(plan: Plan) -> Plan:
     Offsets are safe only for the kernels that they were verified for.
     """
     require_plan(plan)
-    if plan.target == "numpy" or isinstance(find_target(plan.target), Executes):
+    if plan.target == "numpy" or isinstance(target_of(plan.options), Executes):
         _require_kernels(plan.memory.graph)
         return plan
     if plan not in _replanned:
@@ -51,9 +51,9 @@ def runnable(plan: Plan) -> Plan:
 
 def planned_for_numpy(plan: Plan, *without: str, io: str | None = None) -> Plan:
     # Imported here, since running a saved plan needs none of the passes.
-    from planner.compiler import compile
+    from planner.api.compile import compile
 
-    options = replace(plan.options, target="numpy", budget=None)
+    options = replace(plan.options, target="numpy", cpu=None, budget=None)
     return compile(replace(plan, options=options), without=(*options.without, *without), io=io)
 
 

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from ir.builder import GraphBuilder
+from ir.build.builder import GraphBuilder
 from ir.cuts import Reach
 from ir.dtypes import DType
 from ir.ops.elementwise import Add, Where
@@ -13,9 +13,8 @@ from ir.ops.integer import IntegerConv, IntegerMatMul
 from ir.ops.linalg import MatMul
 from ir.ops.movement import Gather, Pad
 from ir.ops.normalisation import ChannelAffine, LayerNorm, Softmax
-from ir.ops.ordering import ArgReduce
-from ir.ops.reduction import Reduce
-from ir.ops.resize import Resize
+from ir.ops.reduction import ArgReduce, Reduce
+from ir.ops.sampling import Resize
 from ir.ops.spatial import Conv, ConvTranspose, Pool, Window
 from ir.ops.views import Broadcast, Concat, Reshape, Slice, Transpose
 from passes.tile.pieces import constant_part, divide, piece_node

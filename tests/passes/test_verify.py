@@ -11,7 +11,8 @@ from ir.errors import GraphError, VerificationError
 from passes.plan import Space, View
 from passes.target import dense
 from passes.verify import verify
-from planner.targets import find_target
+from planner.formats.options import Options
+from planner.targets import target_of
 from tests.support.graphs import Permissive, graph, planned
 from tests.support.onnx_graphs import parsed
 from tests.support.random_graphs import random_model
@@ -202,7 +203,7 @@ def corrupted(plan, rng):
 
 
 def test_a_random_corruption_is_rejected_or_harmless():
-    rng, target, rejected = random.Random(0), find_target("numpy"), 0
+    rng, target, rejected = random.Random(0), target_of(Options("numpy")), 0
     for seed in range(40):
         model, feeds = random_model(seed)
         plan = planner.compile(model)

@@ -7,8 +7,8 @@ import numpy as np
 
 from ir.dtypes import DType
 from ir.graph import Node
-from ir.ops.reordered import LastResultFirst
-from passes.buffers import align
+from ir.ops.recurrent import LastResultFirst
+from passes.allocate.buffers import align
 from passes.plan import Space
 from planner.targets.c.generate import HOST_NAME, hosted
 from planner.targets.c.kernel import Bound, Stage, kernel_for

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ir.op import JoinOp, ViewOp
 from ir.ops.elementwise import Elementwise
 from ir.text import parse_graph
-from passes.allocate import allocate
+from passes.allocate.search import allocate
 from passes.settings import Settings, Technique
 from passes.target import Boundary, Contract, Target, any_strides
 from passes.verify import verify

@@ -5,7 +5,7 @@ import platform
 
 import numpy as np
 
-from ir.builder import constant_tensor
+from ir.build.builder import constant_tensor
 from ir.graph import Node, Tensor
 from ir.types import TensorType
 from planner.targets.numpy.kernel import kernel_for

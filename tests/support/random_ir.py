@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ir.builder import GraphBuilder
+from ir.build.builder import GraphBuilder
 from ir.dims import lower, symbol
 from ir.dtypes import DType as D
 from ir.dtypes import unpack

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 import planner
+from planner.formats.tflite.file import TfliteFile, tensor_type, type_name
+from planner.formats.tflite.flatbuffer import Table, encode
 from planner.frontends.tflite import read_tflite
-from planner.frontends.tflite.file import TfliteFile, tensor_type, type_name
-from planner.frontends.tflite.flatbuffer import Table, encode
 from tests.support.needs import need_data, need_module
 from tests.support.tflm_builder import operator_code
 

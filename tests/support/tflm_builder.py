@@ -12,8 +12,8 @@ Tensors are indices, and None is an absent operand. Options have the schema's na
 
 import numpy as np
 
-from planner.frontends.tflite.flatbuffer import Table, encode
-from planner.frontends.tflite.schema import enum_values, fields_of
+from planner.formats.tflite.flatbuffer import Table, encode
+from planner.formats.tflite.schema import enum_values, fields_of
 
 SAME, VALID = 0, 1
 RELU, RELU_N1_TO_1, RELU6, TANH = 1, 2, 3, 4

@@ -6,16 +6,16 @@ import random
 import numpy as np
 
 import planner
-from ir.builder import GraphBuilder
+from ir.build.builder import GraphBuilder
 from ir.ops.elementwise import Add, Relu
 from ir.ops.linalg import MatMul
 from ir.ops.movement import Pad
 from ir.ops.reduction import Reduce
-from ir.ops.resize import Resize
+from ir.ops.sampling import Resize
 from ir.ops.spatial import Conv, ConvTranspose, Pool, Window, join_image, split_image
 from ir.ops.views import Concat, Reshape
 from ir.types import Quantisation
-from passes.allocate import arrange
+from passes.allocate.search import arrange
 from passes.settings import Settings
 from passes.tile.baseline import Baseline
 from passes.tile.probe import Prober

@@ -9,14 +9,13 @@ from ir.errors import GraphError, UnsupportedError
 from ir.graph import Graph, Node, Tensor
 from ir.op import Op
 from ir.ops.control import COUNT, If, measured_within
-from ir.ops.generators import DimValues
-from ir.ops.movement import Pad
-from ir.ops.selection import Leading
+from ir.ops.indexing import Leading
+from ir.ops.movement import DimValues, Pad
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Body, Context
 from planner.frontends.onnx.registry import converts
 
-Sizes = tuple[Dim, Dim]
+BranchDims = tuple[Dim, Dim]
 """Of one axis of a result, in the two branches."""
 
 
@@ -56,7 +55,7 @@ def _taking(branch: Body, captures: Sequence[Tensor]) -> Graph:
     return replace(branch.graph, inputs=inputs)
 
 
-def _paired_shapes(then: Graph, otherwise: Graph) -> list[list[Sizes]]:
+def _paired_shapes(then: Graph, otherwise: Graph) -> list[list[BranchDims]]:
     if len(then.outputs) != len(otherwise.outputs):
         counts = f"{len(then.outputs)} and {len(otherwise.outputs)}"
         raise GraphError(f"its branches give {counts} value(s). Check the model.")
@@ -73,7 +72,11 @@ def _paired_shapes(then: Graph, otherwise: Graph) -> list[list[Sizes]]:
 
 
 def _padded(
-    g: Builder, branch: Graph, side: int, shapes: Sequence[Sequence[Sizes]], most: dict[Sizes, int]
+    g: Builder,
+    branch: Graph,
+    side: int,
+    shapes: Sequence[Sequence[BranchDims]],
+    most: dict[BranchDims, int],
 ) -> Graph:
     """The branch with the axes in `most` padded to that, and then their real sizes as outputs."""
     nodes = list(branch.nodes)

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ir.builder import constant_tensor
+from ir.build.builder import constant_tensor
 from ir.dims import Dim, Shape, product, symbol, upper
 from ir.dtypes import Array, DType
 from ir.graph import Graph, Node, Tensor
 from ir.limits import MAX_NODES, check_limit
 from ir.op import Op
 from ir.ops.elementwise import Cast
-from ir.ops.generators import DimValues
-from ir.ops.selection import NonZero
+from ir.ops.indexing import NonZero
+from ir.ops.movement import DimValues
 from ir.ops.views import Broadcast, Concat, Identity, Reshape, Slice, Transpose
 from ir.rewrite import Names
 from ir.types import TensorType

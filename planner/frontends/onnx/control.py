@@ -11,7 +11,7 @@ from ir.errors import GraphError, UnsupportedError
 from ir.graph import Graph, Node, Tensor
 from ir.ops.control import Loop, Scan
 from ir.ops.elementwise import Add, Cast
-from ir.ops.selection import Leading
+from ir.ops.indexing import Leading
 from ir.ops.views import Identity, Slice
 from ir.rewrite import replace_tensors
 from ir.types import TensorType

@@ -7,11 +7,11 @@ from typing import Any
 from onnx import helper
 
 from ir.graph import Tensor
-from planner.custom import is_registered, registered
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context
 from planner.frontends.onnx.registry import Converter, resolves
 from planner.frontends.onnx.structure import text
+from planner.targets.numpy.custom import is_registered, registered
 
 
 @resolves

@@ -15,7 +15,7 @@ from ir.op import Op, ViewOp
 from ir.ops.elementwise import Elementwise
 from ir.ops.views import Broadcast, Identity, Reshape, Slice, Split, Transpose
 from ir.rewrite import symbols_in
-from planner.frontends.model import Evaluate
+from planner.formats.model import Evaluate
 from planner.frontends.onnx.tensors import TensorReader
 
 _FREE_BYTES = 128 << 20

@@ -10,10 +10,10 @@ import onnx
 
 from ir.dims import Dim
 from ir.errors import GraphError, InputError, UnsupportedError
+from ir.names import did_you_mean
 from ir.types import TensorType
 from planner.frontends.onnx.structure import initializers, text
 from planner.frontends.onnx.tensors import dtype_of
-from planner.options import did_you_mean
 
 ITERATIONS = "iterations"
 """The dimension that bounds a Loop whose trip count is known only at run time."""

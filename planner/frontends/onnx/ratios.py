@@ -16,8 +16,7 @@ from ir.dtypes import Array, DType
 from ir.errors import UnsupportedError
 from ir.graph import Node
 from ir.op import Op, ViewOp
-from ir.ops.elementwise import Add, Cast, Div, Mul, Sub
-from ir.ops.math import Ceil, Floor
+from ir.ops.elementwise import Add, Cast, Ceil, Div, Floor, Mul, Sub
 from ir.ops.views import Concat
 from planner.frontends.onnx.symbolic import follow_op, is_small
 

@@ -8,8 +8,9 @@ import onnx
 from ir.dims import Dim
 from ir.errors import GraphError, InputError
 from ir.graph import Tensor
-from planner.files import MOST_COPIED_BYTES, map_file
-from planner.frontends.model import Evaluate, Model
+from planner.formats.files import MOST_COPIED_BYTES, map_file
+from planner.formats.model import Evaluate, Model
+from planner.formats.onnx_wire import Payloads, parse_model
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.folding import Folder
 from planner.frontends.onnx.inputs import input_types
@@ -17,7 +18,6 @@ from planner.frontends.onnx.library import Library, opsets_of
 from planner.frontends.onnx.scope import Scope, Source
 from planner.frontends.onnx.structure import defined_names, text
 from planner.frontends.onnx.tensors import TensorReader
-from planner.frontends.onnx.wire import Payloads, parse_model
 
 
 def read_onnx(source: Path | onnx.ModelProto, dims: Mapping[str, Dim], evaluate: Evaluate) -> Model:

@@ -17,7 +17,7 @@ from ir.errors import UnsupportedError
 from ir.graph import Node
 from ir.op import Op, ViewOp
 from ir.ops import elementwise as e
-from ir.ops.math import Mod
+from ir.ops.elementwise import Mod
 from ir.ops.movement import Gather
 from ir.ops.reduction import Reduce
 from ir.ops.views import Concat

@@ -7,15 +7,15 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from ir.builder import constant_tensor
+from ir.build.builder import constant_tensor
 from ir.dtypes import Array, DType
 from ir.errors import GraphError, InputError, UnsupportedError
 from ir.graph import Tensor
 from ir.limits import MAX_FOLDED_BYTES, check_limit
 from ir.types import TensorType
-from planner.files import MOST_COPIED_BYTES, map_file
+from planner.formats.files import MOST_COPIED_BYTES, map_file
+from planner.formats.onnx_wire import Payloads
 from planner.frontends.onnx.structure import text
-from planner.frontends.onnx.wire import Payloads
 
 
 def _dtypes() -> dict[int, DType]:

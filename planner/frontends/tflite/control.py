@@ -10,23 +10,27 @@ from ir.errors import GraphError
 from ir.graph import Graph, Node, Tensor
 from ir.ops.control import COUNT, If, Loop
 from ir.rewrite import Names, replace_tensors
-from planner.frontends.tflite.scope import Call
+from planner.frontends.tflite.scope import Context
 
 
-def branch(call: Call, bodies: Sequence[Graph], variables: Sequence[Tensor]) -> tuple[Tensor, ...]:
+def branch(
+    context: Context, bodies: Sequence[Graph], variables: Sequence[Tensor]
+) -> tuple[Tensor, ...]:
     """The operator's results, and then the variables' next values."""
-    return call.apply_many(If(*bodies), *call.operands(), *variables)
+    return context.apply_many(If(*bodies), *context.operands(), *variables)
 
 
-def loop(call: Call, bodies: Sequence[Graph], variables: Sequence[Tensor]) -> tuple[Tensor, ...]:
+def loop(
+    context: Context, bodies: Sequence[Graph], variables: Sequence[Tensor]
+) -> tuple[Tensor, ...]:
     """Likewise. The condition is computed before the loop, and again at the end of its body."""
     test, body = bodies
     if len(test.outputs) != 1 + len(variables) or len(body.outputs) != len(body.inputs):
-        raise GraphError(f"the subgraphs of {call.label} have the wrong number of outputs")
-    count = len(call.operands())
+        raise GraphError(f"the subgraphs of {context.label} have the wrong number of outputs")
+    count = len(context.operands())
 
     def tested(values: Sequence[Tensor], names: Names, nodes: list[Node]) -> tuple[Tensor, ...]:
-        condition, *after = _inline(test, values, names, nodes, call.index)
+        condition, *after = _inline(test, values, names, nodes, context.index)
         return (condition, *values[:count], *after)
 
     names, nodes = Names(body.tensors), list(body.nodes)
@@ -35,8 +39,8 @@ def loop(call: Call, bodies: Sequence[Graph], variables: Sequence[Tensor]) -> tu
     op = Loop(
         Graph((iteration, *body.inputs), tuple(nodes), outputs, name=body.name), len(body.inputs)
     )
-    first = tested((*call.operands(), *variables), call.scope.names, call.nodes)
-    return call.apply_many(op, call.literal(np.iinfo(np.int64).max, DType.INT64), *first)
+    first = tested((*context.operands(), *variables), context.scope.names, context.nodes)
+    return context.apply_many(op, context.literal(np.iinfo(np.int64).max, DType.INT64), *first)
 
 
 def _inline(

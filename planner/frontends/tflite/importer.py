@@ -9,10 +9,10 @@ from ir.errors import GraphError
 from ir.graph import Graph, Node, State, Tensor
 from ir.ops.views import Identity
 from ir.types import TensorType
+from planner.formats.tflite.file import ABSENT, TfliteFile
 from planner.frontends.tflite.control import branch, loop
-from planner.frontends.tflite.file import ABSENT, TfliteFile
 from planner.frontends.tflite.operators import convert, convert_to_opaque
-from planner.frontends.tflite.scope import Call, Scope
+from planner.frontends.tflite.scope import Context, Scope
 from planner.frontends.tflite.variables import (
     ACCESSES,
     Key,
@@ -98,64 +98,64 @@ class Frame:
         """Import the operators, and give the subgraph's outputs."""
         subgraph = self.scope.subgraph
         for index in range(len(subgraph.operators)):
-            call = Call(self.scope, index)
-            if not self._convert_stateful(call) and not convert(call):
-                convert_to_opaque(call)
-            self.nodes += call.nodes
-            for variable, value in call.updates.items():
+            context = Context(self.scope, index)
+            if not self._convert_stateful(context) and not convert(context):
+                convert_to_opaque(context)
+            self.nodes += context.nodes
+            for variable, value in context.updates.items():
                 self.assign((self.scope.number, variable), value)
         return tuple(map(self.scope.read, subgraph.outputs))
 
-    def _convert_stateful(self, call: Call) -> bool:
-        if call.builtin == "VAR_HANDLE":
-            for index in call.operator.outputs:
-                self.handles[index] = resource_key(call.operator)
+    def _convert_stateful(self, context: Context) -> bool:
+        if context.builtin == "VAR_HANDLE":
+            for index in context.operator.outputs:
+                self.handles[index] = resource_key(context.operator)
                 handle = self.scope.define(index)
                 empty = TensorType(handle.type.dtype, (0,))
                 value = np.zeros(0, empty.dtype.storage)
                 self.scope.bound[index] = replace(handle, type=empty, value=value)
             return True
-        if call.builtin in ACCESSES:
-            return self._access(call)
-        if call.builtin == "CALL_ONCE":
-            return self._initialise(call)
-        if call.builtin in ("IF", "WHILE"):
-            self._control(call)
+        if context.builtin in ACCESSES:
+            return self._access(context)
+        if context.builtin == "CALL_ONCE":
+            return self._initialise(context)
+        if context.builtin in ("IF", "WHILE"):
+            self._control(context)
             return True
         return False
 
-    def _control(self, call: Call) -> None:
-        importer, is_loop = self.importer, call.builtin == "WHILE"
-        numbers = importer.file.called_subgraphs(call.operator)
+    def _control(self, context: Context) -> None:
+        importer, is_loop = self.importer, context.builtin == "WHILE"
+        numbers = importer.file.called_subgraphs(context.operator)
         keys = list(self.values) if any(map(importer.has_variables, numbers)) else []
         self.has_accessed |= bool(keys)
-        arguments = call.operator.inputs[0 if is_loop else 1 :]
-        if ABSENT in call.operator.inputs:
-            raise GraphError(f"{call.label} lacks an operand")
+        arguments = context.operator.inputs[0 if is_loop else 1 :]
+        if ABSENT in context.operator.inputs:
+            raise GraphError(f"{context.label} lacks an operand")
         bodies = [importer.body(number, self, arguments, keys) for number in numbers]
-        results = (loop if is_loop else branch)(call, bodies, [self.values[key] for key in keys])
+        results = (loop if is_loop else branch)(context, bodies, [self.values[key] for key in keys])
         count = len(results) - len(keys)
-        call.finish(results[:count])
+        context.finish(results[:count])
         for key, value in zip(keys, results[count:], strict=True):
             self.assign(key, value)
-        for index, argument in zip(call.operator.outputs, arguments, strict=False):
+        for index, argument in zip(context.operator.outputs, arguments, strict=False):
             if is_loop and argument in self.handles:
                 self.handles[index] = self.handles[argument]
 
-    def _access(self, call: Call) -> bool:
-        call.operand(0)
-        key = self.handles.get(call.operator.inputs[0])
+    def _access(self, context: Context) -> bool:
+        context.operand(0)
+        key = self.handles.get(context.operator.inputs[0])
         if key is None or key not in self.values:
             return False
         self.has_accessed = True
-        if call.builtin == "READ_VARIABLE":
-            call.finish([call.apply(Identity(), self.values[key])])
+        if context.builtin == "READ_VARIABLE":
+            context.finish([context.apply(Identity(), self.values[key])])
         else:
-            self.assign(key, call.relabelled(call.operand(1), self.values[key].type))
+            self.assign(key, context.relabelled(context.operand(1), self.values[key].type))
         return True
 
-    def _initialise(self, call: Call) -> bool:
-        (number,) = self.importer.file.called_subgraphs(call.operator)
+    def _initialise(self, context: Context) -> bool:
+        (number,) = self.importer.file.called_subgraphs(context.operator)
         values = initial_values(self.importer.file, number)
         if values is None or self.scope.number or self.has_accessed:
             return False

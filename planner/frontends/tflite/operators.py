@@ -1,32 +1,34 @@
 """One TFLite operator as our nodes."""
 
 from ir.graph import Node, Tensor
-from ir.ops.opaque import Opaque
+from ir.ops.foreign import Opaque
 from planner.frontends.tflite import compute, movement
-from planner.frontends.tflite.scope import Call, NoEquivalentError
+from planner.frontends.tflite.scope import Context, NoEquivalentError
 
 _CONVERTERS = {**compute.CONVERTERS, **movement.CONVERTERS}
 
 
-def convert(call: Call) -> bool:
+def convert(context: Context) -> bool:
     """Fill in the call's nodes and define its results. False if it has no equivalent."""
-    converter = _CONVERTERS.get(call.builtin)
+    converter = _CONVERTERS.get(context.builtin)
     if converter is None:
         return False
     try:
-        results = converter(call)
+        results = converter(context)
     except NoEquivalentError:
-        call.nodes.clear()
-        call.updates.clear()
+        context.nodes.clear()
+        context.updates.clear()
         return False
-    call.finish([results] if isinstance(results, Tensor) else results)
+    context.finish([results] if isinstance(results, Tensor) else results)
     return True
 
 
-def convert_to_opaque(call: Call) -> None:
+def convert_to_opaque(context: Context) -> None:
     """It is taken to write every variable tensor and workspace that it is given."""
-    operands = call.operands()
-    written = dict.fromkeys((*call.operator.outputs, *call.variable_tensors(), *call.workspaces()))
-    results = tuple(map(call.define, written))
-    op = Opaque(call.name, tuple(result.type for result in results))
-    call.nodes.append(Node(op, operands, results, origin=call.index))
+    operands = context.operands()
+    written = dict.fromkeys(
+        (*context.operator.outputs, *context.variable_tensors(), *context.workspaces())
+    )
+    results = tuple(map(context.define, written))
+    op = Opaque(context.name, tuple(result.type for result in results))
+    context.nodes.append(Node(op, operands, results, origin=context.index))

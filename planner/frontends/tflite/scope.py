@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ir.builder import constant_tensor
+from ir.build.builder import constant_tensor, transposed, values_of
 from ir.dims import Shape
-from ir.dtypes import Array, DType, unpack
+from ir.dtypes import Array, DType
 from ir.errors import GraphError, UnsupportedError
 from ir.graph import Node, Tensor
 from ir.op import JoinOp, Op, ViewOp
@@ -17,8 +17,8 @@ from ir.ops.views import Reshape
 from ir.rewrite import Names
 from ir.types import TensorType
 from ir.validate import infer
-from planner.frontends.tflite.file import ABSENT, TfliteFile, options_of, tensor_type, text
-from planner.frontends.tflite.flatbuffer import Table
+from planner.formats.tflite.file import ABSENT, TfliteFile, options_of, tensor_type, text
+from planner.formats.tflite.flatbuffer import Table
 
 
 class Scope:
@@ -78,21 +78,6 @@ class Scope:
         return self._transposed[constant, permutation]
 
 
-def transposed(constant: Tensor, permutation: tuple[int, ...], name: str) -> Tensor:
-    """A view of a constant with its axes permuted, which keeps its origin."""
-    quantisation = constant.type.quantisation
-    if quantisation is not None and quantisation.axis is not None:
-        quantisation = replace(quantisation, axis=permutation.index(quantisation.axis))
-    value = values_of(constant).transpose(permutation)
-    view = constant_tensor(name, value, constant.type.dtype, quantisation)
-    return replace(view, origin=constant.origin)
-
-
-def values_of(constant: Tensor) -> Array:
-    assert constant.value is not None
-    return unpack(constant.value, constant.type.dtype, constant.type.static_shape)
-
-
 class NoEquivalentError(UnsupportedError):
     """The operator is valid, but none of ours means the same. It becomes `Opaque`."""
 
@@ -102,7 +87,7 @@ def expressible(condition: object) -> None:
         raise NoEquivalentError("the operator has no equivalent")
 
 
-class Call:
+class Context:
     """One operator. Its converter reads operands here, and adds the nodes that do its work."""
 
     def __init__(self, scope: Scope, index: int) -> None:

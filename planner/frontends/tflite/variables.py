@@ -8,8 +8,8 @@ from ir.dims import fixed_shape
 from ir.dtypes import Array, DType
 from ir.errors import GraphError
 from ir.types import TensorType
-from planner.frontends.tflite.file import ABSENT, TfliteFile, options_of, tensor_type, text
-from planner.frontends.tflite.flatbuffer import Table
+from planner.formats.tflite.file import ABSENT, TfliteFile, options_of, tensor_type, text
+from planner.formats.tflite.flatbuffer import Table
 
 Key = tuple[bytes, bytes] | tuple[int, int]
 """A resource variable's container and name, or a variable tensor's subgraph and index."""

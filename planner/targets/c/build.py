@@ -17,7 +17,7 @@ from functools import cache
 from pathlib import Path
 
 from ir.errors import InputError, MissingToolError
-from planner.files import write_atomically
+from planner.formats.files import write_atomically
 
 DEFAULT_FLAGS = "-O3 -march=native"
 

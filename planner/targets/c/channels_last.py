@@ -13,7 +13,7 @@ from ir.ops.elementwise import Binary, Unary
 from ir.ops.movement import Pad
 from ir.ops.normalisation import ChannelAffine
 from ir.ops.reduction import Reduce
-from ir.ops.resize import Resize
+from ir.ops.sampling import Resize
 from ir.ops.spatial import Conv, ConvTranspose, Pool
 from ir.ops.views import Concat, Split, Transpose
 from ir.rewrite import Names

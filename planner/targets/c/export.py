@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ir.errors import InputError
 from passes.plan import MemoryPlan
-from planner.files import atomic_writer, write_atomically
+from planner.formats.files import atomic_writer, write_atomically
 from planner.targets.c.generate import model_files
 from planner.targets.c.sources import banner, filled
 from planner.targets.c.syntax import identifier

@@ -9,8 +9,8 @@ from ir.errors import UnsupportedError
 from ir.graph import Node, Tensor
 from passes.target import Contract
 from planner.targets.c.operands import Operand
-from planner.targets.fixed_point.scaling import Multiplier, Rescale, supported
-from planner.targets.registry import Registry
+from planner.targets.shared.fixed_point.scaling import Multiplier, Rescale, supported
+from planner.targets.shared.registry import Registry
 
 Value: TypeAlias = "int | float | str | Sequence[Value] | Mapping[str, Value]"
 """A C initialiser: a number, an enumerator's name, an array or a struct."""

@@ -14,7 +14,7 @@ from ir.dtypes import Array, DType
 from ir.layout import Layout, dense_strides, is_dense, same_strides
 from passes.plan import Space
 
-Sizes = tuple[int, ...]
+Extents = tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +38,15 @@ class Constant:
 class Operand:
     base: Memory | Constant
     dtype: DType
-    shape: Sizes
-    strides: Sizes
+    shape: Extents
+    strides: Extents
     """In elements."""
     byte_offset: int = 0
 
     @staticmethod
-    def dense(base: Memory | Constant, dtype: DType, shape: Sizes, byte_offset: int = 0) -> Operand:
+    def dense(
+        base: Memory | Constant, dtype: DType, shape: Extents, byte_offset: int = 0
+    ) -> Operand:
         return Operand(base, dtype, shape, fixed_shape(dense_strides(shape)), byte_offset)
 
     @property
@@ -69,7 +71,7 @@ class Operand:
     def layout(self) -> Layout:
         return Layout(self.byte_offset, tuple(stride * self.itemsize for stride in self.strides))
 
-    def at(self, shape: Sizes, layout: Layout) -> Operand:
+    def at(self, shape: Extents, layout: Layout) -> Operand:
         """Another view of the same base. The layout is in bytes."""
         offset, *strides = fixed_shape((layout.offset, *layout.strides))
         steps = tuple(stride // self.itemsize for stride in strides)
@@ -93,7 +95,7 @@ class Operand:
         strides[axis] *= picked.step if len(picked) > 1 else 1
         return Operand(self.base, self.dtype, (*shape,), (*strides,), self.byte_offset + moved)
 
-    def broadcast(self, shape: Sizes) -> Operand:
+    def broadcast(self, shape: Extents) -> Operand:
         kept = (0 if dim == 1 else s for dim, s in zip(self.shape, self.strides, strict=True))
         return replace(self, shape=shape, strides=(*(0,) * (len(shape) - len(self.shape)), *kept))
 
@@ -138,7 +140,7 @@ def merged(operands: Sequence[Operand], kept: int = 0) -> list[Operand]:
     The last `kept` axes stay as they are.
     """
     shape, count = operands[0].shape, len(operands[0].shape) - kept
-    axes: list[tuple[int, Sizes]] = []
+    axes: list[tuple[int, Extents]] = []
     for axis, dim in enumerate(shape):
         strides = tuple(each.strides[axis] for each in operands)
         if axis >= count:

@@ -1,5 +1,6 @@
 """The C kernels, as the passes and the runtime see them."""
 
+from ir.errors import UnsupportedError
 from ir.graph import Graph, Node
 from passes.plan import MemoryPlan
 from passes.target import Contract, Target
@@ -8,11 +9,20 @@ from planner.targets.c.generate import ALIGNMENT
 from planner.targets.c.host import Execute, executor
 from planner.targets.c.kernel import kernel_for
 from planner.targets.c.kernels.recurrent import with_states_first
+from planner.targets.shared.cpus import Cpu
 
 
 class CTarget(Target):
     name = "c"
     alignment = ALIGNMENT
+
+    def __init__(self, cpu: Cpu | None = None) -> None:
+        if cpu is not None and cpu.instruction_set == "xtensa":
+            raise UnsupportedError(
+                f"the c target has no kernels of its own for the {cpu.name}. Leave out --cpu for "
+                "portable C, which runs there too, or use --target tflm."
+            )
+        self.cpu = cpu
 
     def contract(self, node: Node) -> Contract:
         return kernel_for(node).contract

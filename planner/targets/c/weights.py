@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ir.dtypes import Array
-from passes.buffers import align
+from passes.allocate.buffers import align
 from planner.targets.c.operands import Constant
 
 ALIGNMENT = 64

@@ -5,9 +5,9 @@ from functools import partial
 from itertools import islice
 
 from ir.dtypes import Array
-from planner.targets.numpy.kernel import Bind, Call
+from planner.targets.numpy.kernel import Bind, Thunk
 
-Calls = Iterator[Call]
+Calls = Iterator[Thunk]
 
 # A prepared call holds a few views. Past this many, they are made again on each run, so that
 # what a step keeps never grows with its tensors.
@@ -24,7 +24,7 @@ def planning_binder(
 ) -> Bind:
     """The same, for a kernel that works something out once and then describes its work."""
 
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         if not any(result.size for result in results):
             return _nothing
         return prepared(plan(operands, results, scratch))
@@ -32,14 +32,14 @@ def planning_binder(
     return bind
 
 
-def prepared(work: Callable[[], Calls]) -> Call:
+def prepared(work: Callable[[], Calls]) -> Thunk:
     calls = tuple(islice(work(), _MOST_PREPARED + 1))
     if len(calls) > _MOST_PREPARED:
         return lambda: _run(work())
     return calls[0] if len(calls) == 1 else partial(_run, calls)
 
 
-def _run(calls: Calls | tuple[Call, ...]) -> None:
+def _run(calls: Calls | tuple[Thunk, ...]) -> None:
     for call in calls:
         call()
 

@@ -111,6 +111,28 @@ for _op, _ufunc, _kinds in (
     (ops.LessOrEqual, np.less_equal, "fiub"),
     (ops.Greater, np.greater, "fiub"),
     (ops.GreaterOrEqual, np.greater_equal, "fiub"),
+    (ops.Sin, np.sin, "f"),
+    (ops.Cos, np.cos, "f"),
+    (ops.Tan, np.tan, "f"),
+    (ops.Asin, np.arcsin, "f"),
+    (ops.Acos, np.arccos, "f"),
+    (ops.Atan, np.arctan, "f"),
+    (ops.Sinh, np.sinh, "f"),
+    (ops.Cosh, np.cosh, "f"),
+    (ops.Asinh, np.arcsinh, "f"),
+    (ops.Acosh, np.arccosh, "f"),
+    (ops.Atanh, np.arctanh, "f"),
+    (ops.Expm1, np.expm1, "f"),
+    (ops.Log1p, np.log1p, "f"),
+    (ops.Floor, np.floor, "fiu"),
+    (ops.Ceil, np.ceil, "fiu"),
+    (ops.Round, np.rint, "f"),
+    (ops.Sign, np.sign, "fiu"),
+    (ops.Mod, np.mod, "fiu"),
+    (ops.TruncatedMod, np.fmod, "fiu"),
+    (ops.ShiftLeft, np.left_shift, "iu"),
+    (ops.ShiftRight, np.right_shift, "iu"),
+    (ops.JoinText, np.add, "O"),
 ):
     ufunc_formula(_op, _ufunc, _kinds)
 
@@ -327,3 +349,46 @@ def _signed_power(a: Array, b: Array, size: Array, whole: Array, unit: Array, ou
     np.power(a, size, out)
     whole |= unit
     out *= whole
+
+
+@formula(ops.Softplus)
+def _softplus(op: ops.Softplus, dtype: NumpyType) -> Formula:
+    def apply(x: Array, tail: Array, out: Array) -> None:
+        # Written so that exp never overflows.
+        np.negative(np.absolute(x, tail), tail)
+        np.log1p(np.exp(tail, tail), tail)
+        np.maximum(x, 0, out=out)
+        out += tail
+
+    return Formula(apply, (dtype,))
+
+
+@formula(ops.Softsign)
+def _softsign(op: ops.Softsign, dtype: NumpyType) -> Formula:
+    def apply(x: Array, divisor: Array, out: Array) -> None:
+        np.absolute(x, divisor)
+        divisor += 1
+        np.divide(x, divisor, out)
+
+    return Formula(apply, (dtype,))
+
+
+@formula(ops.Elu)
+def _elu(op: ops.Elu, dtype: NumpyType) -> Formula:
+    def apply(x: Array, below: Array, out: Array) -> None:
+        np.expm1(np.minimum(x, 0, out=below), below)
+        below *= op.alpha
+        np.maximum(x, 0, out=out)
+        out += below
+        out *= op.gamma
+
+    return Formula(apply, (dtype,))
+
+
+@formula(ops.SquaredDifference, "fi")
+def _squared_difference(op: ops.SquaredDifference, dtype: NumpyType) -> Formula:
+    def apply(a: Array, b: Array, out: Array) -> None:
+        np.subtract(a, b, out)
+        out *= out
+
+    return Formula(apply)

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from ir.dtypes import Array
 from ir.graph import Node
 from passes.target import Contract
-from planner.targets.registry import Registry
+from planner.targets.shared.registry import Registry
 
-Call = Callable[[], object]
-Bind = Callable[[Sequence[Array], Sequence[Array], Array], Call]
+Thunk = Callable[[], object]
+Bind = Callable[[Sequence[Array], Sequence[Array], Array], Thunk]
 """Given the operands, the results and the scratch, prepares a call that only computes.
 
 The arrays have their types' storage dtypes and shapes, and strides that the contract accepts;

@@ -11,7 +11,7 @@ from ir.graph import Node, Tensor
 from ir.op import element_count
 from passes.target import Contract, dense
 from planner.targets.numpy.calls import Calls, prepared
-from planner.targets.numpy.kernel import Call, Factory, Kernel
+from planner.targets.numpy.kernel import Factory, Kernel, Thunk
 from planner.targets.numpy.scratch import Scratch, scratch_size
 
 
@@ -65,10 +65,10 @@ def _as_bytes(tensor: Tensor) -> Tensor:
 
 def _bind_unpacked(
     node: Node, inner: Kernel, operands: Sequence[Array], results: Sequence[Array], scratch: Array
-) -> Call:
+) -> Thunk:
     room = Scratch(scratch)
-    before: list[Call] = []
-    after: list[Call] = []
+    before: list[Thunk] = []
+    after: list[Thunk] = []
     arrays = [*operands, *results]
     for index, each in enumerate((*node.operand_types, *node.result_types)):
         if each.dtype.is_packed:

@@ -11,7 +11,7 @@ from ir.dims import Dim, Shape, lower
 from ir.dtypes import Array, DType
 from ir.errors import UnsupportedError
 from ir.graph import Node
-from ir.ops.epilogue import Product
+from ir.ops.linalg import Product
 from planner.targets.numpy.calls import Calls
 from planner.targets.numpy.formulas import formula_for, working_type
 from planner.targets.numpy.scratch import (

@@ -1,11 +1,13 @@
 """The numpy kernels, as the passes see them."""
 
 from ir.dims import Shape
+from ir.errors import InputError
 from ir.graph import Graph, Node
-from ir.ops.opaque import Opaque
+from ir.ops.foreign import Opaque
 from passes.target import Contract, Target, TilingCosts
 from planner.targets.numpy.kernel import kernel_for
 from planner.targets.numpy.lowering import settle_constants
+from planner.targets.shared.cpus import Cpu
 
 
 class NumpyTarget(Target):
@@ -14,6 +16,13 @@ class NumpyTarget(Target):
     tiling = TilingCosts(
         multiply_accumulate_ns=0.03, byte_ns=0.15, step_ns=30_000, max_slowdown=1.3
     )
+
+    def __init__(self, cpu: Cpu | None = None) -> None:
+        if cpu is not None:
+            raise InputError(
+                f"the numpy target runs on this computer, not on a {cpu.name}. "
+                "Add --target c or --target tflm, or leave out --cpu."
+            )
 
     def contract(self, node: Node) -> Contract:
         return Contract() if isinstance(node.op, Opaque) else kernel_for(node).contract

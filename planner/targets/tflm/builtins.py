@@ -4,17 +4,16 @@ from ir.dtypes import DType
 from ir.errors import UnsupportedError
 from ir.graph import Node
 from ir.ops import elementwise as ops
-from ir.ops.epilogue import Product
-from ir.ops.linalg import MatMul
+from ir.ops.foreign import Opaque
+from ir.ops.linalg import MatMul, Product
 from ir.ops.movement import Pad
 from ir.ops.normalisation import Softmax
-from ir.ops.opaque import Opaque
 from ir.ops.reduction import Reduce
-from ir.ops.resize import Resize
+from ir.ops.sampling import Resize
 from ir.ops.spatial import Conv, Pool
 from ir.ops.views import Concat, Identity, Reshape, Slice, Split, Transpose
-from planner.frontends.tflite.compute import ARITHMETIC, BINARY, REDUCTIONS, UNARY
-from planner.frontends.tflite.windows import ACTIVATIONS, padding_of
+from planner.formats.tflite.builtins import ARITHMETIC, BINARY, REDUCTIONS, UNARY
+from planner.formats.tflite.windows import ACTIVATIONS, padding_of
 
 MAX_JOINED = 10
 """The most operands that TFLM's CONCATENATION takes."""

@@ -7,16 +7,15 @@ from pathlib import Path
 
 from ir.errors import BudgetError, InputError, MissingToolError, UnsupportedError
 from passes.plan import MemoryPlan
-from planner.files import write_atomically
-from planner.frontends.model import Model
-from planner.frontends.tflite.file import TfliteFile, blaming
-from planner.frontends.tflite.saving import file_bytes
-from planner.options import Options
+from planner.formats.files import write_atomically
+from planner.formats.model import Model
+from planner.formats.options import Options
+from planner.formats.tflite.file import TfliteFile, blaming, source_file
+from planner.formats.tflite.saving import file_bytes
 from planner.targets.tflm import c_array, metadata
 from planner.targets.tflm.footprint import Footprint, footprint
-from planner.targets.tflm.probe import Sizes, measure
+from planner.targets.tflm.probe import ArenaSizes, measure
 from planner.targets.tflm.scratch import DETECTION
-from planner.targets.tflm.source import source_file
 from planner.targets.tflm.writer import planned_model
 
 _MEASURED_LARGER = "With a plan, the model was measured to need more, so it is written unchanged."
@@ -26,8 +25,8 @@ _MEASURED_LARGER = "With a plan, the model was measured to need more, so it is w
 class TflmExport:
     planned: bool
     """Whether the file has an offline plan. It has none if no plan helps."""
-    before: Sizes
-    after: Sizes
+    before: ArenaSizes
+    after: ArenaSizes
     added_operators: tuple[str, ...]
     """The kinds that the original lacks, which the firmware's op resolver must now have."""
     notes: tuple[str, ...]
@@ -48,8 +47,8 @@ class _Candidate:
         file = TfliteFile(memoryview(data))
         return _Candidate(file, footprint(file), note)
 
-    def estimate(self) -> Sizes:
-        return Sizes(self.footprint.head_bytes, self.footprint.tail_bytes)
+    def estimate(self) -> ArenaSizes:
+        return ArenaSizes(self.footprint.head_bytes, self.footprint.tail_bytes)
 
 
 def export_tflm(
@@ -159,7 +158,7 @@ def _rivals(original: _Candidate, target: str) -> Iterator[_Candidate]:
     yield _Candidate.of(file_bytes(metadata.without_plan(source.model), source), note)
 
 
-def _check_budget(options: Options, expected: Footprint, found: Sizes) -> None:
+def _check_budget(options: Options, expected: Footprint, found: ArenaSizes) -> None:
     budget, needed = options.budget, max(expected.needed_bytes, found.smallest_arena_bytes or 0)
     if isinstance(budget, int) and needed > budget:
         raise BudgetError(
@@ -173,7 +172,7 @@ def _operator_kinds(file: TfliteFile) -> set[str]:
     return {file.operator_name(op) for each in file.subgraphs for op in each.operators}
 
 
-def _measured(original: _Candidate, chosen: _Candidate) -> tuple[Sizes, Sizes]:
+def _measured(original: _Candidate, chosen: _Candidate) -> tuple[ArenaSizes, ArenaSizes]:
     distinct = [original] if chosen.file is original.file else [original, chosen]
     with ThreadPoolExecutor() as pool:
         found = list(

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from planner.frontends.tflite.compute import REDUCTIONS
-from planner.frontends.tflite.file import ABSENT, TfliteFile, tensor_type, type_name
+from planner.formats.tflite.builtins import REDUCTIONS
+from planner.formats.tflite.file import ABSENT, TfliteFile, tensor_type, type_name
+from planner.frontends.tflite.stock import StockGraphs
 from planner.targets.tflm.metadata import ONLINE, offline_offsets
 from planner.targets.tflm.scratch import ALIGNMENT, aligned, scratch_requests
-from planner.targets.tflm.stock import StockGraphs
 from planner.targets.tflm.tail import model_bytes, planner_bytes, subgraph_bytes
 
 # The tail holds the operators' options in order. These have options that aren't aligned to 4

@@ -9,7 +9,7 @@ from ir.ops.movement import Pad
 from ir.ops.spatial import Conv, Pool, Window
 from ir.rewrite import Names
 from ir.types import TensorType
-from planner.frontends.tflite.windows import padding_of
+from planner.formats.tflite.windows import padding_of
 
 
 def lower_padding(graph: Graph) -> Graph:

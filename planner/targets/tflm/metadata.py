@@ -5,8 +5,8 @@ from itertools import islice
 
 import numpy as np
 
-from planner.frontends.tflite.file import TfliteFile, text
-from planner.frontends.tflite.flatbuffer import CorruptError, Table
+from planner.formats.tflite.file import TfliteFile, text
+from planner.formats.tflite.flatbuffer import CorruptError, Table
 
 ONLINE = -1
 """In place of an offset: TFLM places the tensor, or it needs no place."""

@@ -5,27 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from ir.builder import constant_tensor
+from ir.build.builder import constant_tensor, transposed
 from ir.errors import UnsupportedError
 from ir.graph import Node
 from ir.ops.elementwise import Unary
 from ir.ops.linalg import MatMul
 from ir.ops.movement import Pad
-from ir.ops.resize import Resize
+from ir.ops.sampling import Resize
 from ir.ops.spatial import Conv, Pool
 from ir.ops.views import Concat, Identity, Reshape, Slice
-from planner.frontends.tflite.compute import DEPTHWISE_AXES
-from planner.frontends.tflite.file import options_of
-from planner.frontends.tflite.flatbuffer import Table
-from planner.frontends.tflite.scope import transposed
-from planner.frontends.tflite.windows import ACTIVATIONS, padding_of
+from planner.formats.tflite.builtins import DEPTHWISE_AXES
+from planner.formats.tflite.file import options_of
+from planner.formats.tflite.flatbuffer import Table
+from planner.formats.tflite.windows import ACTIVATIONS, padding_of
 from planner.targets.tflm.builtins import builtin_of, is_writable
-from planner.targets.tflm.draft import SubgraphDraft
+from planner.targets.tflm.editor import SubgraphEditor
 
 _ACTIVATION_CODES: dict[Unary | None, int] = {op: code for code, op in ACTIVATIONS.items()}
 
 
-def write_operator(node: Node, model: Node | None, subgraph: SubgraphDraft) -> Table:
+def write_operator(node: Node, model: Node | None, subgraph: SubgraphEditor) -> Table:
     """`model` is the file's own node that this one came from, if there is one."""
     if not is_writable(node):
         raise _unwritable(node)
@@ -62,7 +61,7 @@ def _unwritable(node: Node) -> UnsupportedError:
 
 
 class _Writer:
-    def __init__(self, node: Node, subgraph: SubgraphDraft, origin: int | None) -> None:
+    def __init__(self, node: Node, subgraph: SubgraphEditor, origin: int | None) -> None:
         self.node, self.subgraph = node, subgraph
         self.original: Table | None = (
             None if origin is None else subgraph.original.operators[origin]
@@ -74,7 +73,7 @@ class _Writer:
         return {"inputs": inputs, "outputs": tuple(map(self.subgraph.index, self.node.results))}
 
     def new(self, name: str, extra: Sequence[int] = (), options: Table | None = None) -> Table:
-        opcode = self.subgraph.draft.opcode(name, self.node.results[0].type.dtype)
+        opcode = self.subgraph.editor.opcode(name, self.node.results[0].type.dtype)
         operator = Table("Operator", opcode_index=opcode, **self.ends(extra))
         return operator.changed(builtin_options=options)
 
@@ -92,7 +91,7 @@ class _Writer:
         return self.options(kind, op.activation, padding=padding, **fields)
 
     def conv(self, op: Conv) -> Table:
-        file, fields = self.subgraph.draft.file, dict[str, Any]()
+        file, fields = self.subgraph.editor.file, dict[str, Any]()
         name = builtin_of(self.node) if self.original is None else file.builtin(self.original)
         fields["dilation_h_factor"], fields["dilation_w_factor"] = op.window.dilations
         if name == "CONV_2D":

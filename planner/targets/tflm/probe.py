@@ -17,7 +17,7 @@ _SPARE_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
-class Sizes:
+class ArenaSizes:
     """The arena that a 64-bit build of TFLM with the reference kernels needs for one file."""
 
     head_bytes: int
@@ -31,7 +31,7 @@ class Sizes:
     def total_bytes(self) -> int:
         return self.head_bytes + self.tail_bytes
 
-    def exceeds(self, other: "Sizes") -> bool:
+    def exceeds(self, other: "ArenaSizes") -> bool:
         """Whether both were measured, and this needs more, while it starts or once it runs."""
         mine, theirs = self.smallest_arena_bytes, other.smallest_arena_bytes
         if mine is None or theirs is None:
@@ -39,7 +39,7 @@ class Sizes:
         return mine > theirs or self.total_bytes > other.total_bytes
 
 
-def measure(model: bytes, expected: Footprint) -> Sizes:
+def measure(model: bytes, expected: Footprint) -> ArenaSizes:
     if importlib.util.find_spec("tflite_micro") is None:
         raise MissingToolError(
             "Run `pip install tflite-micro` to measure the tail and the smallest arena."
@@ -60,4 +60,4 @@ def measure(model: bytes, expected: Footprint) -> Sizes:
             f"The installed tflite-micro can't run this model ({found['error'].strip()}), "
             "so measure its arena on your device."
         )
-    return Sizes(**found)
+    return ArenaSizes(**found)

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from ir.dims import upper
 from ir.dtypes import DType
 from ir.graph import Graph, Node
+from ir.ops.foreign import Opaque
 from ir.ops.movement import Pad
-from ir.ops.opaque import Opaque
 from ir.ops.views import Slice
 from planner.targets.tflm.builtins import builtin_of
 from planner.targets.tflm.scratch import aligned, scratch_requests

@@ -9,13 +9,11 @@ from ir.ops.movement import Pad
 from ir.ops.spatial import Conv, Pool
 from ir.ops.views import Transpose
 from passes.target import Contract, Target, TilingCosts
-from planner.frontends.model import Model
-from planner.options import Options
-from planner.targets.leads import elementwise_lead, pad_lead, window_lead
+from planner.targets.shared.cpus import Cpu
+from planner.targets.shared.leads import elementwise_lead, pad_lead, window_lead
 from planner.targets.tflm.builtins import builtin_of, is_writable
 from planner.targets.tflm.lowering import lower_padding
 from planner.targets.tflm.scratch import ALIGNMENT, aligned, scratch_requests
-from planner.targets.tflm.source import source_graph
 from planner.targets.tflm.tail import planning_bytes, tail_bytes
 
 
@@ -28,8 +26,8 @@ class TflmTarget(Target):
     takes_caller_io = False
     tiling = TilingCosts(line_buffers=False)
 
-    def source_graph(self, model: Model, options: Options) -> Graph:
-        return source_graph(model, options)
+    def __init__(self, cpu: Cpu | None = None) -> None:
+        self.cpu = cpu
 
     def contract(self, node: Node) -> Contract:
         result_bytes = node.results[0].type.nbytes if node.results else 0

@@ -3,14 +3,14 @@
 from ir.dims import upper
 from ir.errors import LimitError
 from ir.graph import Node
-from ir.ops.opaque import Opaque
+from ir.ops.foreign import Opaque
 from ir.ops.views import Identity
 from passes.plan import MemoryPlan, Space
-from planner.frontends.tflite.file import TfliteFile
-from planner.frontends.tflite.flatbuffer import Table
-from planner.targets.tflm.draft import Draft, SubgraphDraft
+from planner.formats.tflite.file import TfliteFile
+from planner.formats.tflite.flatbuffer import Table
+from planner.frontends.tflite.stock import StockGraphs
+from planner.targets.tflm.editor import Editor, SubgraphEditor
 from planner.targets.tflm.operators import write_operator
-from planner.targets.tflm.stock import StockGraphs
 
 _MAX_OFFSET = (1 << 31) - 1
 
@@ -22,18 +22,18 @@ def planned_model(file: TfliteFile, memory: MemoryPlan) -> tuple[Table, list[lis
             f"the plan needs {memory.arena_bytes:,} bytes, and TensorFlow Lite Micro can address "
             f"{_MAX_OFFSET:,}. Check the model's shapes, or give a --budget."
         )
-    draft = Draft(file)
-    _write_subgraph(draft, StockGraphs(file), 0, memory, 0)
-    main = draft.subgraphs[0]
+    editor = Editor(file)
+    _write_subgraph(editor, StockGraphs(file), 0, memory, 0)
+    main = editor.subgraphs[0]
     # TFLM puts scratch on whatever it takes for dead, so a kept tensor must be an output.
     main.outputs += [i for i in map(main.index, memory.graph.kept) if i not in main.outputs]
-    return draft.finish()
+    return editor.finish()
 
 
 def _write_subgraph(
-    draft: Draft, graphs: StockGraphs, number: int, memory: MemoryPlan, base: int
+    editor: Editor, graphs: StockGraphs, number: int, memory: MemoryPlan, base: int
 ) -> None:
-    subgraph, models = draft.subgraphs[number], graphs.graph(number).nodes
+    subgraph, models = editor.subgraphs[number], graphs.graph(number).nodes
     subgraph.operators = []
     for node, step in zip(memory.graph.nodes, memory.steps, strict=True):
         model = None if node.origin is None else models[node.origin]
@@ -51,15 +51,15 @@ def _write_subgraph(
         else:
             subgraph.operators.append(write_operator(node, model, subgraph))
         if step.body_arena is not None:
-            called = draft.file.called_subgraphs(subgraph.operators[-1])
+            called = editor.file.called_subgraphs(subgraph.operators[-1])
             for callee, body in zip(called, step.bodies, strict=True):
                 start = base + memory.buffers[step.body_arena].offset
-                _write_subgraph(draft, graphs, callee, body, start)
+                _write_subgraph(editor, graphs, callee, body, start)
     ends = (t for node in memory.graph.nodes for t in node.results)
     for tensor in (*memory.graph.inputs, *ends):
         if tensor.type.nbytes and memory.buffer_of(tensor).space is Space.ARENA:
             index = subgraph.index(tensor)
-            if not draft.holds_data(subgraph.tensors[index]):
+            if not editor.holds_data(subgraph.tensors[index]):
                 subgraph.offsets[index] = base + upper(memory.address(tensor))
 
 
@@ -74,7 +74,7 @@ def _is_unchanged(node: Node, model: Node) -> bool:
     )
 
 
-def _rewired(node: Node, model: Node, subgraph: SubgraphDraft) -> Table:
+def _rewired(node: Node, model: Node, subgraph: SubgraphEditor) -> Table:
     """The file's own operator, on the tensors that the node now has."""
     assert model.origin is not None
     operator: Table = subgraph.original.operators[model.origin]

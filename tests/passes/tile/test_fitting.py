@@ -9,12 +9,12 @@ from ir.dims import symbol
 from ir.errors import BudgetError
 from ir.ops.control import If
 from ir.ops.elementwise import Abs, Neg
-from ir.ops.opaque import Opaque
+from ir.ops.foreign import Opaque
 from ir.text import format_graph
 from passes.pipeline import plan_memory
 from passes.settings import Settings
 from passes.target import TilingCosts
-from planner.runtime.check import check
+from planner.runtime.check.compare import check
 from planner.targets.numpy.target import NumpyTarget
 from tests.support.runs import command
 from tests.support.tiling import (

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import planner
-from planner.printable import one_line
+from planner.formats.printable import one_line
 from tests.support.graphs import graph
 from tests.support.reports import (
     AWKWARD_NAMES,

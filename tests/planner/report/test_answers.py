@@ -8,11 +8,11 @@ import pytest
 import planner
 from ir.names import brief
 from passes.plan import Space
+from planner.api.show import with_savings
 from planner.report.findings import describe_change, findings, refusals_at_peak
 from planner.report.from_plan import plan_report
 from planner.report.model import Kind, Use
 from planner.report.savings import measure_savings
-from planner.reporter import with_savings
 from tests.support.graphs import graph
 from tests.support.needs import need_data
 from tests.support.random_control_flow import ControlFlowGraph

@@ -3,8 +3,8 @@
 import pytest
 
 import planner
+from planner.formats.sizes import format_size
 from planner.report.from_plan import plan_report
-from planner.sizes import format_size
 from tests.support.needs import ROOT, need_module, need_program
 from tests.support.reports import (
     AWKWARD_NAMES,

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 import planner
-from planner.printable import one_line
+from planner.formats.printable import one_line
 from tests.support.graphs import graph
 from tests.support.needs import need_program
 from tests.support.reports import AWKWARD_NAMES, awkward_plan, branching_plan, skip_plan, tiled_plan

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import planner
-from planner import Runtime, custom, custom_operator
+from planner import Runtime, custom_operator
+from planner.targets.numpy import custom
 from tests.support.runs import command, dirty_arena
 from tests.support.runtime_cases import X, onnx_model
 

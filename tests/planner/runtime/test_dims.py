@@ -64,7 +64,7 @@ def test_feeds_that_contradict_the_bounds_are_refused_before_any_write(declared,
 def test_the_plan_is_verified_once_for_each_size_that_it_meets(monkeypatch):
     runtime, verified = Runtime(joining((N,))), []
     monkeypatch.setattr(
-        "planner.runtime.dims.verify",
+        "planner.runtime.execute.dims.verify",
         lambda plan, _: verified.append(plan.graph.inputs[0].type.size),
     )
     for n in (7, 13, 7, 13):

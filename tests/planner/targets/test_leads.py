@@ -6,7 +6,7 @@ import pytest
 from ir.dtypes import DType
 from ir.ops.spatial import Window
 from ir.types import TensorType
-from planner.targets.leads import elementwise_lead, pad_lead, window_lead
+from planner.targets.shared.leads import elementwise_lead, pad_lead, window_lead
 
 
 def shortest_lead(lowest_reads, operand, result):

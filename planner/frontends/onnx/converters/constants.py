@@ -10,7 +10,7 @@ from ir.errors import GraphError
 from ir.graph import Tensor
 from ir.op import require
 from ir.ops.elementwise import Add, Equal, Mul
-from ir.ops.generators import Range
+from ir.ops.movement import Range
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context
 from planner.frontends.onnx.registry import converts

@@ -9,7 +9,6 @@ from ir.errors import UnsupportedError
 from ir.graph import Tensor
 from ir.op import Op
 from ir.ops import elementwise as e
-from ir.ops import math as m
 from planner.frontends.onnx.builder import Builder, Value
 from planner.frontends.onnx.context import Context
 from planner.frontends.onnx.registry import converts
@@ -18,15 +17,15 @@ _SAME_NAME: list[Callable[[], Op]] = [
     *(e.Abs, e.Erf, e.Exp, e.HardSwish, e.Log, e.Neg, e.Not, e.Reciprocal, e.Relu, e.Sigmoid),
     *(e.Sqrt, e.Tanh, e.Add, e.Sub, e.Mul, e.Div, e.PRelu, e.And, e.Or, e.Xor, e.IsNaN, e.Where),
     *(e.Equal, e.Less, e.LessOrEqual, e.Greater, e.GreaterOrEqual),
-    *(m.Sin, m.Cos, m.Tan, m.Asin, m.Acos, m.Atan, m.Sinh, m.Cosh, m.Asinh, m.Acosh, m.Atanh),
-    *(m.Expm1, m.Log1p, m.Floor, m.Ceil, m.Round, m.Sign, m.Softplus, m.Softsign),
+    *(e.Sin, e.Cos, e.Tan, e.Asin, e.Acos, e.Atan, e.Sinh, e.Cosh, e.Asinh, e.Acosh, e.Atanh),
+    *(e.Expm1, e.Log1p, e.Floor, e.Ceil, e.Round, e.Sign, e.Softplus, e.Softsign),
 ]
 _DIRECT: dict[str, Op] = {op().kind: op() for op in _SAME_NAME} | {
     "BitwiseAnd": e.And(),
     "BitwiseOr": e.Or(),
     "BitwiseXor": e.Xor(),
     "BitwiseNot": e.Not(),
-    "StringConcat": m.JoinText(),
+    "StringConcat": e.JoinText(),
 }
 _VARIADIC: dict[str, Op] = {"Sum": e.Add(), "Mean": e.Add(), "Max": e.Max(), "Min": e.Min()}
 
@@ -93,7 +92,7 @@ def gelu(node: Context, g: Builder) -> Tensor:
 @converts("Elu", "Selu")
 def elu(node: Context, g: Builder) -> Tensor:
     gamma = node.number("gamma") if node.op_type == "Selu" else 1.0
-    return g.apply(m.Elu(node.number("alpha"), gamma), node.operand(0))
+    return g.apply(e.Elu(node.number("alpha"), gamma), node.operand(0))
 
 
 @converts("Swish")
@@ -103,18 +102,18 @@ def swish(node: Context, g: Builder) -> Tensor | Sequence[Value | None]:
 
 @converts("Mod")
 def mod(node: Context, g: Builder) -> Tensor:
-    return g.apply(m.TruncatedMod() if node.flag("fmod") else m.Mod(), *node.operands())
+    return g.apply(e.TruncatedMod() if node.flag("fmod") else e.Mod(), *node.operands())
 
 
 @converts("BitShift")
 def bit_shift(node: Context, g: Builder) -> Tensor:
     is_left = node.choice("direction", ("LEFT", "RIGHT")) == "LEFT"
-    return g.apply(m.ShiftLeft() if is_left else m.ShiftRight(), *node.operands())
+    return g.apply(e.ShiftLeft() if is_left else e.ShiftRight(), *node.operands())
 
 
 @converts("BitCast")
 def bit_cast(node: Context, g: Builder) -> Tensor:
-    return g.apply(m.Bitcast(node.dtype("to")), node.operand(0))
+    return g.apply(e.Bitcast(node.dtype("to")), node.operand(0))
 
 
 @converts("IsInf")

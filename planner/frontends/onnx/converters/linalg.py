@@ -3,9 +3,8 @@
 from ir.dtypes import DType
 from ir.graph import Tensor
 from ir.op import Op, require
-from ir.ops.determinant import Determinant
 from ir.ops.elementwise import Add, Mul
-from ir.ops.linalg import MatMul
+from ir.ops.linalg import Determinant, MatMul
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context
 from planner.frontends.onnx.registry import converts

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ir.dims import fixed
 from ir.graph import Tensor
 from ir.ops.elementwise import Equal
-from ir.ops.ordering import ArgReduce, Cumulative, TopK
-from ir.ops.selection import Leading
+from ir.ops.indexing import Leading
+from ir.ops.reduction import ArgReduce, Cumulative, TopK
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context, normalise_axis
 from planner.frontends.onnx.converters.constants import positions

@@ -6,9 +6,8 @@ from ir.dims import ceildiv
 from ir.dtypes import DType
 from ir.graph import Tensor
 from ir.op import require
-from ir.ops.elementwise import Add, Cast, Clip, Div, Equal, Max, Min, Mul, Sub, Where
+from ir.ops.elementwise import Add, Cast, Clip, Div, Equal, Max, Min, Mul, Round, Sub, Where
 from ir.ops.integer import DequantiseLinear, IntegerConv, IntegerMatMul, QuantiseLinear
-from ir.ops.math import Round
 from ir.ops.reduction import Reduce
 from ir.ops.views import resized
 from planner.frontends.onnx.builder import Builder

@@ -6,8 +6,17 @@ from ir.dtypes import DType
 from ir.errors import UnsupportedError
 from ir.graph import Tensor
 from ir.op import require
-from ir.ops.elementwise import HardSigmoid, LeakyRelu, Relu, Sigmoid, Tanh, Unary
-from ir.ops.math import Elu, Softplus, Softsign
+from ir.ops.elementwise import (
+    Elu,
+    HardSigmoid,
+    LeakyRelu,
+    Relu,
+    Sigmoid,
+    Softplus,
+    Softsign,
+    Tanh,
+    Unary,
+)
 from ir.ops.recurrent import ACTIVATIONS, Cell, Recurrent
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context

@@ -11,7 +11,7 @@ import numpy as np
 from ir.dims import Dim, Expr, Shape, fixed, fixed_shape
 from ir.graph import Tensor
 from ir.op import require
-from ir.ops.resize import Coordinates, Interpolation, Resize, Rounding
+from ir.ops.sampling import Coordinates, Interpolation, Resize, Rounding
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context, normalise_axes
 from planner.frontends.onnx.registry import converts

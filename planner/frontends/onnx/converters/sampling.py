@@ -10,9 +10,9 @@ from ir.dtypes import DType
 from ir.graph import Tensor
 from ir.op import require
 from ir.ops import elementwise as e
-from ir.ops.math import Floor, Mod, Round
+from ir.ops.elementwise import Floor, Mod, Round
 from ir.ops.movement import Gather
-from ir.ops.regions import RoiAlign
+from ir.ops.sampling import RoiAlign
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context
 from planner.frontends.onnx.registry import converts

@@ -12,10 +12,9 @@ from ir.graph import Tensor
 from ir.limits import MAX_FOLDED_GROWTH
 from ir.op import element_count, require
 from ir.ops.elementwise import Add, Equal, Mul, Not, Sub
-from ir.ops.indexing import ScatterElements
+from ir.ops.indexing import Leading, NonZero, ScatterElements, SuppressBoxes
 from ir.ops.movement import Gather
-from ir.ops.ordering import Cumulative, TopK
-from ir.ops.selection import Leading, NonZero, SuppressBoxes
+from ir.ops.reduction import Cumulative, TopK
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context
 from planner.frontends.onnx.converters.constants import positions

@@ -5,9 +5,8 @@ from ir.dtypes import DType
 from ir.graph import Tensor
 from ir.op import require
 from ir.ops.elementwise import Add, Div, Less, Max, Min, Mul, Sub, Where
-from ir.ops.generators import Range
-from ir.ops.movement import Gather
-from ir.ops.selection import Leading
+from ir.ops.indexing import Leading
+from ir.ops.movement import Gather, Range
 from ir.ops.views import Slice
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context, normalise_axes

@@ -13,9 +13,8 @@ from ir.graph import Tensor
 from ir.limits import check_limit
 from ir.op import require
 from ir.ops.elementwise import Abs, And, Equal, GreaterOrEqual, Mul, Pow, Where
-from ir.ops.generators import Range
 from ir.ops.indexing import ScatterElements
-from ir.ops.movement import Pad
+from ir.ops.movement import Pad, Range
 from ir.ops.reduction import Reduce
 from ir.ops.spatial import Conv, ConvTranspose, Pool, Window
 from ir.ops.views import Slice

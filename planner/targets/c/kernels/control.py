@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from ir.dtypes import DType
 from ir.graph import Node
 from ir.ops.control import If, Loop
-from passes.buffers import align
+from passes.allocate.buffers import align
 from passes.target import Boundary, Contract
 from planner.targets.c.kernel import Bound, Entry, Jump, Kernel, Label, element, kernel
 from planner.targets.c.kernels.walks import copy_calls, elementwise_calls
 from planner.targets.c.operands import Operand, table
-from planner.targets.fixed_point.scaling import supported
+from planner.targets.shared.fixed_point.scaling import supported
 
 _IN_CALLERS_MEMORY = Boundary(caller_inputs=True, caller_outputs=True)
 _SLOT_ALIGNMENT = 8

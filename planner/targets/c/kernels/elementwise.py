@@ -22,7 +22,7 @@ from planner.targets.c.kernel import (
 )
 from planner.targets.c.kernels.walks import copy_calls, elementwise_calls, elementwise_contract
 from planner.targets.c.operands import Operand
-from planner.targets.fixed_point.scaling import supported
+from planner.targets.shared.fixed_point.scaling import supported
 
 # By operator, as the library's enumerators name them.
 COMPARISONS = {

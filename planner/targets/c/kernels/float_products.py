@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from ir.dtypes import DType
 from ir.graph import Node
-from ir.ops.epilogue import Product
-from ir.ops.linalg import MatMul
+from ir.ops.linalg import MatMul, Product
 from ir.ops.spatial import Conv, ConvTranspose
-from passes.buffers import align
+from passes.allocate.buffers import align
 from passes.target import Contract, any_strides
 from planner.targets.c.kernel import Bound, Call, Fields, Kernel, kernel, require_dtypes
 from planner.targets.c.kernels import products

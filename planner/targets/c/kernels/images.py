@@ -8,7 +8,7 @@ from ir.ops.spatial import Window, split_image
 from ir.types import TensorType
 from planner.targets.c.kernel import LARGEST_INT, Fields
 from planner.targets.c.operands import Operand
-from planner.targets.fixed_point.scaling import supported
+from planner.targets.shared.fixed_point.scaling import supported
 
 
 class Axis(NamedTuple):

@@ -8,8 +8,7 @@ import numpy as np
 
 from ir.dtypes import DType
 from ir.graph import Node
-from ir.ops.epilogue import Product
-from ir.ops.linalg import MatMul
+from ir.ops.linalg import MatMul, Product
 from ir.ops.partial import PartialMatMul
 from ir.ops.spatial import Conv, ConvTranspose
 from passes.target import Contract, any_strides
@@ -17,12 +16,12 @@ from planner.targets.c.kernel import Bound, Call, Fields, Kernel, element, kerne
 from planner.targets.c.kernels import products
 from planner.targets.c.kernels.convolutions import Convolution, convolutions, pack_blocks, pack_taps
 from planner.targets.c.operands import Constant, Operand, table
-from planner.targets.fixed_point.products import (
+from planner.targets.shared.fixed_point.products import (
     ProductParameters,
     check_product,
     product_parameters,
 )
-from planner.targets.fixed_point.scaling import affine, supported
+from planner.targets.shared.fixed_point.scaling import affine, supported
 
 # The tile of conv_s8.h.
 _PIXELS = 4

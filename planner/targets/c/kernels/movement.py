@@ -26,10 +26,10 @@ from planner.targets.c.kernel import (
 )
 from planner.targets.c.kernels.quantised import requantise_fields
 from planner.targets.c.kernels.walks import copy_calls, elementwise_calls
-from planner.targets.c.operands import Operand, Sizes, table
-from planner.targets.fixed_point.scaling import affine, supported
-from planner.targets.fixed_point.unary import STORED
-from planner.targets.leads import pad_lead
+from planner.targets.c.operands import Extents, Operand, table
+from planner.targets.shared.fixed_point.scaling import affine, supported
+from planner.targets.shared.fixed_point.unary import STORED
+from planner.targets.shared.leads import pad_lead
 
 _GATHER_AXES = 5
 
@@ -48,7 +48,7 @@ def _move(conversion: Fields | None, x: Operand, y: Operand) -> Iterator[Call]:
     return elementwise_calls("requantise", conversion, {"x": x, "y": y})
 
 
-def reshaped(operand: Operand, shape: Sizes) -> Operand | None:
+def reshaped(operand: Operand, shape: Extents) -> Operand | None:
     """A view of the same elements in the same order, if strides can give one."""
     unit = operand.itemsize
     strides = reshaped_strides(operand.shape, operand.layout.strides, shape, unit)

@@ -20,9 +20,9 @@ from planner.targets.c.kernel import (
 )
 from planner.targets.c.kernels.walks import row_calls
 from planner.targets.c.operands import Operand, table
-from planner.targets.fixed_point import functions
-from planner.targets.fixed_point.scaling import Multiplier
-from planner.targets.fixed_point.softmax import exponentials, softmax_parameters
+from planner.targets.shared.fixed_point import functions
+from planner.targets.shared.fixed_point.scaling import Multiplier
+from planner.targets.shared.fixed_point.softmax import exponentials, softmax_parameters
 
 
 @kernel(Softmax, numbers="any")

@@ -11,7 +11,7 @@ from planner.targets.c.kernel import Bound, Call
 from planner.targets.c.kernels.images import check_window
 from planner.targets.c.kernels.walks import copy_calls
 from planner.targets.c.operands import Operand
-from planner.targets.leads import window_lead
+from planner.targets.shared.leads import window_lead
 
 _POINT = Window.of((1,))
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from ir.dtypes import DType
 from ir.graph import Node, Tensor
 from ir.ops import elementwise as ops
-from ir.ops.math import SquaredDifference
+from ir.ops.elementwise import SquaredDifference
 from ir.types import TensorType
 from planner.targets.c.kernel import (
     Bound,
@@ -22,8 +22,8 @@ from planner.targets.c.kernel import (
 from planner.targets.c.kernels.elementwise import COMPARISONS
 from planner.targets.c.kernels.walks import elementwise_calls, elementwise_contract
 from planner.targets.c.operands import Operand, table
-from planner.targets.fixed_point import binary, functions, unary
-from planner.targets.fixed_point.scaling import affine, supported
+from planner.targets.shared.fixed_point import binary, functions, unary
+from planner.targets.shared.fixed_point.scaling import affine, supported
 
 
 def squash_table() -> Operand:

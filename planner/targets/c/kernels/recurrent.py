@@ -8,8 +8,7 @@ import numpy as np
 
 from ir.dtypes import DType
 from ir.graph import Graph, Node
-from ir.ops.recurrent_lite import SequenceLstm, Svdf
-from ir.ops.reordered import LastResultFirst
+from ir.ops.recurrent import LastResultFirst, SequenceLstm, Svdf
 from passes.target import Contract
 from planner.targets.c.kernel import (
     Bound,
@@ -26,9 +25,13 @@ from planner.targets.c.kernel import (
 from planner.targets.c.kernels.elementwise import Activation
 from planner.targets.c.kernels.quantised import squash_fields, squash_table
 from planner.targets.c.operands import Constant, Operand
-from planner.targets.fixed_point.products import ProductParameters
-from planner.targets.fixed_point.recurrent import GATE_INPUT, lstm_parameters, svdf_parameters
-from planner.targets.fixed_point.scaling import supported
+from planner.targets.shared.fixed_point.products import ProductParameters
+from planner.targets.shared.fixed_point.recurrent import (
+    GATE_INPUT,
+    lstm_parameters,
+    svdf_parameters,
+)
+from planner.targets.shared.fixed_point.scaling import supported
 
 
 def with_states_first(graph: Graph) -> Graph:

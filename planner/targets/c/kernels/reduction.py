@@ -9,9 +9,8 @@ from ir.dtypes import DType
 from ir.graph import Node, Tensor
 from ir.ops.elementwise import Div
 from ir.ops.linalg import MatMul
-from ir.ops.ordering import ArgReduce, Cumulative
 from ir.ops.partial import Finish, PartialSum
-from ir.ops.reduction import Reduce
+from ir.ops.reduction import ArgReduce, Cumulative, Reduce
 from ir.ops.spatial import Pool
 from passes.target import Contract, any_strides
 from planner.targets.c.kernel import (
@@ -31,10 +30,10 @@ from planner.targets.c.kernels.elementwise import Activation, binary_calls
 from planner.targets.c.kernels.images import as_image, check_window, sliding_fields, window_axes
 from planner.targets.c.kernels.integer_products import scaled_sum_calls
 from planner.targets.c.kernels.walks import WALK_RANK, row_calls
-from planner.targets.c.operands import Operand, Sizes, merged, table, with_rank
-from planner.targets.fixed_point.reduction import sum_parameters
-from planner.targets.fixed_point.scaling import affine, supported
-from planner.targets.leads import window_lead
+from planner.targets.c.operands import Extents, Operand, merged, table, with_rank
+from planner.targets.shared.fixed_point.reduction import sum_parameters
+from planner.targets.shared.fixed_point.scaling import affine, supported
+from planner.targets.shared.leads import window_lead
 
 _STARTS = {"sum": 0.0, "mean": 0.0, "prod": 1.0, "max": -math.inf, "min": math.inf}
 
@@ -141,7 +140,7 @@ def _rescaled_total(node: Node) -> Fields:
     return {"finish": "FINISH_RESCALE", "offset": parameters.offset, "rescale": rescale}
 
 
-def _reduction(node: Node, reduction: str, axes: Sizes, fields: Fields) -> Kernel:
+def _reduction(node: Node, reduction: str, axes: Extents, fields: Fields) -> Kernel:
     """A second operand holds the totals so far."""
     source = node.operands[0].type
     require_dtypes(node.operands, *ELEMENTS)
@@ -158,7 +157,7 @@ def _reduction(node: Node, reduction: str, axes: Sizes, fields: Fields) -> Kerne
 
 
 def _reduce_calls(
-    reduction: str, axes: Sizes, fields: Fields, x: Operand, totals: list[Operand]
+    reduction: str, axes: Extents, fields: Fields, x: Operand, totals: list[Operand]
 ) -> Iterator[Call]:
     """`totals` are the result, and then those that are carried, if any are."""
     operation = {"operation": f"REDUCE_{'SUM' if reduction == 'mean' else reduction.upper()}"}

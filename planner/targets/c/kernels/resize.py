@@ -6,14 +6,14 @@ import numpy as np
 
 from ir.dtypes import DType
 from ir.graph import Node
-from ir.ops.resize import Resize
+from ir.ops.sampling import Resize
 from passes.target import Contract, any_strides
 from planner.targets.c.kernel import Bound, Call, Fields, Kernel, element, kernel, require_dtypes
 from planner.targets.c.kernels.images import strides_fields
 from planner.targets.c.operands import Operand, table
-from planner.targets.fixed_point.resize import resize_taps
-from planner.targets.fixed_point.scaling import supported
-from planner.targets.resampling import ResizedAxis
+from planner.targets.shared.fixed_point.resize import resize_taps
+from planner.targets.shared.fixed_point.scaling import supported
+from planner.targets.shared.resampling import ResizedAxis
 
 
 @kernel(Resize, numbers="any")

@@ -6,7 +6,7 @@ from ir.graph import Node
 from passes.target import Contract, any_strides
 from planner.targets.c.kernel import Call, Fields
 from planner.targets.c.operands import Operand, merged, with_rank
-from planner.targets.leads import elementwise_lead
+from planner.targets.shared.leads import elementwise_lead
 
 WALK_RANK = 4
 

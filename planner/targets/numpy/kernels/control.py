@@ -17,11 +17,11 @@ from ir.errors import InputError, UnsupportedError
 from ir.graph import Node, Tensor
 from ir.ops.control import If, Loop, Scan
 from passes.target import Boundary, Contract, any_strides, dense
-from planner.targets.numpy.kernel import Call, Kernel, kernel
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.scratch import Scratch, aligned
 
 Arrays = Sequence[Array]
-Body = Callable[[Arrays, Arrays], Call]
+Body = Callable[[Arrays, Arrays], Thunk]
 """Binds a sub-graph to dense arrays for its inputs and its outputs."""
 
 _IN_CALLERS_MEMORY = Boundary(caller_inputs=True, caller_outputs=True)
@@ -29,7 +29,7 @@ _IN_CALLERS_MEMORY = Boundary(caller_inputs=True, caller_outputs=True)
 
 @dataclass(frozen=True, kw_only=True)
 class ControlKernel(Kernel):
-    bind_bodies: Callable[[Sequence[Body], Arrays, Arrays, Array], Call]
+    bind_bodies: Callable[[Sequence[Body], Arrays, Arrays, Array], Thunk]
     """As `bind`, for whoever can run the node's sub-graphs."""
 
 
@@ -58,7 +58,7 @@ def scan(node: Node) -> Kernel:
     return ControlKernel(contract, _without_bodies, bind_bodies=partial(_bind_scan, op))
 
 
-def _without_bodies(operands: Arrays, results: Arrays, scratch: Array) -> Call:
+def _without_bodies(operands: Arrays, results: Arrays, scratch: Array) -> Thunk:
     raise UnsupportedError("control flow runs only in a Runtime")
 
 
@@ -76,7 +76,7 @@ def _loop_contract(
     )
 
 
-def _bind_if(bodies: Sequence[Body], operands: Arrays, results: Arrays, scratch: Array) -> Call:
+def _bind_if(bodies: Sequence[Body], operands: Arrays, results: Arrays, scratch: Array) -> Thunk:
     then_call, else_call = (body(operands[1:], results) for body in bodies)
     condition = operands[0]
     return lambda: then_call() if condition.item() else else_call()
@@ -84,7 +84,7 @@ def _bind_if(bodies: Sequence[Body], operands: Arrays, results: Arrays, scratch:
 
 def _bind_loop(
     node: Node, op: Loop, bodies: Sequence[Body], operands: Arrays, results: Arrays, scratch: Array
-) -> Call:
+) -> Thunk:
     count, first_condition = operands[:2]
     initial, captured = operands[2 : 2 + op.carried], operands[2 + op.carried :]
     carried, stacks = results[: op.carried], results[op.carried :]
@@ -112,7 +112,7 @@ def _bind_loop(
 
 def _bind_scan(
     op: Scan, bodies: Sequence[Body], operands: Arrays, results: Arrays, scratch: Array
-) -> Call:
+) -> Thunk:
     end = op.carried + op.scanned
     initial, scanned, captured = operands[: op.carried], operands[op.carried : end], operands[end:]
     carried, stacks = results[: op.carried], results[op.carried :]

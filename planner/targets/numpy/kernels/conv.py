@@ -21,7 +21,7 @@ from planner.targets.numpy.images import (
     take_grouped,
     tap_ranges,
 )
-from planner.targets.numpy.kernel import Call, Kernel, kernel, shared
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel, shared
 from planner.targets.numpy.products import (
     Finish,
     ProductNode,
@@ -185,10 +185,10 @@ class _Span(NamedTuple):
 class _Stage(NamedTuple):
     """The views of scratch that serve every block of one form."""
 
-    clear: Call | None
+    clear: Thunk | None
     image: Array
     """Where the block's part of the image is copied to."""
-    gather: Call | None
+    gather: Thunk | None
     columns: Array
     sums: Array
     wanted: Array
@@ -222,7 +222,7 @@ class _Walk:
         previous = None
         for images in tiles(self._conv.shape[:2], self._block[:2]):
             x = self._x[images]
-            shared: dict[object, list[Call]] = {}
+            shared: dict[object, list[Thunk]] = {}
             for spans in self._spans(0):
                 positions, parts, forms = zip(*spans, strict=True)
                 key = x.shape[:2], forms
@@ -242,7 +242,7 @@ class _Walk:
                 else:
                     yield from self._finishing_calls(stage, block)
 
-    def _staged(self, stage: _Stage, block: Block) -> list[Call]:
+    def _staged(self, stage: _Stage, block: Block) -> list[Thunk]:
         finish = self._finish.within(stage.sums, block)
         return [
             *self._product_calls(stage, block, stage.matrices),

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from ir.dtypes import Array
 from ir.errors import UnsupportedError
 from ir.graph import Node
-from ir.ops.custom import Custom
-from planner.custom import registered
-from planner.targets.numpy.kernel import Call, Kernel, kernel
+from ir.ops.foreign import Custom
+from planner.targets.numpy.custom import registered
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 
 
 @kernel(Custom, numbers="any")
@@ -15,5 +15,7 @@ def custom(node: Node) -> Kernel:
     return Kernel(registered(node.op.kind)._contract(node), _outside_a_runtime)
 
 
-def _outside_a_runtime(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+def _outside_a_runtime(
+    operands: Sequence[Array], results: Sequence[Array], scratch: Array
+) -> Thunk:
     raise UnsupportedError("a custom operator runs only in a Runtime")

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ir.dtypes import Array
+from ir.errors import UnsupportedError
 from ir.graph import Node
 from ir.op import element_count
 from ir.ops import elementwise as ops
@@ -93,3 +94,14 @@ def _channel_affine(node: Node) -> Kernel:
         return map_calls(formula, [values, scale[along], bias[along]], results[0], scratch)
 
     return Kernel(replace(formula_contract(node, formula), in_place=in_place), binder(work))
+
+
+@kernel(ops.Bitcast)
+def _bitcast(node: Node) -> Kernel:
+    if node.results[0].type.dtype.is_packed:
+        raise UnsupportedError("no kernel reinterprets values that are narrower than a byte")
+
+    def apply(x: Array, out: Array) -> None:
+        out[...] = x.view(out.dtype)
+
+    return formula_kernel(node, Formula(apply))

@@ -8,7 +8,7 @@ import numpy as np
 from ir.dims import fixed, fixed_shape
 from ir.dtypes import Array
 from ir.graph import Node
-from ir.ops.generators import DimValues, Range
+from ir.ops.movement import DimValues, Range
 from passes.target import Contract, any_strides
 from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.kernel import Kernel, kernel

@@ -10,7 +10,7 @@ from ir.dtypes import Array
 from ir.errors import UnsupportedError
 from ir.graph import Node
 from ir.op import element_count
-from ir.ops.ordering import ArgReduce, Cumulative, TopK
+from ir.ops.reduction import ArgReduce, Cumulative, TopK
 from passes.target import Contract, any_strides
 from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.formulas import working_type

@@ -15,12 +15,9 @@ from ir.ops.partial import Finish, Partial, PartialMatMul, PartialSum
 from ir.ops.reduction import Reduce
 from ir.ops.spatial import Pool
 from passes.target import Contract, any_strides, dense
-from planner.targets.fixed_point.products import check_product, product_parameters
-from planner.targets.fixed_point.reduction import sum_parameters
-from planner.targets.fixed_point.scaling import affine, supported
 from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.formulas import formula_for
-from planner.targets.numpy.kernel import Call, Kernel, kernel
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.kernels.quantised.accumulate import Accumulator
 from planner.targets.numpy.kernels.quantised.pooling import divide
 from planner.targets.numpy.kernels.quantised.products import matrix_sizes, multiply_batches
@@ -34,6 +31,9 @@ from planner.targets.numpy.kernels.quantised.workspace import (
 )
 from planner.targets.numpy.scratch import Block, blocks, extents, scratch_range
 from planner.targets.numpy.strided import copy_calls, map_calls
+from planner.targets.shared.fixed_point.products import check_product, product_parameters
+from planner.targets.shared.fixed_point.reduction import sum_parameters
+from planner.targets.shared.fixed_point.scaling import affine, supported
 
 _Step = Callable[[slice, Array, Array, Array], None]
 """Turns a block of totals into results, given its channels, a spare and a flat workspace."""
@@ -49,7 +49,7 @@ def partial_sum(node: Node) -> Kernel:
     op = node.op
     assert isinstance(op, PartialSum)
 
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         def carry(box: Block, total: Array, spare: Array) -> None:
             if op.carried:
                 np.copyto(spare, operands[1][..., None][box])
@@ -67,7 +67,7 @@ def partial_matmul(node: Node) -> Kernel:
     supported(len(set(weights.zero_points)) == 1, "its weights must have one zero point")
     zero_points = (affine(node.operands[0]).zero_point, weights.zero_point)
 
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         accumulator = Accumulator(sizes, zero_points, None, scratch)
         carried = operands[2] if len(operands) > 2 else None
         return lambda: multiply_batches(accumulator, operands[0], operands[1], carried, results[0])
@@ -130,7 +130,7 @@ def finish_integers(node: Node) -> Kernel:
     else:
         _integer_step(whole)
 
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         y, step = results[0][None], _integer_step(whole)
         totals = operands[0].reshape(y.shape, copy=False)
         (words,) = lanes(scratch, 1)

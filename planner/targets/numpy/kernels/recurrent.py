@@ -10,7 +10,7 @@ from ir.graph import Node
 from ir.ops.recurrent import GATES, Recurrent
 from passes.target import Contract, any_strides, dense
 from planner.targets.numpy.formulas import formula_for
-from planner.targets.numpy.kernel import Call, Kernel, kernel
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.products import is_matrix
 from planner.targets.numpy.scratch import CACHE_BYTES, Scratch, scratch_range, scratch_size
 
@@ -31,7 +31,7 @@ def _recurrent(node: Node) -> Kernel:
     step = scratch_size(gates, number) + scratch_size(batch * size, number)
     scratch_needs = scratch_range(node, held + step, held + min(time * step, CACHE_BYTES))
 
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         span = max(min((scratch.size - held) // max(step, 1), time), 1)
         return _Layer(node, operands, results, Scratch(scratch), span).run
 

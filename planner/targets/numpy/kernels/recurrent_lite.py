@@ -10,7 +10,7 @@ from ir.dtypes import Array, DType
 from ir.errors import UnsupportedError
 from ir.graph import Node
 from ir.ops.elementwise import Sigmoid, Tanh
-from ir.ops.recurrent_lite import SequenceLstm, Svdf
+from ir.ops.recurrent import SequenceLstm, Svdf
 from passes.target import Contract, dense_inner
 from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.formulas import formula_for

@@ -10,7 +10,7 @@ import numpy as np
 from ir.dtypes import Array
 from ir.errors import UnsupportedError
 from ir.graph import Node
-from ir.ops.resize import Resize
+from ir.ops.sampling import Resize
 from passes.target import Contract, any_strides
 from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.formulas import FLOAT32, FLOAT64, value_range, working_type
@@ -24,7 +24,7 @@ from planner.targets.numpy.scratch import (
     scratch_size,
     tiles,
 )
-from planner.targets.resampling import ResizedAxis, Taps
+from planner.targets.shared.resampling import ResizedAxis, Taps
 
 # A block's tables of indices and weights are made on the heap, so they are kept this small.
 _MOST_TABLE_ENTRIES = 1024

@@ -9,11 +9,11 @@ from ir.dims import fixed
 from ir.dtypes import Array
 from ir.errors import InputError, UnsupportedError
 from ir.graph import Node
-from ir.ops.selection import Leading, NonZero, SuppressBoxes
+from ir.ops.indexing import Leading, NonZero, SuppressBoxes
 from passes.target import Contract, any_strides
 from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.formulas import BOOL, FLOAT32
-from planner.targets.numpy.kernel import Call, Kernel, kernel
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.scratch import Block, Scratch, blocks, scratch_size
 from planner.targets.numpy.strided import TEMPORARY_BYTES, copy_calls
 
@@ -78,7 +78,7 @@ def _suppress_boxes(node: Node) -> Kernel:
     count = node.operands[0].type.static_shape[1]
     limit = min(fixed(node.op.limit), count)
 
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         return partial(_suppress, operands, results, _Boxes(count, scratch), limit)
 
     nbytes = scratch_size(count, *_BOX_ARRAYS)

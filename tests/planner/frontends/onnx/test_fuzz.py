@@ -10,7 +10,7 @@ from onnx import numpy_helper
 
 import planner
 from benchmarks.conformance import frozen, node_cases, shape_inputs
-from planner.runtime.feeds import seeded_feeds
+from planner.runtime.check.feeds import seeded_feeds
 from tests.support.mutations import ROUNDS
 from tests.support.random_graphs import random_model
 

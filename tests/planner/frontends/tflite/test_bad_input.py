@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import planner
-from planner.frontends.tflite.flatbuffer import Table, encode
+from planner.formats.tflite.flatbuffer import Table, encode
 from tests.support.mutations import ROUNDS
 from tests.support.tflm import export_bytes, import_model, open_file
 from tests.support.tflm_builder import TfliteBuilder, options

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import planner
-from ir.ops.opaque import Opaque
+from ir.ops.foreign import Opaque
 from ir.ops.spatial import Conv
 from planner.frontends.tflite import read_tflite
 from tests.support.tflm import MODELS, compile_bytes, import_model, random_inputs, run_tflm

@@ -16,7 +16,8 @@ from ir.ops.movement import Gather
 from ir.ops.normalisation import Softmax
 from passes.plan import PlannedBuffer, Space
 from passes.verify import verify
-from planner.targets import find_target
+from planner.formats.options import Options
+from planner.targets import target_of
 from planner.targets.c.generate import model_files
 from planner.targets.c.sources import library_files
 from planner.targets.c.syntax import commented, float_literal, identifier
@@ -266,7 +267,7 @@ def test_scratch_that_a_kernel_never_asked_for_is_left_alone():
         buffers=(*memory.buffers, PlannedBuffer("spare", Space.ARENA, 8, end, 0, 1)),
         steps=(replace(memory.steps[0], scratch=len(memory.buffers)),),
     )
-    verify(edited, find_target("c"))
+    verify(edited, target_of(Options("c")))
     assert model_files(edited, "model")["model.c"] == model_files(memory, "model")["model.c"]
 
 

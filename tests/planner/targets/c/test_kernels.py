@@ -8,19 +8,17 @@ from functools import cache
 import numpy as np
 import pytest
 
-from ir.builder import constant_tensor
+from ir.build.builder import constant_tensor
 from ir.dtypes import DType
 from ir.graph import Node, Tensor
 from ir.ops import elementwise as ops
-from ir.ops import math as maths
 from ir.ops.indexing import GatherND
 from ir.ops.linalg import MatMul
 from ir.ops.movement import Gather, Pad
 from ir.ops.normalisation import ChannelAffine, LayerNorm, Softmax
-from ir.ops.ordering import ArgReduce, Cumulative
 from ir.ops.partial import Finish, PartialMatMul, PartialSum
-from ir.ops.reduction import Reduce
-from ir.ops.resize import Resize
+from ir.ops.reduction import ArgReduce, Cumulative, Reduce
+from ir.ops.sampling import Resize
 from ir.ops.spatial import Conv, ConvTranspose, Pool, Window, join_image
 from ir.ops.views import Broadcast, Concat, Reshape, Slice, Split, Transpose
 from ir.types import Quantisation
@@ -153,15 +151,15 @@ def elementwise(cases):
             kind()
             for kind in (ops.Reciprocal, ops.Relu, ops.Rsqrt, ops.Sigmoid, ops.Silu, ops.Sqrt)
         ),
-        *(kind() for kind in (maths.Ceil, maths.Cos, maths.Floor, maths.Round, maths.Sin)),
+        *(kind() for kind in (ops.Ceil, ops.Cos, ops.Floor, ops.Round, ops.Sin)),
         *(ops.Tanh(), ops.Clip(-1, 2), ops.Gelu(True), ops.HardSigmoid(0.3, 0.4), ops.IsNaN()),
-        *(ops.LeakyRelu(0.2), ops.ReplaceNaN(4), maths.Elu(0.5)),
+        *(ops.LeakyRelu(0.2), ops.ReplaceNaN(4), ops.Elu(0.5)),
     ):
         cases.op(op, x)
         for value in SPECIAL:
             if math.isfinite(value) or not isinstance(op, ops.Gelu | ops.Silu | ops.HardSwish):
                 cases.op(op, value[None])
-    shared = (ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Max, ops.Min, maths.Mod, ops.Equal, ops.Less)
+    shared = (ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Max, ops.Min, ops.Mod, ops.Equal, ops.Less)
     for kind in (*shared, ops.Pow, ops.PRelu, ops.LessOrEqual, ops.Greater, ops.GreaterOrEqual):
         cases.op(kind(), x, cases.floats(*cases.pick((3, 5, 11), (11,), (5, 1), ())))
         cases.op(kind(), SPECIAL[[0, 6, 8, -1], None], SPECIAL[[5, 8, -1]], constant=(1,))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ir.builder import GraphBuilder
+from ir.build.builder import GraphBuilder
 from ir.ops.linalg import MatMul
 from planner.targets.numpy.target import NumpyTarget
 

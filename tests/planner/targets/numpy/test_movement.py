@@ -2,7 +2,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from ir.builder import GraphBuilder
+from ir.build.builder import GraphBuilder
 from ir.dtypes import DType, pack
 from ir.errors import InputError, UnsupportedError
 from ir.ops.movement import Gather, Pad

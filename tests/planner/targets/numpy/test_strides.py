@@ -8,8 +8,7 @@ import pytest
 
 from ir.errors import PlannerError
 from ir.ops import op_classes
-from ir.ops.elementwise import Binary, Comparison, Predicate, Unary
-from ir.ops.math import JoinText
+from ir.ops.elementwise import Binary, Comparison, JoinText, Predicate, Unary
 from planner.targets.numpy.evaluate import evaluate
 from planner.targets.numpy.kernel import kernel_for
 from planner.targets.numpy.scratch import fresh_scratch

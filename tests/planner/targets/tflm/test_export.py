@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import planner
-from planner.frontends.tflite import schema
-from planner.frontends.tflite.flatbuffer import Table, encode
+from planner.formats.tflite import schema
+from planner.formats.tflite.flatbuffer import Table, encode
 from planner.targets.tflm import metadata
 from tests.support.needs import need_program
 from tests.support.tflm import (

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 import planner
-from planner.frontends.tflite.flatbuffer import encode
+from planner.formats.tflite.flatbuffer import encode
 from planner.targets.tflm import metadata
 from planner.targets.tflm.footprint import footprint
 from planner.targets.tflm.tail import planning_bytes, tail_bytes

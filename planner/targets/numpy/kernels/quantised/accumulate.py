@@ -11,19 +11,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ir.dtypes import Array, DType
-from planner.targets.fixed_point.products import ProductParameters
-from planner.targets.fixed_point.scaling import Rescale
 from planner.targets.numpy.kernels.quantised.patches import Axis, Patches
 from planner.targets.numpy.kernels.quantised.rescale import TERMS, Rescaler
 from planner.targets.numpy.kernels.quantised.workspace import WORD, shaped
 from planner.targets.numpy.scratch import CACHE_BYTES, Block, blocks, extents
+from planner.targets.shared.fixed_point.products import ProductParameters
+from planner.targets.shared.fixed_point.scaling import Rescale
 
 # What a block costs in numpy calls, as the number of elements that could be copied in that time.
 _BLOCK_COST = 30_000
 
 
 @dataclass(frozen=True)
-class Sizes:
+class BlockSizes:
     """Of a whole product or of a block: `depth` terms for each position and channel."""
 
     positions: int
@@ -53,7 +53,7 @@ class Sizes:
         lengths = self.lane_lengths()
         return WORD * sum(lengths[:3]) + self.carrier.itemsize * sum(lengths[3:])
 
-    def whole(self) -> "Sizes":
+    def whole(self) -> "BlockSizes":
         """The largest useful block, which is never empty."""
         largest_term = ((1 << self.dtype.bits) - 1) ** 2
         exact_depth = (2 << np.finfo(self.carrier).nmant) // largest_term
@@ -64,20 +64,20 @@ class Sizes:
             depth=min(max(self.depth, 1), exact_depth),
         )
 
-    def block_within(self, nbytes: int) -> "Sizes":
+    def block_within(self, nbytes: int) -> "BlockSizes":
         """The block that fits and promises the least work."""
         whole = self.whole()
         fitting = []
         for channels in _halvings(whole.channels):
             for depth in _halvings(whole.depth):
-                block = Sizes(0, channels, depth, self.dtype, self.depthwise)
+                block = BlockSizes(0, channels, depth, self.dtype, self.depthwise)
                 fixed = block.nbytes
                 positions = (nbytes - fixed) // (replace(block, positions=1).nbytes - fixed)
                 if positions > 0:
                     fitting.append(replace(block, positions=min(positions, whole.positions)))
         return min(fitting, key=self._cost)
 
-    def _cost(self, block: "Sizes") -> int:
+    def _cost(self, block: "BlockSizes") -> int:
         outer = -(-self.positions // block.positions) * -(-self.channels // block.channels)
         inner = -(-self.depth // block.depth)
         copied = block.positions * block.patch_size + 2 * block.positions * block.channels
@@ -97,7 +97,11 @@ class Accumulator:
     """Computes products of up to the given sizes in its scratch, which holds nothing in between."""
 
     def __init__(
-        self, sizes: Sizes, zero_points: tuple[int, int], rescale: Rescale | None, scratch: Array
+        self,
+        sizes: BlockSizes,
+        zero_points: tuple[int, int],
+        rescale: Rescale | None,
+        scratch: Array,
     ) -> None:
         """The zero points are the input's and the weights'. With no `rescale`, sums are stored."""
         self._block = sizes.block_within(min(scratch.size, CACHE_BYTES))
@@ -111,7 +115,7 @@ class Accumulator:
         self._sums, self._spare, self._terms, self._patches, self._weights, self._products = lanes
 
     @staticmethod
-    def of(sizes: Sizes, parameters: ProductParameters, scratch: Array) -> "Accumulator":
+    def of(sizes: BlockSizes, parameters: ProductParameters, scratch: Array) -> "Accumulator":
         zero_points = (parameters.input_zero_point, parameters.weight_zero_point)
         return Accumulator(sizes, zero_points, parameters.rescale, scratch)
 

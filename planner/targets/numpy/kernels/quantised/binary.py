@@ -16,19 +16,19 @@ from ir.ops.elementwise import (
     LessOrEqual,
     Mul,
     PRelu,
+    SquaredDifference,
     Sub,
 )
-from ir.ops.math import SquaredDifference
-from planner.targets.fixed_point.binary import (
+from planner.targets.numpy.kernel import Kernel, kernel
+from planner.targets.numpy.kernels.quantised.mapping import Compute, Widening
+from planner.targets.numpy.kernels.quantised.rescale import Rescaler
+from planner.targets.shared.fixed_point.binary import (
     Alignment,
     add_parameters,
     comparison_alignment,
     mul_parameters,
     prelu_parameters,
 )
-from planner.targets.numpy.kernel import Kernel, kernel
-from planner.targets.numpy.kernels.quantised.mapping import Compute, Widening
-from planner.targets.numpy.kernels.quantised.rescale import Rescaler
 
 _COMPARISONS: dict[type[Op], np.ufunc] = {
     Equal: np.equal,

@@ -5,11 +5,11 @@ import numpy as np
 from ir.dtypes import Array, DType
 from ir.graph import Node
 from ir.ops.elementwise import Requantise
-from planner.targets.fixed_point.scaling import Affine, affine, supported
-from planner.targets.fixed_point.unary import STORED, Requantisation, requantisation
 from planner.targets.numpy.kernel import Kernel, kernel
 from planner.targets.numpy.kernels.quantised.mapping import Compute, Widening
 from planner.targets.numpy.kernels.quantised.rescale import Rescaler
+from planner.targets.shared.fixed_point.scaling import Affine, affine, supported
+from planner.targets.shared.fixed_point.unary import STORED, Requantisation, requantisation
 
 REQUANTISE_WIDENING = Widening(2)
 

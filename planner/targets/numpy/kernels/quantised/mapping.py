@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from ir.dtypes import Array
 from ir.graph import Node
-from planner.targets.numpy.kernel import Call, Kernel
+from planner.targets.numpy.kernel import Kernel, Thunk
 from planner.targets.numpy.kernels.quantised.workspace import (
     blockwise_contract,
     lanes,
@@ -34,7 +34,9 @@ class Widening(NamedTuple):
     def nbytes(self, shape: Sequence[int]) -> int:
         return self.number * np.dtype(self.dtype).itemsize * max(math.prod(shape), 1)
 
-    def bind(self, compute: Compute, operands: Sequence[Array], out: Array, scratch: Array) -> Call:
+    def bind(
+        self, compute: Compute, operands: Sequence[Array], out: Array, scratch: Array
+    ) -> Thunk:
         """A block is read in full before it is written, so `out` may be one of the operands."""
         spaces = lanes(scratch, self.number, self.dtype)
         # The leading axis keeps a scalar's block an array.
@@ -55,7 +57,7 @@ class Widening(NamedTuple):
     def kernel(self, node: Node, make: Callable[[], Compute]) -> Kernel:
         """`make` is called at binding, so planning never pays for tables."""
 
-        def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+        def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
             return self.bind(make(), operands, results[0], scratch)
 
         whole_bytes = self.nbytes(node.results[0].type.static_shape)

@@ -7,9 +7,7 @@ import numpy as np
 from ir.dtypes import Array, DType
 from ir.graph import Node
 from ir.ops.normalisation import UnitLength
-from planner.targets.fixed_point.functions import inverse_root
-from planner.targets.fixed_point.scaling import Multiplier, Rescale, affine, supported
-from planner.targets.numpy.kernel import Call, Kernel, kernel
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.kernels.quantised.rescale import Rescaler
 from planner.targets.numpy.kernels.quantised.workspace import (
     WORD,
@@ -18,6 +16,8 @@ from planner.targets.numpy.kernels.quantised.workspace import (
     replaceable,
 )
 from planner.targets.numpy.scratch import blocks
+from planner.targets.shared.fixed_point.functions import inverse_root
+from planner.targets.shared.fixed_point.scaling import Multiplier, Rescale, affine, supported
 
 _RESULT_BITS = 7
 _MAX_LENGTH = (1 << 29) // 255**2
@@ -33,7 +33,7 @@ def unit_length(node: Node) -> Kernel:
         "its result must have the scale 1/128 and the zero point 0",
     )
 
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         (x,), (y,), (space, spare) = operands, results, lanes(scratch, 2)
 
         def centred(row: Array) -> Iterator[tuple[slice, Array]]:

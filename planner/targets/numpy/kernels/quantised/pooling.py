@@ -10,8 +10,7 @@ from ir.dims import fixed_shape
 from ir.dtypes import Array
 from ir.graph import Node
 from ir.ops.spatial import Pool
-from planner.targets.fixed_point.scaling import affine
-from planner.targets.numpy.kernel import Call, Kernel, kernel
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.kernels.quantised.patches import (
     Axis,
     Patches,
@@ -26,6 +25,7 @@ from planner.targets.numpy.kernels.quantised.workspace import (
     shaped,
 )
 from planner.targets.numpy.scratch import Block, blocks, extents
+from planner.targets.shared.fixed_point.scaling import affine
 
 
 @kernel(Pool, numbers="quantised")
@@ -37,7 +37,7 @@ def pool(node: Node) -> Kernel:
     combine, empty = (np.maximum, source.low) if op.reduction == "max" else (np.add, 0)
     taps, size = math.prod(op.window.size), math.prod(node.results[0].type.static_shape)
 
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         x, y = (channels_last(each, op.channels_last) for each in (operands[0], results[0]))
         axes = window_axes(op.window, x.shape[1:-1])
         patches = Patches(x, axes, empty)

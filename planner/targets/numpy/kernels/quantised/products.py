@@ -10,20 +10,20 @@ from ir.dtypes import Array
 from ir.graph import Node
 from ir.ops.linalg import MatMul
 from ir.ops.spatial import Conv, ConvTranspose
-from planner.targets.fixed_point.products import check_product, product_parameters
-from planner.targets.numpy.kernel import Call, Kernel, kernel
-from planner.targets.numpy.kernels.quantised.accumulate import Accumulator, Sizes
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel
+from planner.targets.numpy.kernels.quantised.accumulate import Accumulator, BlockSizes
 from planner.targets.numpy.kernels.quantised.patches import Axis, channels_last, window_axes
 from planner.targets.numpy.kernels.quantised.workspace import blockwise_contract
+from planner.targets.shared.fixed_point.products import check_product, product_parameters
 
 _Run = Callable[[Accumulator, Array, Array, Array | None, Array], None]
 """Given x, the weights, the bias and the result."""
 
 
-def _product_kernel(node: Node, sizes: Sizes, run: _Run) -> Kernel:
+def _product_kernel(node: Node, sizes: BlockSizes, run: _Run) -> Kernel:
     check_product(node)
 
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         accumulator = Accumulator.of(sizes, product_parameters(node), scratch)
         bias = operands[2] if len(operands) > 2 else None
         return lambda: run(accumulator, operands[0], operands[1], bias, results[0])
@@ -36,10 +36,10 @@ def matmul(node: Node) -> Kernel:
     return _product_kernel(node, matrix_sizes(node), multiply_batches)
 
 
-def matrix_sizes(node: Node) -> Sizes:
+def matrix_sizes(node: Node) -> BlockSizes:
     rows, columns = node.results[0].type.static_shape[-2:]
     a = node.operands[0].type
-    return Sizes(rows, columns, a.static_shape[-1], a.dtype)
+    return BlockSizes(rows, columns, a.static_shape[-1], a.dtype)
 
 
 def multiply_batches(
@@ -59,7 +59,7 @@ def conv(node: Node) -> Kernel:
     filters, *terms = node.operands[1].type.static_shape
     inputs, outputs = terms[-1 if op.channels_last else 0], filters // op.groups
     depthwise = inputs == 1 and op.groups > 1
-    sizes = Sizes(
+    sizes = BlockSizes(
         math.prod(node.results[0].type.static_shape) // max(filters, 1),
         op.groups if depthwise else outputs,
         math.prod(terms),
@@ -88,7 +88,7 @@ def conv_transpose(node: Node) -> Kernel:
     weights, window = node.operands[1].type.static_shape, op.window
     inputs, outputs = weights[0] // op.groups, weights[-1 if op.channels_last else 1]
     size = math.prod(node.results[0].type.static_shape)
-    sizes = Sizes(
+    sizes = BlockSizes(
         -(-size // max(outputs * op.groups * math.prod(window.strides), 1)),
         outputs,
         inputs * math.prod(window.size),

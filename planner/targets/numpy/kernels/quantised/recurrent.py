@@ -8,17 +8,10 @@ import numpy as np
 
 from ir.dtypes import Array, DType
 from ir.graph import Node
-from ir.ops.recurrent_lite import SequenceLstm, Svdf
-from planner.targets.fixed_point.recurrent import (
-    GATE_INPUT,
-    LstmParameters,
-    SvdfParameters,
-    lstm_parameters,
-    svdf_parameters,
-)
+from ir.ops.recurrent import SequenceLstm, Svdf
 from planner.targets.numpy.calls import prepared
-from planner.targets.numpy.kernel import Call, Kernel, kernel
-from planner.targets.numpy.kernels.quantised.accumulate import Accumulator, Sizes
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel
+from planner.targets.numpy.kernels.quantised.accumulate import Accumulator, BlockSizes
 from planner.targets.numpy.kernels.quantised.mapping import Compute, Widening
 from planner.targets.numpy.kernels.quantised.rescale import Rescaler, saturate
 from planner.targets.numpy.kernels.quantised.unary import squash
@@ -30,6 +23,13 @@ from planner.targets.numpy.kernels.quantised.workspace import (
 )
 from planner.targets.numpy.scratch import blocks, extents
 from planner.targets.numpy.strided import copy_calls
+from planner.targets.shared.fixed_point.recurrent import (
+    GATE_INPUT,
+    LstmParameters,
+    SvdfParameters,
+    lstm_parameters,
+    svdf_parameters,
+)
 
 _GATES = 4
 _LSTM_WIDENING = Widening(5)
@@ -42,11 +42,11 @@ def lstm(node: Node) -> Kernel:
     assert isinstance(op, SequenceLstm)
     parameters = lstm_parameters(node)
     units = node.results[0].type.static_shape[2]
-    sizes = Sizes(1, units, max(x.static_shape[2], units), x.dtype)
+    sizes = BlockSizes(1, units, max(x.static_shape[2], units), x.dtype)
     # The gates in int16, and one more row for the second product of each.
     gate_bytes = -(-2 * (_GATES + 1) * units // WORD) * WORD
 
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         gates = shaped(scratch[:gate_bytes].view(np.int16), (_GATES + 1, 1, units))
         step = _LstmStep(op, parameters, sizes, operands, gates, scratch[gate_bytes:])
         x, y = (
@@ -74,7 +74,7 @@ class _LstmStep:
         self,
         op: SequenceLstm,
         parameters: LstmParameters,
-        sizes: Sizes,
+        sizes: BlockSizes,
         operands: Sequence[Array],
         gates: Array,
         scratch: Array,
@@ -146,9 +146,9 @@ def svdf(node: Node) -> Kernel:
     parameters = svdf_parameters(node)
     batch, inputs = node.operands[0].type.static_shape
     filters, memory = node.operands[2].type.static_shape
-    sizes = Sizes(batch, filters, inputs, DType.INT8)
+    sizes = BlockSizes(batch, filters, inputs, DType.INT8)
 
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         x, feature_weights, time_weights = operands[:3]
         old, new = (
             each.reshape(batch, filters, memory, copy=False) for each in (operands[-1], results[1])
@@ -178,7 +178,7 @@ def _bind_time_filter(
     bias: Array | None,
     y: Array,
     scratch: Array,
-) -> Call:
+) -> Thunk:
     units, memory = y.shape[1], weights.shape[1]
     depth = (len(weights) // max(units, 1), memory)
     state = state.reshape(*y.shape, *depth, copy=False)

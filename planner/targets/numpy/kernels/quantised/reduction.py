@@ -9,9 +9,7 @@ from ir.dtypes import Array
 from ir.graph import Node
 from ir.op import element_count
 from ir.ops.reduction import Reduce
-from planner.targets.fixed_point.reduction import sum_parameters
-from planner.targets.fixed_point.scaling import supported
-from planner.targets.numpy.kernel import Call, Kernel, kernel
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.kernels.quantised.rescale import Rescaler
 from planner.targets.numpy.kernels.quantised.stored import on_stored_values
 from planner.targets.numpy.kernels.quantised.workspace import (
@@ -21,6 +19,8 @@ from planner.targets.numpy.kernels.quantised.workspace import (
     shaped,
 )
 from planner.targets.numpy.scratch import Block, blocks, extents
+from planner.targets.shared.fixed_point.reduction import sum_parameters
+from planner.targets.shared.fixed_point.scaling import supported
 
 # Rows this long keep numpy's inner loop busy when the summed axes are the outer ones.
 _ROW_LENGTH = 64
@@ -39,7 +39,7 @@ def reduce(node: Node) -> Kernel:
     supported(op.reduction != "prod", "no kernel for a quantised product; dequantise it first")
     parameters = sum_parameters(node)
 
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         rescale = Rescaler(parameters.rescale)
 
         def finish(box: Block, total: Array, spare: Array) -> None:
@@ -64,7 +64,7 @@ def bind_sum(
     y: Array,
     finish: Callable[[Block, Array, Array], None],
     scratch: Array,
-) -> Call:
+) -> Thunk:
     """Sum into `y`, which has all of `x`'s axes, in 64 bits.
 
     `finish` changes each block of totals before it is stored. It is given the block's place in

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ir.dtypes import Array
-from planner.targets.fixed_point.scaling import Multiplier, Rescale
+from planner.targets.shared.fixed_point.scaling import Multiplier, Rescale
 
 TERMS = 5
 """The int64 values for each channel that `Rescaler.select` spreads a multiplier into."""

@@ -7,9 +7,8 @@ import numpy as np
 
 from ir.dtypes import Array
 from ir.graph import Node
-from ir.ops.resize import Resize
-from planner.targets.fixed_point.resize import WEIGHT_BITS, resize_taps
-from planner.targets.numpy.kernel import Call, Kernel, kernel
+from ir.ops.sampling import Resize
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.kernels.quantised.workspace import (
     WORD,
     blockwise_contract,
@@ -17,6 +16,7 @@ from planner.targets.numpy.kernels.quantised.workspace import (
     shaped,
 )
 from planner.targets.numpy.scratch import blocks
+from planner.targets.shared.fixed_point.resize import WEIGHT_BITS, resize_taps
 
 _LANES = 4
 
@@ -30,7 +30,7 @@ def resize(node: Node) -> Kernel:
     # No run of result columns reads more than this many operand columns for each of its own.
     spread = old[op.axes[1]] // max(new[op.axes[1]] - 1, 1) + 2
 
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         x, y = (np.moveaxis(each, op.axes, (0, 1)) for each in (operands[0], results[0]))
         spaces = lanes(scratch, _LANES)
         depth = min(max(math.prod(y.shape[2:]), 1), spaces[0].size // 2)

@@ -9,17 +9,7 @@ import numpy as np
 from ir.dtypes import Array, DType
 from ir.graph import Node
 from ir.ops.normalisation import Softmax
-from planner.targets.fixed_point.functions import exp_table
-from planner.targets.fixed_point.scaling import Multiplier
-from planner.targets.fixed_point.softmax import (
-    SUM_BITS,
-    SoftmaxParameters,
-    exponentials,
-    int8_reciprocal,
-    int16_reciprocal,
-    softmax_parameters,
-)
-from planner.targets.numpy.kernel import Call, Kernel, kernel
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.kernels.quantised.rescale import Rescaler, saturate
 from planner.targets.numpy.kernels.quantised.workspace import (
     WORD,
@@ -29,6 +19,16 @@ from planner.targets.numpy.kernels.quantised.workspace import (
     shaped,
 )
 from planner.targets.numpy.scratch import blocks
+from planner.targets.shared.fixed_point.functions import exp_table
+from planner.targets.shared.fixed_point.scaling import Multiplier
+from planner.targets.shared.fixed_point.softmax import (
+    SUM_BITS,
+    SoftmaxParameters,
+    exponentials,
+    int8_reciprocal,
+    int16_reciprocal,
+    softmax_parameters,
+)
 
 _BLOCKS = 3
 _COLUMNS = 4
@@ -45,7 +45,7 @@ def softmax(node: Node) -> Kernel:
     shape = node.operands[0].type.static_shape
     length = max(shape[op.axis], 1)
 
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         x, y = (np.moveaxis(each, op.axis, -1) for each in (operands[0], results[0]))
         rows = _Rows(node, parameters, length, scratch)
 

@@ -9,10 +9,10 @@ from ir.graph import Node, Tensor
 from ir.ops.elementwise import Binary, Cast, Max, Min, Where
 from ir.ops.indexing import GatherND
 from ir.ops.movement import Gather, Pad
-from ir.ops.ordering import ArgReduce
-from planner.targets.fixed_point.scaling import affine, supported
-from planner.targets.fixed_point.unary import STORED
+from ir.ops.reduction import ArgReduce
 from planner.targets.numpy.kernel import Kernel, kernel, kernel_for
+from planner.targets.shared.fixed_point.scaling import affine, supported
+from planner.targets.shared.fixed_point.unary import STORED
 
 
 def _plain(tensor: Tensor) -> Tensor:

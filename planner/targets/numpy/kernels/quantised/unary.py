@@ -7,9 +7,12 @@ import numpy as np
 from ir.dtypes import Array, DType
 from ir.graph import Node
 from ir.ops.elementwise import Sigmoid, Tanh, Unary
-from planner.targets.fixed_point.functions import sigmoid_table
-from planner.targets.fixed_point.scaling import Rescale
-from planner.targets.fixed_point.unary import (
+from planner.targets.numpy.kernel import Kernel, kernel
+from planner.targets.numpy.kernels.quantised.mapping import Compute, Widening
+from planner.targets.numpy.kernels.quantised.rescale import Rescaler
+from planner.targets.shared.fixed_point.functions import sigmoid_table
+from planner.targets.shared.fixed_point.scaling import Rescale
+from planner.targets.shared.fixed_point.unary import (
     RAMPS,
     Ramp,
     SigmoidInput,
@@ -18,9 +21,6 @@ from planner.targets.fixed_point.unary import (
     unary_function,
     unary_table,
 )
-from planner.targets.numpy.kernel import Kernel, kernel
-from planner.targets.numpy.kernels.quantised.mapping import Compute, Widening
-from planner.targets.numpy.kernels.quantised.rescale import Rescaler
 
 SQUASH_WIDENING = Widening(4)
 

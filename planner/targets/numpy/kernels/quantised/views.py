@@ -9,11 +9,11 @@ import numpy as np
 from ir.dtypes import Array
 from ir.graph import Node, Tensor
 from ir.ops.views import Broadcast, Concat, Identity, Reshape, Slice, Split, Transpose
-from planner.targets.fixed_point.unary import requantisation
-from planner.targets.numpy.kernel import Call, Kernel, kernel
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.kernels.quantised.conversion import REQUANTISE_WIDENING, requantise
 from planner.targets.numpy.kernels.quantised.stored import on_stored_values
 from planner.targets.numpy.kernels.quantised.workspace import blockwise_contract
+from planner.targets.shared.fixed_point.unary import requantisation
 
 
 @kernel(Broadcast, Concat, Identity, Reshape, Slice, Split, Transpose, numbers="quantised")
@@ -24,7 +24,7 @@ def move(node: Node) -> Kernel:
     if not changes:
         return copy
 
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Call:
+    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         parts = results
         if isinstance(op, Concat):
             ends = list(accumulate(each.shape[op.axis] for each in operands))

@@ -11,17 +11,24 @@ import pytest
 from benchmarks.heap import call_counted, heap_growth
 from ir.dtypes import DType
 from ir.errors import InputError
-from ir.ops import math
-from ir.ops.determinant import Determinant
+from ir.ops import elementwise as ops
 from ir.ops.elementwise import Sigmoid, Tanh
-from ir.ops.generators import Range
-from ir.ops.indexing import GatherElements, GatherND, ScatterElements, ScatterND, UpdateCache
+from ir.ops.indexing import (
+    GatherElements,
+    GatherND,
+    Leading,
+    NonZero,
+    ScatterElements,
+    ScatterND,
+    SuppressBoxes,
+    UpdateCache,
+)
 from ir.ops.integer import DequantiseLinear, IntegerConv, IntegerMatMul, QuantiseLinear
-from ir.ops.ordering import ArgReduce, Cumulative, TopK
+from ir.ops.linalg import Determinant
+from ir.ops.movement import Range
 from ir.ops.recurrent import ACTIVATIONS, GATES, Recurrent
-from ir.ops.regions import RoiAlign
-from ir.ops.resize import Resize
-from ir.ops.selection import Leading, NonZero, SuppressBoxes
+from ir.ops.reduction import ArgReduce, Cumulative, TopK
+from ir.ops.sampling import Resize, RoiAlign
 from ir.ops.signal import Fourier, Frames
 from ir.ops.spatial import Window
 from planner.targets.numpy.evaluate import evaluate
@@ -44,7 +51,7 @@ def integers(high, *shape, dtype=np.int64):
 
 
 def recurrent(cell, **flags):
-    op = Recurrent(cell, (Sigmoid(), Tanh(), math.Softsign())[: ACTIVATIONS[cell]], **flags)
+    op = Recurrent(cell, (Sigmoid(), Tanh(), ops.Softsign())[: ACTIVATIONS[cell]], **flags)
     rows, states = GATES[cell] * 200, [floats(3, 200)] * (op.state_count + op.peepholes)
     weights = floats(rows, 200) / 20, floats(rows, 200) / 20, floats(2, rows)
     return op, floats(60, 3, 200), *weights, np.int32([60, 7, 59]), *states
@@ -56,13 +63,13 @@ PIXELS, ZERO = integers(256, 1, 16, 100, 100, dtype=np.uint8), np.float32(3)
 SAME, RESCALE = Window.of((3, 3), padding=1), (np.int32(5), np.float32(2**-14), ZERO)
 
 CASES = {
-    "sin": (math.Sin(), IMAGE),
-    "softplus": (math.Softplus(), IMAGE),
-    "elu": (math.Elu(), IMAGE.astype(np.float16)),
-    "sign": (math.Sign(), IMAGE),
-    "round": (math.Round(), IMAGE),
-    "mod": (math.Mod(), IMAGE, floats(128)),
-    "bitcast": (math.Bitcast(DType.INT32), IMAGE),
+    "sin": (ops.Sin(), IMAGE),
+    "softplus": (ops.Softplus(), IMAGE),
+    "elu": (ops.Elu(), IMAGE.astype(np.float16)),
+    "sign": (ops.Sign(), IMAGE),
+    "round": (ops.Round(), IMAGE),
+    "mod": (ops.Mod(), IMAGE, floats(128)),
+    "bitcast": (ops.Bitcast(DType.INT32), IMAGE),
     "determinants": (Determinant(), floats(5000, 3, 3)),
     "determinant": (Determinant(), floats(150, 150) / 8),
     "range": (Range(100_000, 5, -3),),

@@ -5,14 +5,14 @@ import math
 import numpy as np
 import pytest
 
-from ir.builder import GraphBuilder
+from ir.build.builder import GraphBuilder
 from ir.dtypes import DType
 from ir.errors import UnsupportedError
 from ir.ops import elementwise as ops
 from ir.ops.linalg import MatMul
 from ir.ops.normalisation import Softmax
 from ir.ops.reduction import Reduce
-from ir.ops.resize import Resize
+from ir.ops.sampling import Resize
 from ir.ops.spatial import Conv, ConvTranspose, Pool, Window
 from ir.ops.views import Concat, Reshape, Split
 from ir.types import Quantisation

@@ -2,8 +2,8 @@
 
 import pytest
 
-from planner.frontends.tflite.flatbuffer import encode
-from planner.frontends.tflite.schema import enum_values
+from planner.formats.tflite.flatbuffer import encode
+from planner.formats.tflite.schema import enum_values
 from tests.support.kernel_runs import WAYS, assert_matches, run_nodes
 from tests.support.quantised_cases import CASES, Case, build_case
 from tests.support.tflm import assert_identical, import_model, open_file, random_inputs, run_tflm

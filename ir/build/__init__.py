@@ -1,0 +1,1 @@
+"""Making graphs: types are inferred as a graph grows."""

@@ -1,0 +1,97 @@
+"""A join's parts are written straight into its result."""
+
+from functools import partial
+
+from ir.graph import Node, Tensor
+from ir.layout import Layout
+from ir.op import JoinOp
+from ir.rewrite import symbols_in
+from passes.allocate.share import geometry
+from passes.allocate.share.context import Context, check_same_values
+from passes.allocate.share.groups import Layouts
+from passes.plan import Space
+from passes.settings import Technique
+
+
+class _Parts:
+    """The layouts of a join's parts, remembered so that a wide join costs linear time."""
+
+    def __init__(self, node: Node, op: JoinOp) -> None:
+        self._node, self._op = node, op
+        self._known: dict[Layout, tuple[Layout, ...]] = {}
+
+    def derive(self, index: int, layouts: Layouts) -> Layout:
+        whole = layouts[self._node.results[0]]
+        if whole not in self._known:
+            self._known[whole] = self._op.operand_layouts(self._node.operand_types, whole)
+        return self._known[whole][index]
+
+
+def share_join(context: Context, step: int, node: Node, op: JoinOp) -> None:
+    if not context.settings.uses(Technique.CONCAT):
+        return
+    (result,) = node.results
+    filled = [index for index, part in enumerate(node.operands) if part.type.nbytes]
+    parts = _Parts(node, op)
+    if _try_side_by_side(context, node, filled, parts):
+        refusals: list[str | None] = [None] * len(filled)
+    else:
+        context.start(result)
+        buffers = [context.groups.of.get(part) for part in node.operands]
+        is_repeated = len(set(buffers) - {None}) < len(buffers) - buffers.count(None)
+        may_weave = context.contracts[step].interleaves or not is_repeated
+        refusals = [_try_part(context, node, index, parts, may_weave) for index in filled]
+    for index, refusal in zip(filled, refusals, strict=True):
+        context.record(Technique.CONCAT, step, node.operands[index], result, refusal)
+    if not any(refusals):
+        context.groups.skipped.add(step)
+
+
+def _try_part(
+    context: Context, node: Node, index: int, parts: _Parts, may_weave: bool
+) -> str | None:
+    part, (result,) = node.operands[index], node.results
+    refusal = check_same_values(part, node.results)
+    if refusal:
+        return refusal
+    if not result.type.is_static and context.measured.intersection(symbols_in(result)):
+        return f"the size of {result.name} depends on data, so its parts have no place yet"
+    if result in context.restraint.copied_joins:
+        return f"{result.name} would take its room during the peak, so a copy does better"
+    if node.tile and (larger := _larger_join(context, part, result)):
+        return f"{part.name} is also a part of {larger.name}, which would cost more to copy"
+    place = partial(parts.derive, index)
+    has_holes = geometry.has_holes(part.type, place(context.groups.layouts))
+    if has_holes and (context.restraint.no_holes or not may_weave):
+        return f"its part of {result.name} is not contiguous, and a copy does better"
+    return context.groups.move(part, context.groups.of[result], place)
+
+
+def _try_side_by_side(context: Context, node: Node, filled: list[int], parts: _Parts) -> bool:
+    """Make the result a view, if its parts already lie in one buffer as they would in it."""
+    first, (result,) = node.operands[filled[0]], node.results
+    group = context.groups.of.get(first)
+    if group is None or group.space is Space.HEAP or result in context.homes:
+        return False
+    for index in filled:
+        part = node.operands[index]
+        if context.groups.of.get(part) is not group or check_same_values(part, node.results):
+            return False
+    layout = context.groups.layouts[first]
+    known = {result: layout}
+    if not all(
+        geometry.same_layout(part.type, context.groups.layouts[part], parts.derive(index, known))
+        for index in filled
+        for part in [node.operands[index]]
+    ) or context.check_home(result, group, layout, is_written=False):
+        return False
+    context.groups.add(result, group, layout, lambda layouts: layouts[first])
+    group.members += [(node.operands[i], partial(parts.derive, i)) for i in filled]
+    return True
+
+
+def _larger_join(context: Context, part: Tensor, result: Tensor) -> Tensor | None:
+    """A piece may be wanted both in a window and in the whole that its region assembles."""
+    readers = (context.graph.nodes[step] for step in context.graph.readers[part])
+    joins = (each.results[0] for each in readers if each.tile and isinstance(each.op, JoinOp))
+    return next((each for each in joins if each.type.nbytes > result.type.nbytes), None)

@@ -1,0 +1,1 @@
+"""Graph to graph: the same results from fewer, smaller or better laid out tensors."""

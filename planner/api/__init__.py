@@ -1,0 +1,1 @@
+"""What `import planner` gives: compiling, plans, exporting, solving and showing."""

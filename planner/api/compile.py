@@ -1,0 +1,102 @@
+"""Compiling: a model and options in, a verified plan out."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from ir.errors import UnsupportedError
+from ir.graph import Graph
+from passes.allocate.buffers import align
+from passes.pipeline import plan_memory
+from passes.settings import Progress
+from passes.target import Target
+from planner.api.boundary import with_boundary
+from planner.api.options import Changes, changed
+from planner.api.plan import Plan, load
+from planner.formats.model import Model
+from planner.formats.options import Options
+from planner.formats.plan_file import is_plan_file
+from planner.frontends import ModelSource, narrow_dims, read_model
+from planner.targets import target_of
+from planner.targets.numpy.evaluate import evaluate
+
+
+def compile(
+    source: "ModelSource | Plan",
+    *,
+    target: str | None = None,
+    dims: Mapping[str, int | tuple[int, int]] | None = None,
+    budget: int | str | None = None,
+    io: str | None = None,
+    keep: Iterable[str] | None = None,
+    without: Iterable[str] | None = None,
+    state: Mapping[str, str] | None = None,
+    max_recompute: float | None = None,
+    cpu: str | None = None,
+    progress: Progress | None = None,
+) -> Plan:
+    """Plan a model's memory.
+
+    `source` is the path of an ONNX, TFLite or text-form model, an `onnx.ModelProto`, or a built
+    graph. It may also be a plan or a plan file, which is planned again with its own options, but
+    for those that are given here.
+
+    - `target`: `numpy` (the default), `c`, `tflm` or `tflm-reference`.
+    - `dims`: for each named dimension, its value or its inclusive `(low, high)` bounds.
+    - `budget`: bytes, a size such as `"256KiB"`, or `"min"`. Without it nothing is tiled.
+    - `io`: inputs and outputs live in the `"arena"` (the default), or stay with the `"caller"`.
+    - `keep`: inputs and intermediates that stay readable after a run.
+    - `without`: techniques to turn off.
+    - `state`: inputs that survive between runs, each with the output that is its next value.
+    - `max_recompute`: the extra multiply-accumulates that tiling may add, 0.25 by default.
+    - `cpu`: for the `c` and tflm targets, the processor, such as `"cortex-m4"`.
+    - `progress`: is told in a few words what long work is doing.
+    """
+    changes = Changes(
+        target=target,
+        dims=dims,
+        budget=budget,
+        io=io,
+        keep=keep,
+        without=without,
+        state=state,
+        max_recompute=max_recompute,
+        cpu=cpu,
+    )
+    if isinstance(source, str | os.PathLike) and is_plan_file(source):
+        source = load(source)
+    options = changed(source.options if isinstance(source, Plan) else Options(), changes)
+    chosen, settings = target_of(options), options.settings(progress)
+    settings.progress("reading the model")
+    if isinstance(source, Plan):
+        moved = {name for name, _, _ in set(options.dims) - set(source.options.dims)}
+        values = {name: value for name, value in options.dim_values.items() if name in moved}
+        model = replace(source.model, graph=narrow_dims(source.model.graph, values))
+    else:
+        model = read_model(source, options.dim_values, evaluate)
+    graph = with_boundary(_starting_graph(model, chosen, options), options)
+    memory = plan_memory(graph, chosen, settings)
+    return Plan(memory, model, options, _unshared_bytes(graph, chosen.alignment))
+
+
+def _starting_graph(model: Model, target: Target, options: Options) -> Graph:
+    if not target.keeps_operators:
+        return model.graph
+    if options.io != "arena" or options.state:
+        raise UnsupportedError(
+            "TensorFlow Lite Micro keeps a model's inputs and outputs in its arena, so the tflm "
+            "targets take neither --io caller nor --state. Leave them out, or use --target c."
+        )
+    from planner.frontends.tflite import stock_graph
+
+    return stock_graph(model)
+
+
+def _unshared_bytes(graph: Graph, alignment: int) -> int:
+    states = {state.current for state in graph.states}
+    return sum(
+        align(tensor.type.nbytes, alignment)
+        for each in graph.walk()
+        for tensor in each.tensors.values()
+        if not tensor.is_constant and tensor not in states
+    )

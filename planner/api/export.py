@@ -1,0 +1,93 @@
+"""Exporting: a plan in, files for its target's runtime out."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ir.errors import InputError
+from planner.api.plan import Plan
+from planner.formats.files import PathLike, refuse_overwriting
+
+OVERWRITE_REMEDY = "Choose another name, or give --overwrite."
+
+
+@dataclass(frozen=True)
+class Export:
+    """What `planner.export` did."""
+
+    files: tuple[Path, ...]
+    figures: Mapping[str, object]
+    """What is particular to the target, as `planner export --json` prints it."""
+    notes: tuple[str, ...] = ()
+    """What the user must know before using the files."""
+
+
+@dataclass(frozen=True)
+class _Request:
+    path: Path
+    name: str
+    c_array: Path | None
+    measure: bool
+
+
+def export(
+    plan: Plan,
+    path: PathLike,
+    *,
+    name: str = "model",
+    c_array: PathLike | None = None,
+    overwrite: bool = False,
+    measure: bool = True,
+) -> Export:
+    """Write what the plan's target runs: a .tflite file for the tflm targets, a folder for `c`.
+
+    - `name`: the start of every C name.
+    - `c_array`: for the tflm targets, a C file or header that also gets the model, as an array.
+    - `overwrite`: `path` may be the file that the model was read from.
+    - `measure`: for the tflm targets, ask tflite-micro for the arena's size, if it is installed.
+    """
+    if not isinstance(plan, Plan):
+        raise InputError(f"a {type(plan).__name__} is not a plan. Call planner.compile first.")
+    if plan.target not in _EXPORTERS:
+        raise InputError(
+            f"a plan for the {plan.target} target has nothing to export. Use --target with one "
+            f"of: {', '.join(_EXPORTERS)}. To save the plan itself, use `planner compile -o`."
+        )
+    request = _Request(Path(path), name, None if c_array is None else Path(c_array), measure)
+    if plan.model.path is not None and not overwrite:
+        for output in filter(None, (request.path, request.c_array)):
+            refuse_overwriting(plan.model.path, output, OVERWRITE_REMEDY)
+    return _EXPORTERS[plan.target](plan, request)
+
+
+def _export_tflm(plan: Plan, request: _Request) -> Export:
+    from planner.targets.tflm.export import export_tflm
+
+    done = export_tflm(
+        plan.memory,
+        plan.model,
+        plan.options,
+        request.path,
+        request.c_array,
+        request.name,
+        request.measure,
+    )
+    files = (request.path,) if request.c_array is None else (request.path, request.c_array)
+    return Export(files, done.figures(), done.notes)
+
+
+def _export_c(plan: Plan, request: _Request) -> Export:
+    from planner.targets.c.export import export_c
+
+    if request.c_array is not None:
+        raise InputError("--c-array is for the tflm targets. The c target's weights are C already.")
+    files, name = export_c(plan.memory, request.path, request.name)
+    renamed = (f"The name is not one that C can use, so the model is called {name}.",)
+    return Export(files, {"name": name}, () if name == request.name else renamed)
+
+
+_EXPORTERS: dict[str, Callable[[Plan, _Request], Export]] = {
+    "c": _export_c,
+    "tflm": _export_tflm,
+    "tflm-reference": _export_tflm,
+}

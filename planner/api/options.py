@@ -1,0 +1,119 @@
+"""Checking the options that users give to a compile."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, Literal, TypedDict
+
+from ir.dims import symbol
+from ir.errors import InputError
+from passes.settings import Technique
+from planner.formats.options import Options
+from planner.formats.sizes import parse_size
+from planner.targets.shared.cpus import find_cpu
+
+
+class Changes(TypedDict, total=False):
+    """Options as users give them. None, or leaving one out, keeps its present value."""
+
+    target: str | None
+    dims: Mapping[str, int | tuple[int, int]] | None
+    budget: int | str | None
+    io: str | None
+    keep: Iterable[str] | None
+    without: Iterable[str] | None
+    state: Mapping[str, str] | None
+    max_recompute: float | None
+    cpu: str | None
+
+
+def changed(options: Options, changes: Changes) -> Options:
+    readers: dict[str, Callable[[Any], Any]] = {
+        "target": _target,
+        "dims": partial(_dims, options.dims),
+        "budget": _budget,
+        "io": _io,
+        "keep": _names,
+        "without": _techniques,
+        "state": _states,
+        "max_recompute": _share,
+        "cpu": _cpu,
+    }
+    given = {name: readers[name](value) for name, value in changes.items() if value is not None}
+    if given.get("target") == "numpy":
+        options = replace(options, cpu=None)
+    return replace(options, **given)
+
+
+def _mapping(option: str, given: object) -> Mapping[str, str]:
+    if not isinstance(given, Mapping) or not all(isinstance(key, str) for key in given):
+        raise InputError(f"{option} is {given!r}. Give a dict whose keys are names.")
+    return given
+
+
+def _target(given: object) -> str:
+    if not isinstance(given, str):
+        raise InputError(f"the target is {given!r}. Give its name, such as 'numpy' or 'c'.")
+    return given
+
+
+def _cpu(given: object) -> str:
+    if not isinstance(given, str):
+        raise InputError(f"the CPU is {given!r}. Give its name, such as 'cortex-m4'.")
+    return find_cpu(given).name
+
+
+def _states(given: object) -> tuple[tuple[str, str], ...]:
+    pairs = _mapping("state", given)
+    if not all(isinstance(output, str) for output in pairs.values()):
+        raise InputError(f"state is {given!r}. Give each input the name of one output.")
+    return tuple(pairs.items())
+
+
+def _dims(
+    present: tuple[tuple[str, int, int], ...], given: Mapping[str, int | tuple[int, int]]
+) -> tuple[tuple[str, int, int], ...]:
+    merged = {name: (low, high) for name, low, high in present}
+    for name in _mapping("dims", given):
+        value = given[name]
+        pair = tuple(value) if isinstance(value, tuple | list) else (value, value)
+        if len(pair) != 2 or not all(isinstance(each, Integral) for each in pair):
+            raise InputError(f"dimension {name} is {value!r}. Give a whole number, or (low, high).")
+        merged[name] = (int(pair[0]), int(pair[1]))
+        symbol(name, *merged[name])
+    return tuple((name, *merged[name]) for name in sorted(merged))
+
+
+def _budget(given: object) -> int | Literal["min"]:
+    if isinstance(given, str):
+        return "min" if given.strip().lower() == "min" else parse_size(given)
+    if not isinstance(given, Integral) or isinstance(given, bool) or int(given) < 0:
+        raise InputError(f"the budget is {given!r}. Give bytes, a size such as '256KiB', or 'min'.")
+    return int(given)
+
+
+def _io(given: str) -> Literal["arena", "caller"]:
+    if not isinstance(given, str) or given not in ("arena", "caller"):
+        raise InputError(f"io is {given!r}. Use 'arena' or 'caller'.")
+    return "caller" if given == "caller" else "arena"
+
+
+def _names(given: Iterable[str]) -> tuple[str, ...]:
+    names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"{given!r} is not a list of names. Give each as a string.")
+    return tuple(dict.fromkeys(names))
+
+
+def _techniques(given: Iterable[str]) -> tuple[Technique, ...]:
+    names = {name.strip().lower().replace("_", "-") for name in _names(given)}
+    for name in sorted(names - set(Technique)):
+        raise InputError(f"unknown technique {name!r}. Use one of: {', '.join(Technique)}.")
+    return tuple(technique for technique in Technique if technique in names)
+
+
+def _share(given: object) -> float:
+    if not isinstance(given, Real) or not 0 <= float(given) <= 1000:
+        raise InputError(f"max_recompute is {given!r}. Give a share, such as 0.25 for 25% more.")
+    return float(given)

@@ -1,0 +1,102 @@
+"""The plan that users hold: a verified memory plan, with what it was compiled from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ir.errors import InputError
+from ir.types import TensorType
+from passes.plan import MemoryPlan, Space
+from passes.verify import verify
+from planner.formats.files import PathLike
+from planner.formats.model import Model
+from planner.formats.options import Options
+from planner.formats.plan_file import read_plan, write_plan
+from planner.formats.weights import weight_bytes
+from planner.targets import target_of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan:
+    """Made by `planner.compile` and `planner.load`. Its fields are internal."""
+
+    memory: MemoryPlan
+    model: Model
+    """As imported, so that the plan can be checked, exported, and planned again."""
+    options: Options
+    unshared_bytes: int
+    """The arena if every tensor of the model as imported had its own bytes."""
+
+    @property
+    def arena_bytes(self) -> int:
+        """All the memory that a run writes, apart from state."""
+        return self.memory.arena_bytes
+
+    @property
+    def lower_bound_bytes(self) -> int:
+        """No placement of this schedule and sharing needs less."""
+        return self.memory.lower_bound_bytes
+
+    @property
+    def optimal(self) -> bool:
+        """Whether the placement is proved the smallest for this schedule and sharing."""
+        return self.memory.optimal
+
+    @property
+    def state_bytes(self) -> int:
+        return self.memory.state_bytes
+
+    @cached_property
+    def weight_bytes(self) -> int:
+        """The constants that a run reads. Shared ones count once."""
+        return weight_bytes(self.memory.graph)
+
+    @property
+    def target(self) -> str:
+        return self.options.target
+
+    @property
+    def cpu(self) -> str | None:
+        return self.options.cpu
+
+    @property
+    def inputs(self) -> dict[str, TensorType]:
+        return {tensor.name: tensor.type for tensor in self.memory.graph.inputs}
+
+    @property
+    def outputs(self) -> dict[str, TensorType]:
+        return {tensor.name: tensor.type for tensor in self.memory.graph.outputs}
+
+    @property
+    def heap_tensors(self) -> dict[str, TensorType]:
+        """Those outside the arena: strings, objects, and outputs that their kernel allocates."""
+        return {
+            name: tensor.type
+            for memory in self.memory.walk()
+            for name, tensor in memory.graph.tensors.items()
+            if not tensor.is_constant and memory.buffer_of(tensor).space is Space.HEAP
+        }
+
+    def save(self, path: PathLike) -> None:
+        """Write one self-contained file. The same plan always gives the same bytes."""
+        write_plan(path, self.memory, self.model, self.options, self.unshared_bytes)
+
+    def _repr_html_(self) -> str:
+        """What a notebook displays: the report, without the re-plans, which may be slow."""
+        from planner.report.from_plan import plan_report
+        from planner.report.page import render_frame
+
+        return render_frame(plan_report(self))
+
+    def __repr__(self) -> str:
+        steps = len(self.memory.steps)
+        return f"<Plan for {self.target}: {steps} steps in {self.arena_bytes:,} bytes>"
+
+
+def load(path: PathLike) -> Plan:
+    """Open a saved plan, and verify it. Its weights are mapped read-only, not read."""
+    try:
+        plan = Plan(*read_plan(path))
+        verify(plan.memory, target_of(plan.options))
+    except InputError as error:
+        raise type(error)(f"cannot load {path}: {error}") from None
+    return plan

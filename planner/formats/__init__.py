@@ -1,0 +1,1 @@
+"""The files that we read and write, as bytes and tables. No graph is imported here."""

@@ -1,0 +1,196 @@
+"""Running a plan beside its model as imported, without reuse, and comparing every tensor."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from ir.dtypes import Array, DType
+from ir.errors import VerificationError
+from ir.graph import Tensor
+from passes.plan import Space
+from passes.settings import Technique
+from planner.api.plan import Plan
+from planner.runtime.check.feeds import seeded_feeds
+from planner.runtime.check.poison import POISON, dying_spans, is_all_live, poison
+from planner.runtime.execute.runtime import Runtime
+from planner.runtime.execute.steps import Hooks, Watch
+from planner.runtime.memory.buffers import Tensors
+from planner.runtime.memory.region import Region
+from planner.runtime.runnable import planned_for_numpy, runnable
+
+TOLERANCE = 1e-4
+"""For floats, relative to the tensor's largest finite value."""
+
+_NARROW_FLOAT_ROUNDINGS = 4
+_STATEFUL_RUNS = 3
+_GUARD_BYTES = 4096
+_CHUNK = 1 << 18
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    tensors: int
+    """How many were compared."""
+    runs: int
+    largest_error: float
+    """Among the floats, relative to each tensor's largest value."""
+
+    def __str__(self) -> str:
+        runs = f" over {self.runs} runs" if self.runs > 1 else ""
+        floats = f"floats within {self.largest_error:.1e}" if self.largest_error else "all exactly"
+        return f"{self.tensors} tensor(s) match a run without reuse{runs}, {floats}"
+
+
+def check(plan: Plan, feeds: Mapping[str, Any] | None = None) -> CheckResult:
+    """Raise `VerificationError`, naming the first tensor that differs, unless the runs agree.
+
+    Dead bytes are poisoned after every step. Integers must be equal, and floats within
+    `TOLERANCE`. A model with state is run several times. Without feeds, seeded ones are used.
+    """
+    running = runnable(plan)
+    feeds = seeded_feeds(plan) if feeds is None else feeds
+    unshared = planned_for_numpy(plan, Technique.REUSE, Technique.FUSION, io="arena")
+    comparison = _Comparison(running)
+    reference = _Watched(unshared, None, None, comparison.record)
+    checked = _Watched(running, comparison.arena, comparison.before_step, comparison.after_step)
+    runs = _STATEFUL_RUNS if running.memory.graph.states else 1
+    for run in range(runs):
+        comparison.begin(f" of run {run + 1}" if runs > 1 else "")
+        expected, actual = _results(reference, feeds), _results(checked, feeds)
+        comparison.end(actual, expected)
+        checked.set_state(reference.read_state())
+    return CheckResult(len(comparison.compared), runs, comparison.largest_error)
+
+
+class _Watched(Runtime):
+    def __init__(
+        self, plan: Plan, arena: Region | None, before: Watch | None, after: Watch
+    ) -> None:
+        self._before, self._after = before, after
+        super().__init__(plan, arena)
+
+    def _hooks(self) -> Hooks:
+        return replace(super()._hooks(), before_step=self._before, after_step=self._after)
+
+
+def _results(runtime: Runtime, feeds: Mapping[str, Any]) -> dict[str, Array]:
+    outputs = runtime.run(feeds)
+    kept = {tensor.name: runtime.read(tensor.name) for tensor in runtime.plan.memory.graph.kept}
+    return outputs | kept | runtime.read_state()
+
+
+class _Comparison:
+    """Follows both runs step by step.
+
+    A float that passes is replaced by the reference's, so that rounding doesn't add up, nor tip
+    a later integer. Only the model's own names are matched: a tiled plan's pieces have others.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self.compared: set[str] = set()
+        self.largest_error = 0.0
+        memory, source = plan.memory, plan.model.graph.tensors
+        self._types = {
+            name: tensor.type
+            for name, tensor in memory.graph.tensors.items()
+            if name in source and source[name].type == tensor.type
+        }
+        self._expected: dict[str, Array] = {}
+        self._dying = dying_spans(memory)
+        self._arena_bytes = memory.arena_bytes
+        self.arena = Region.allocate(memory.arena_bytes + _GUARD_BYTES)
+        self._bytes = self.arena.typed("uint8", self.arena.nbytes)
+        self._run = ""
+
+    def begin(self, run: str) -> None:
+        self._run = run
+        self._expected.clear()
+        self._bytes[...] = POISON
+
+    def record(self, tensors: Tensors, step: int) -> None:
+        for result in tensors.memory.graph.nodes[step].results:
+            if result.name in self._types:
+                array = tensors[result.name].array
+                # Without reuse, nothing in the arena is overwritten before the next run.
+                stays = tensors.memory.buffer_of(result).space is Space.ARENA
+                self._expected[result.name] = array if stays else array.copy()
+
+    def before_step(self, tensors: Tensors, step: int) -> None:
+        poison(self._bytes, self._dying.get(step, []))
+        node = tensors.memory.graph.nodes[step]
+        # The later pieces of a tiled region would compare the same operand again and again.
+        if not tensors.memory.steps[step].skipped and not (node.tile and node.tile.piece):
+            for operand in node.operands:
+                self._visit(tensors, step, operand, "reads")
+
+    def after_step(self, tensors: Tensors, step: int) -> None:
+        for result in tensors.memory.graph.nodes[step].results:
+            self._visit(tensors, step, result, "gives")
+
+    def end(self, actual: Mapping[str, Array], expected: Mapping[str, Array]) -> None:
+        if (self._bytes[self._arena_bytes :] != POISON).any():
+            raise VerificationError(
+                "a kernel wrote past the end of the arena. Don't use this plan."
+            )
+        for name, array in actual.items():
+            self._compare(name, array, expected[name], f"the end{self._run or ' of the run'} gives")
+
+    def _visit(self, tensors: Tensors, step: int, tensor: Tensor, verb: str) -> None:
+        expected, memory = self._expected.get(tensor.name), tensors.memory
+        if expected is None or tensor.is_constant or not is_all_live(memory, tensor, step):
+            return
+        actual = tensors[tensor.name].array
+        where = f"step {step} ({memory.graph.nodes[step].label}){self._run} {verb}"
+        if self._compare(tensor.name, actual, expected, where) and actual.flags.writeable:
+            np.copyto(actual, expected)
+
+    def _compare(self, name: str, actual: Array, expected: Array, where: str) -> float:
+        if actual.shape != expected.shape:
+            problem = f"its shape is {list(actual.shape)}, not {list(expected.shape)}"
+        else:
+            error, index = _largest_difference(actual, expected)
+            if error <= _tolerance(expected.dtype):
+                self.compared.add(name)
+                self.largest_error = max(self.largest_error, error)
+                return error
+            position = list(map(int, np.unravel_index(index, actual.shape)))
+            problem = f"element {position} is {actual.flat[index]}, not {expected.flat[index]}"
+        raise VerificationError(
+            f"{where} a wrong {name}: {problem} as in the run without reuse. "
+            "Find the technique at fault with --without, and check any custom kernel's in_place."
+        )
+
+
+def _is_inexact(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "c" or DType.of(dtype).is_float
+
+
+def _tolerance(dtype: np.dtype[Any]) -> float:
+    if not _is_inexact(dtype):
+        return 0
+    rounding = float(ml_dtypes.finfo(dtype).eps)  # type: ignore[no-untyped-call]
+    return max(TOLERANCE, rounding * (_NARROW_FLOAT_ROUNDINGS if dtype.itemsize > 1 else 1))
+
+
+def _largest_difference(actual: Array, expected: Array) -> tuple[float, int]:
+    """The relative error and its flat index. It is infinite for values that aren't floats."""
+    is_inexact = _is_inexact(expected.dtype)
+    if np.array_equal(actual, expected):
+        return 0.0, 0
+    if not is_inexact:
+        return np.inf, int(np.argmax(actual != expected))
+    wide = np.complex128 if expected.dtype.kind == "c" else np.float64
+    worst, index, scale = 0.0, 0, 0.0
+    actual, expected = actual.reshape(-1), expected.reshape(-1)
+    for start in range(0, expected.size, _CHUNK):
+        got, wanted = (each[start : start + _CHUNK].astype(wide) for each in (actual, expected))
+        with np.errstate(all="ignore"):
+            errors = np.nan_to_num(np.abs(got - wanted), nan=np.inf, posinf=np.inf)
+        errors[(got == wanted) | (np.isnan(got) & np.isnan(wanted))] = 0
+        scale = max(scale, float(np.abs(wanted).max(where=np.isfinite(wanted), initial=0)))
+        if errors.max() > worst:
+            worst, index = float(errors.max()), start + int(errors.argmax())
+    return worst / (scale or 1), index

@@ -1,0 +1,1 @@
+"""Binding a plan's steps to its memory, and running them."""

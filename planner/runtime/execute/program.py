@@ -1,0 +1,264 @@
+"""A memory plan bound to one arena: its inputs in, its steps, and its outputs out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ir.dims import Symbol
+from ir.dtypes import Array, pack
+from ir.errors import InputError, VerificationError
+from ir.graph import Tensor
+from ir.ops.control import measured_within
+from ir.types import TensorType
+from passes.plan import MemoryPlan, Space
+from passes.target import Target
+from planner.runtime.execute.dims import specialised
+from planner.runtime.execute.steps import Hooks, Steps, construct
+from planner.runtime.memory.arrays import fresh_copy, transfer
+from planner.runtime.memory.buffers import Tensors, bind_buffers
+from planner.runtime.memory.region import Region
+from planner.runtime.runnable import Executes
+from planner.targets.numpy.kernel import Thunk, kernel_for
+from planner.targets.numpy.kernels.control import Body
+
+CACHED_SHAPES = 8
+"""How many values of the bounded dimensions stay bound."""
+
+Dims = Mapping[str, int]
+Kept = dict[str, tuple[Array, TensorType]]
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """The steps up to the next one that measures a dimension, for the dimensions known so far."""
+
+    tensors: Tensors
+    steps: Steps | None
+    """None if the target runs the plan by itself."""
+    run: Thunk
+
+
+class Program:
+    def __init__(
+        self, memory: MemoryPlan, target: Target, arena: Region, state: Region, hooks: Hooks
+    ) -> None:
+        self._memory, self._target, self._hooks = memory, target, hooks
+        self._arena, self._state = arena, state
+        self._roots = bind_buffers(memory, arena, state)
+        nodes = enumerate(memory.graph.nodes)
+        self._measuring = [index for index, node in nodes if node.op.measured_dims()]
+        self._stages: dict[tuple[object, ...], _Stage] = {}
+        self._heap = [self._roots[index] for index in self._buffers_in(Space.HEAP)]
+        self._callers = self._buffers_in(Space.INPUT, Space.OUTPUT)
+        self._inputs: Sequence[Array] = ()
+        self._outputs: Sequence[Array | None] = ()
+        self._dims: Dims = {}
+        graph = memory.graph
+        self._copied_in = [i for i, t in enumerate(graph.inputs) if not self._is_in(t, Space.INPUT)]
+        self._copied_out = list(range(len(graph.outputs)))
+
+    def prepare(self, dims: Dims) -> Tensors:
+        """Verify and bind for these dimensions, unless that is done. Nothing is written."""
+        if dims != self._dims:
+            self.detach()
+        self._first = self._stage(0, dims)
+        self._dims = dims
+        return self._first.tensors
+
+    def attach(self, inputs: Sequence[Array], outputs: Sequence[Array | None]) -> None:
+        """Say which arrays the next executions read and write. Nothing is written.
+
+        An output whose shape isn't known yet is None. Unchanged memory isn't bound again.
+        """
+        self._inputs, self._outputs = inputs, outputs
+        if not self._callers:
+            return
+        regions = {index: self._callers_region(index) for index in self._callers}
+        if any(self._roots[index].region != region for index, region in regions.items()):
+            self._forget_callers_memory()
+            for index, region in regions.items():
+                self._roots[index].import_memory(region)
+        self._copied_out = [i for i in range(len(outputs)) if not self._is_written_directly(i)]
+        if self._first.steps:
+            self._first.steps.prepare()
+
+    def detach(self) -> None:
+        """Let go of the caller's arrays."""
+        self._inputs = self._outputs = ()
+        self._forget_callers_memory()
+        for index in self._callers:
+            self._roots[index].free()
+
+    def execute(self, kept: Kept | None = None) -> list[Array | None]:
+        """One run, and its outputs. `kept` gets the kept tensors, copied if not in the arena."""
+        try:
+            self._copy_in(self._first.tensors)
+            tensors = self._run_stages()
+            if kept is not None:
+                for tensor in tensors.memory.graph.kept:
+                    array = tensors.array(tensor.name)
+                    stays = self._is_in(tensor, Space.ARENA)
+                    kept[tensor.name] = (array if stays else array.copy(), tensor.type)
+            return self._copy_out(tensors)
+        finally:
+            for root in self._heap:
+                root.free()
+
+    def _run_stages(self) -> Tensors:
+        stage, dims = self._first, self._dims
+        stage.run()
+        for position, index in enumerate(self._measuring, start=1):
+            dims = {**dims, **self._measure(stage.tensors, index)}
+            earlier, stage = stage, self._stage(position, dims)
+            _require_unmoved(earlier.tensors.memory, stage.tensors.memory, index)
+            stage.run()
+        return stage.tensors
+
+    def _measure(self, tensors: Tensors, index: int) -> Dims:
+        node = tensors.memory.graph.nodes[index]
+        measure = kernel_for(node).measure
+        assert measure is not None
+        sizes = measure([tensors[operand.name].array for operand in node.operands])
+        dims = self._memory.graph.nodes[index].op.measured_dims()
+        return {
+            dim.name: _within(dim, size, node.label) for dim, size in zip(dims, sizes, strict=True)
+        }
+
+    def _stage(self, position: int, dims: Dims) -> _Stage:
+        key = (position, *sorted(dims.items()))
+        stage = self._stages.pop(key, None) or self._bind(position, dims)
+        self._stages[key] = stage
+        if len(self._stages) > CACHED_SHAPES * (len(self._measuring) + 1):
+            del self._stages[next(iter(self._stages))]
+        return stage
+
+    def _bind(self, position: int, dims: Dims) -> _Stage:
+        tensors = Tensors(specialised(self._memory, dims, self._target), self._roots)
+        if isinstance(self._target, Executes):
+            return _Stage(tensors, None, self._bind_native(self._target, tensors))
+        edges = [0, *self._measuring, len(self._memory.steps)]
+        bodies_of = partial(self._bodies, tensors.memory, dims)
+        steps = Steps(tensors, range(*edges[position : position + 2]), self._hooks, bodies_of)
+        if position == len(self._measuring):
+            steps.add_state_updates()
+        return _Stage(tensors, steps, steps.run)
+
+    def _bind_native(self, target: Executes, tensors: Tensors) -> Thunk:
+        memory, hooks = tensors.memory, self._hooks
+        execute = target.executor(memory)
+        arena = self._arena.typed("uint8", memory.arena_bytes)
+        state = self._state.typed("uint8", memory.state_bytes)
+        inputs = memory.graph.inputs if memory.boundary.caller_inputs else ()
+        outputs = memory.graph.outputs if memory.boundary.caller_outputs else ()
+
+        def run() -> None:
+            read, written = ([tensors[t.name].array for t in each] for each in (inputs, outputs))
+            hooks.before_state_write()
+            steps = range(len(memory.steps))
+            if hooks.before_step is None or hooks.after_step is None:
+                execute(arena, state, read, written, steps)
+                return
+            for index in steps:
+                hooks.before_step(tensors, index)
+                execute(arena, state, read, written, range(index, index + 1))
+                hooks.after_step(tensors, index)
+
+        return run
+
+    def _bodies(self, fixed: MemoryPlan, dims: Dims, index: int) -> list[Body]:
+        step = fixed.steps[index]
+        arena = self._arena.part(0, 0)
+        if step.body_arena is not None:
+            buffer = fixed.buffers[step.body_arena]
+            arena = self._arena.part(buffer.offset, buffer.nbytes)
+        # A body that measures a dimension must still have it to specialise.
+        pairs = zip(self._memory.steps[index].bodies, step.bodies, strict=True)
+        plans = (free if measured_within(free.graph) else bound for free, bound in pairs)
+        hooks = Hooks(self._hooks.statistics)
+        return [partial(_bind_body, plan, self._target, arena, hooks, dims) for plan in plans]
+
+    def _callers_region(self, index: int) -> Region:
+        buffer, graph = self._memory.buffers[index], self._memory.graph
+        if buffer.space is Space.INPUT:
+            array, dtype = self._inputs[buffer.offset], graph.inputs[buffer.offset].type.dtype
+            stored = array if array.dtype == dtype.storage else pack(array, dtype)
+            # Feeds are checked to need no copy. A constant that a body captures may need one.
+            return Region.borrow(np.require(stored, requirements=["C", "A"]))
+        if self._is_written_directly(buffer.offset):
+            return Region.borrow(self._outputs[buffer.offset])
+        root = self._roots[index]
+        return Region.allocate(root.type.nbytes // root.type.itemsize, root.type.dtype)
+
+    def _is_written_directly(self, index: int) -> bool:
+        tensor, array = self._memory.graph.outputs[index], self._outputs[index]
+        return (
+            self._is_in(tensor, Space.OUTPUT)
+            and array is not None
+            and array.dtype == tensor.type.dtype.storage
+            and self._memory.buffer_of(tensor).offset == index
+        )
+
+    def _copy_in(self, tensors: Tensors) -> None:
+        for index in self._copied_in:
+            tensor = self._memory.graph.inputs[index]
+            if self._heap:
+                construct(tensors[tensor.name].root, self._hooks.statistics)
+            transfer(tensors.array(tensor.name), self._inputs[index], tensor.type.dtype)
+
+    def _copy_out(self, tensors: Tensors) -> list[Array | None]:
+        outputs = list(self._outputs)
+        for index in self._copied_out:
+            output, given = tensors.memory.graph.outputs[index], outputs[index]
+            if given is None:
+                outputs[index] = fresh_copy(tensors.array(output.name), output.type)
+            else:
+                transfer(given, tensors.array(output.name), output.type.dtype)
+        return outputs
+
+    def _forget_callers_memory(self) -> None:
+        for stage in self._stages.values() if self._callers else ():
+            if stage.steps:
+                stage.steps.forget_callers_memory()
+
+    def _is_in(self, tensor: Tensor, space: Space) -> bool:
+        return not tensor.is_constant and self._memory.buffer_of(tensor).space is space
+
+    def _buffers_in(self, *spaces: Space) -> list[int]:
+        return [i for i, buffer in enumerate(self._memory.buffers) if buffer.space in spaces]
+
+
+def _bind_body(
+    memory: MemoryPlan,
+    target: Target,
+    arena: Region,
+    hooks: Hooks,
+    dims: Dims,
+    inputs: Sequence[Array],
+    outputs: Sequence[Array],
+) -> Thunk:
+    program = Program(memory, target, arena, arena.part(0, 0), hooks)
+    program.prepare(dims)
+    program.attach(inputs, outputs)
+    return program.execute
+
+
+def _within(dim: Symbol, size: int, label: str) -> int:
+    if not dim.low <= size <= dim.high:
+        raise InputError(
+            f"{label} found {dim.name} to be {size}, outside its bounds {dim.low}..{dim.high}. "
+            "Check the inputs, or compile with wider bounds."
+        )
+    return int(size)
+
+
+def _require_unmoved(earlier: MemoryPlan, later: MemoryPlan, index: int) -> None:
+    """Each plan is verified alone, so a run may change plans only if they agree on its past."""
+    for name, tensor in later.graph.tensors.items():
+        is_past = later.graph.producers.get(tensor, -1) < index and not tensor.is_constant
+        if is_past and earlier.views[name] != later.views[name]:
+            raise VerificationError(
+                f"where {name} is depends on a dimension that is measured later, at step {index}. "
+                "Compile the model with --without concat."
+            )

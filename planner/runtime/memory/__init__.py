@@ -1,0 +1,1 @@
+"""Regions of bytes, and the tensors that are bound to them."""

@@ -1,0 +1,1 @@
+"""What several targets need: processors, fixed-point arithmetic, and finding kernels."""

@@ -1,0 +1,31 @@
+"""Sums and means. A pool needs only `Affine.activation_range`: it works on stored values."""
+
+import math
+from dataclasses import dataclass, replace
+
+from ir.graph import Node
+from ir.ops.reduction import Reduce
+from planner.targets.shared.fixed_point.scaling import Multiplier, Rescale, affine
+
+
+@dataclass(frozen=True, slots=True)
+class SumParameters:
+    """`rescale(sum(x) - offset)`."""
+
+    offset: int
+    rescale: Rescale
+
+
+def sum_parameters(node: Node) -> SumParameters:
+    """For a `Reduce` that is a sum or a mean."""
+    op, x = node.op, node.operands[0]
+    assert isinstance(op, Reduce)
+    source, result = affine(x), affine(node.results[0])
+    count = math.prod(x.type.static_shape[axis] for axis in op.axes)
+    rescale = result.rescale(source.scale / result.scale)
+    if op.reduction == "mean" and count:
+        (whole,) = rescale.multipliers
+        bits = min(count.bit_length() - 1, 32, 31 + whole.shift)
+        divided = Multiplier((whole.value << bits) // count, whole.shift - bits)
+        rescale = replace(rescale, multipliers=(divided,))
+    return SumParameters(source.zero_point * count, rescale)
