@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 NATIVE := pyproject.toml CMakeLists.txt $(wildcard passes/placement/native/*)
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist worksteal
 
-.PHONY: demo test lint fuzz setup-dev setup-bench clean
+.PHONY: demo test test-slow lint fuzz setup-dev setup-bench clean
 
 # `make demo MODEL=path OPTIONS="--dim n=1"` takes your own model.
 demo: $(VENV)/has-planner
@@ -17,7 +17,11 @@ demo: $(VENV)/has-planner
 	$(BIN)/planner run out/demo.plan --check
 
 test: $(VENV)/has-test
-	$(PYTEST) $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+# Emulated boards, whole public models and PyTorch.
+test-slow: $(VENV)/has-test
+	$(PYTEST) -m slow $(ARGS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
