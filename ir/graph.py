@@ -6,9 +6,26 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
+from ir.dims import Dim
 from ir.dtypes import Array
 from ir.op import Op, Types
 from ir.types import TensorType
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    """What a tensor that a rewrite made is of the source graph, the model as imported.
+
+    It is the source's `tensor` with its axes in the order `axes`, and of that, the box that begins
+    at `starts` and has its own shape. Its dtype and quantisation may differ, but not the real
+    numbers that it stands for.
+    """
+
+    tensor: str
+    axes: tuple[int, ...] | None = None
+    starts: tuple[Dim, ...] | None = None
+    picks: tuple[tuple[int, tuple[int, ...]], ...] = ()
+    """Axes of the source of which only the listed indices are left, before all else."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -21,10 +38,33 @@ class Tensor:
     """A constant's data, read-only, with any strides, in the type's storage dtype and shape."""
     origin: int | None = None
     """Its index in the source file, if the format numbers its tensors."""
+    provenance: Provenance | None = None
+    """None for a tensor of the source graph itself, and for one that is nothing of it."""
 
     @property
     def is_constant(self) -> bool:
         return self.value is not None
+
+    @property
+    def itself(self) -> Provenance:
+        """The provenance of a copy."""
+        return self.provenance or Provenance(self.name)
+
+    def permuted(self, axes: tuple[int, ...]) -> Provenance:
+        """The provenance of this tensor with its axes in another order."""
+        own = self.itself
+        return replace(
+            own,
+            axes=tuple(own.axes[axis] for axis in axes) if own.axes else axes,
+            starts=own.starts and tuple(own.starts[axis] for axis in axes),
+        )
+
+    def part(self, axis: int, start: Dim) -> Provenance:
+        """The provenance of a range of one of this tensor's axes."""
+        own = self.itself
+        starts = list(own.starts or (0,) * self.type.rank)
+        starts[axis] += start
+        return replace(own, starts=tuple(starts))
 
 
 @dataclass(frozen=True, slots=True)

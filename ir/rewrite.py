@@ -79,7 +79,10 @@ def specialise_node(node: Node, values: Mapping[str, Dim]) -> Node:
 
 
 def _specialise_tensor(tensor: Tensor, values: Mapping[str, Dim]) -> Tensor:
-    return tensor if tensor.type.is_static else replace(tensor, type=tensor.type.substitute(values))
+    if tensor.type.is_static:
+        return tensor
+    provenance = _specialise_field(tensor.provenance, values)
+    return replace(tensor, type=tensor.type.substitute(values), provenance=provenance)
 
 
 def _with_op_specialised(node: Node, values: Mapping[str, Dim]) -> Node:

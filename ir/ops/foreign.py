@@ -3,13 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ir.dtypes import DType
 from ir.graph import Graph
 from ir.op import Op, Types
 from ir.types import TensorType
-
-TOKEN = TensorType(DType.BOOL, (0,))
-"""What an opaque operator passes to the next, to keep their effects in order."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from ir.dims import Dim, symbol
 from ir.dtypes import Array, pack
 from ir.errors import GraphError, InputError
-from ir.graph import Graph, Node, State, Tensor, Tile
+from ir.graph import Graph, Node, Provenance, State, Tensor, Tile
 from ir.limits import MAX_FOLDED_BYTES, MAX_TEXT_BYTES, check_limit
 from ir.op import Op
 from ir.text.records import CLASS, from_data
@@ -56,6 +56,7 @@ class _Declaration:
     name: str
     origin: int | None
     type: TensorType | None
+    provenance: Provenance | None
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,9 @@ class _Scope:
             raise GraphError(f"{declared.name} needs a type, as in `{declared.name}: float32[4]`")
         if declared.name in self.tensors:
             raise GraphError(f"{declared.name} is defined twice. Give each value its own name")
-        self.tensors[declared.name] = Tensor(declared.name, kind, value, declared.origin)
-        return self.tensors[declared.name]
+        tensor = Tensor(declared.name, kind, value, declared.origin, declared.provenance)
+        self.tensors[declared.name] = tensor
+        return tensor
 
     def find(self, name: str) -> Tensor:
         if name not in self.tensors:
@@ -199,7 +201,9 @@ class _Parser(ValueParser):
     def _declaration(self) -> _Declaration:
         name = self.cursor.name()
         origin = self.cursor.integer() if self.cursor.accept("@") else None
-        return _Declaration(name, origin, self.type() if self.cursor.accept(":") else None)
+        kind = self.type() if self.cursor.accept(":") else None
+        provenance = from_data(self.value(), Provenance) if self.cursor.accept("from") else None
+        return _Declaration(name, origin, kind, provenance)
 
     def _tensor(self, scope: _Scope) -> Tensor:
         self.culprit = self.cursor.position

@@ -69,7 +69,8 @@ class _Printer:
 
     def declaration(self, tensor: Tensor) -> str:
         origin = "" if tensor.origin is None else f"@{tensor.origin}"
-        return f"{quote(tensor.name)}{origin}: {self.type(tensor.type)}"
+        source = f" from {self.value(to_data(tensor.provenance))}" if tensor.provenance else ""
+        return f"{quote(tensor.name)}{origin}: {self.type(tensor.type)}{source}"
 
     def type(self, tensor: TensorType) -> str:
         text = f"{tensor.dtype}[{','.join(map(format_dim, tensor.shape))}]"

@@ -77,6 +77,7 @@ def piece_node(division: Division, start: int, stop: int, take: Take, make: Make
     op = node.op.piece(node.operand_types, whole.type, axis, start, stop)
     operands = _operands(division, range(len(node.operands)), start, stop, take)
     result = make(part_name(whole, start, stop), part_type(whole.type, axis, start, stop))
+    result = replace(result, provenance=whole.part(axis, start))
     return replace(node, op=op, operands=operands, results=(result,))
 
 

@@ -8,14 +8,17 @@ by tokens: tensors with no elements, which each passes to the next.
 from collections import Counter
 from dataclasses import replace
 
+from ir.dtypes import DType
 from ir.graph import Graph, Node, State, Tensor
-from ir.ops.foreign import TOKEN, Opaque, OpaqueCall, OpaqueCalls
+from ir.ops.foreign import Opaque, OpaqueCall, OpaqueCalls
 from ir.types import TensorType
 from planner.formats.tflite.builtins import ARITHMETIC, BINARY, REDUCTIONS, UNARY
 from planner.formats.tflite.file import TfliteFile, type_name
 from planner.frontends.tflite.operators import convert
 from planner.frontends.tflite.scope import Context, Scope
 from planner.frontends.tflite.variables import ACCESSES, Key, find_variables, resource_key
+
+TOKEN = TensorType(DType.BOOL, (0,))
 
 _UNDERSTOOD = {
     *UNARY,

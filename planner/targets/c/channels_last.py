@@ -127,7 +127,9 @@ class _Rewriter:
         return twin
 
     def _new_twin(self, tensor: Tensor) -> Tensor:
-        return Tensor(self._twin_name(tensor), tensor.type.with_shape(_moved(tensor.type.shape)))
+        kind = tensor.type.with_shape(_moved(tensor.type.shape))
+        provenance = tensor.permuted(_moved(tuple(range(kind.rank))))
+        return Tensor(self._twin_name(tensor), kind, provenance=provenance)
 
     def _twin_name(self, tensor: Tensor) -> str:
         return self._names.fresh(f"{tensor.name}.nhwc")
