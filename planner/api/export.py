@@ -7,6 +7,7 @@ from pathlib import Path
 from ir.errors import InputError
 from planner.api.plan import Plan
 from planner.formats.files import PathLike, refuse_overwriting
+from planner.targets import cpu_of
 
 OVERWRITE_REMEDY = "Choose another name, or give --overwrite."
 
@@ -81,7 +82,7 @@ def _export_c(plan: Plan, request: _Request) -> Export:
 
     if request.c_array is not None:
         raise InputError("--c-array is for the tflm targets. The c target's weights are C already.")
-    files, name = export_c(plan.memory, request.path, request.name)
+    files, name = export_c(plan.memory, request.path, request.name, cpu_of(plan.options))
     renamed = (f"The name is not one that C can use, so the model is called {name}.",)
     return Export(files, {"name": name}, () if name == request.name else renamed)
 

@@ -5,7 +5,7 @@ import importlib
 from ir.errors import InputError
 from passes.target import Target
 from planner.formats.options import Options
-from planner.targets.shared.cpus import find_cpu
+from planner.targets.shared.cpus import Cpu, find_cpu
 
 # Imported on demand, so that one target's dependencies don't burden the others.
 _CLASSES = {
@@ -21,5 +21,9 @@ def target_of(options: Options) -> Target:
         raise InputError(f"unknown target {options.target!r}. Use one of: {', '.join(_CLASSES)}.")
     module, class_name = _CLASSES[options.target]
     kind = getattr(importlib.import_module(f"{__name__}.{module}"), class_name)
-    target: Target = kind(None if options.cpu is None else find_cpu(options.cpu))
+    target: Target = kind(cpu_of(options))
     return target
+
+
+def cpu_of(options: Options) -> Cpu | None:
+    return None if options.cpu is None else find_cpu(options.cpu)

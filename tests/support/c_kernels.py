@@ -30,7 +30,8 @@ class Trials:
     """The numpy kernels are the oracle. Every tensor has a block of its own exact size, unless it
     is placed over another."""
 
-    def __init__(self, seed=0):
+    def __init__(self, seed=0, cpu=None):
+        self.cpu = cpu
         self.random = np.random.default_rng(seed)
         self.blocks = []
         self.trials = []
@@ -46,7 +47,7 @@ class Trials:
         """A trial for each way of placing the node. Returns the expected results."""
         with np.errstate(all="ignore"):
             expected = _evaluate(node, values)
-        contract = kernel_for(node).contract
+        contract = kernel_for(node, self.cpu).contract
         ways = [("dense", None), ("strided", None)]
         ways += [("in place", index) for index in contract.in_place]
         ways += [("lead", index) for index in contract.leads]
@@ -59,8 +60,8 @@ class Trials:
     def check(self, path):
         tables = Tables(HOST_NAME, 0, len(self.blocks))
         working = (t for t in self.trials if not all(y.is_empty for y in t.bound.results))
-        stages = (Stage("", list(kernel_for(t.node).calls(t.bound))) for t in working)
-        files, weights = hosted(tables, [Stage("", list(stages))])
+        stages = (Stage("", list(kernel_for(t.node, self.cpu).calls(t.bound))) for t in working)
+        files, weights = hosted(tables, [Stage("", list(stages))], self.cpu)
         sent = [weights, *self.blocks]
         stdin = numbers(len(sent)) + b"".join(numbers(b.size) + b.tobytes() for b in sent)
         done = run_sanitized(files, "c_calls.c", path, stdin)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from passes.plan import Space
+from planner.targets import cpu_of
 from planner.targets.c.build import Compiler
 from planner.targets.c.generate import model_files
 from planner.targets.c.program import operand_of, run_stages
@@ -49,8 +50,8 @@ class Exported:
     """A plan's exported files, run through their public functions."""
 
     def __init__(self, plan):
-        self.memory = plan.memory
-        self.files = model_files(plan.memory, "model")
+        self.memory, self.cpu = plan.memory, cpu_of(plan.options)
+        self.files = model_files(plan.memory, "model", self.cpu)
         # The driver includes the tables, so that it can also stop between calls.
         self.files["tables.h"] = self.files.pop("model.c")
 
@@ -69,7 +70,7 @@ class Exported:
     def trace(self, runs, path):
         """For each run, by tensor, the dense results that came from the source file."""
         taps, tapped, calls = [], [], 0
-        for stage in run_stages(self.memory):
+        for stage in run_stages(self.memory, self.cpu):
             calls += len(stage.calls)
             for tensor in self.memory.graph.nodes[int(stage.label.split(":")[0])].results:
                 place = operand_of(self.memory, tensor)

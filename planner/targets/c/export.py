@@ -12,12 +12,15 @@ from planner.formats.files import atomic_writer, write_atomically
 from planner.targets.c.generate import model_files
 from planner.targets.c.sources import banner, filled
 from planner.targets.c.syntax import identifier
+from planner.targets.shared.cpus import Cpu
 
 
-def export_c(memory: MemoryPlan, folder: Path, name: str) -> tuple[tuple[Path, ...], str]:
+def export_c(
+    memory: MemoryPlan, folder: Path, name: str, cpu: Cpu | None
+) -> tuple[tuple[Path, ...], str]:
     """The files that were written, and the C name that the model was given."""
     name = identifier(name)
-    files = {folder / file: text for file, text in model_files(memory, name).items()}
+    files = {folder / file: text for file, text in model_files(memory, name, cpu).items()}
     try:
         folder.mkdir(parents=True, exist_ok=True)
         earlier = {path for path in folder.glob(f"{name}*.[ch]") if _is_own(path, name)}

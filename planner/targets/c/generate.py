@@ -15,6 +15,7 @@ from planner.targets.c.sources import filled, library_files
 from planner.targets.c.syntax import array_lines, commented, float_literal, identifier, stored
 from planner.targets.c.tables import Tables
 from planner.targets.c.weights import Weights
+from planner.targets.shared.cpus import Cpu
 
 ALIGNMENT = 8
 """Of the arena and the state: that of the widest element. The vector loads need no more."""
@@ -22,7 +23,7 @@ ALIGNMENT = 8
 HOST_NAME = "model"
 
 
-def model_files(memory: MemoryPlan, name: str) -> dict[str, str]:
+def model_files(memory: MemoryPlan, name: str, cpu: Cpu | None = None) -> dict[str, str]:
     """Everything that `cc *.c` needs, by file name."""
     if memory.boundary.caller_inputs != memory.boundary.caller_outputs:
         raise VerificationError(
@@ -31,7 +32,7 @@ def model_files(memory: MemoryPlan, name: str) -> dict[str, str]:
         )
     name = identifier(name)
     tables = _tables(name, memory)
-    tables.add("run_calls", chain(run_stages(memory), delivery_stages(memory)))
+    tables.add("run_calls", chain(run_stages(memory, cpu), delivery_stages(memory)))
     tables.add("reset_calls", reset_stages(memory))
     io = "caller" if memory.boundary.caller_inputs else "arena"
     inputs, outputs = memory.graph.inputs, memory.graph.outputs
@@ -50,16 +51,18 @@ def model_files(memory: MemoryPlan, name: str) -> dict[str, str]:
         f"{name}.c": tables.source([name, f"{name}_weights"], filled("reset.c", name) + run),
         f"{name}_weights.h": _weights_header(name, tables.weights),
         f"{name}_weights.c": _weights_source(name, tables.weights),
-        **library_files(name, tables.kernels),
+        **library_files(name, tables.kernels, cpu),
     }
 
 
-def host_files(memory: MemoryPlan) -> tuple[dict[str, str], Array]:
+def host_files(memory: MemoryPlan, cpu: Cpu | None = None) -> tuple[dict[str, str], Array]:
     """The same tables and kernels, with the weights as bytes that the entry point is given."""
-    return hosted(_tables(HOST_NAME, memory), run_stages(memory))
+    return hosted(_tables(HOST_NAME, memory), run_stages(memory, cpu), cpu)
 
 
-def hosted(tables: Tables, steps: Iterable[Stage]) -> tuple[dict[str, str], Array]:
+def hosted(
+    tables: Tables, steps: Iterable[Stage], cpu: Cpu | None = None
+) -> tuple[dict[str, str], Array]:
     name, rows = tables.name, []
     for index, stage in enumerate(steps):
         tables.add(f"step{index}", [stage])
@@ -68,7 +71,7 @@ def hosted(tables: Tables, steps: Iterable[Stage]) -> tuple[dict[str, str], Arra
     files = {
         f"{name}.c": tables.source([f"{name}_weights"], entry_point),
         f"{name}_weights.h": _weights_header(name, tables.weights),
-        **library_files(name, tables.kernels),
+        **library_files(name, tables.kernels, cpu),
     }
     return files, tables.weights.image()
 

@@ -11,6 +11,7 @@ from ir.errors import InputError, MissingToolError
 from passes.plan import MemoryPlan
 from planner.targets.c.build import Compiler
 from planner.targets.c.generate import HOST_NAME, host_files
+from planner.targets.shared.cpus import Cpu
 
 Execute = Callable[[Array, Array, Sequence[Array], Sequence[Array], range], None]
 """Takes the arena, the state, the caller's inputs and outputs if any, and the steps to run."""
@@ -19,18 +20,18 @@ _BUILT: WeakKeyDictionary[MemoryPlan, dict[Compiler, Execute]] = WeakKeyDictiona
 _LOCK = threading.Lock()
 
 
-def executor(memory: MemoryPlan) -> Execute:
+def executor(memory: MemoryPlan, cpu: Cpu | None) -> Execute:
     """All the runtimes of one plan share its code and its packed weights."""
     compiler = Compiler.find()
     with _LOCK:
         built = _BUILT.setdefault(memory, {})
         if compiler not in built:
-            built[compiler] = _build(memory, compiler)
+            built[compiler] = _build(memory, cpu, compiler)
         return built[compiler]
 
 
-def _build(memory: MemoryPlan, compiler: Compiler) -> Execute:
-    files, weights = host_files(memory)
+def _build(memory: MemoryPlan, cpu: Cpu | None, compiler: Compiler) -> Execute:
+    files, weights = host_files(memory, cpu)
     library = _load(compiler.link(files, ["-shared"]))
     entry = library[f"{HOST_NAME}_execute"]
     entry.argtypes, entry.restype = [ctypes.c_void_p] * 5 + [ctypes.c_int] * 2, ctypes.c_int

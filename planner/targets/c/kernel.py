@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from ir.dtypes import DType
 from ir.errors import UnsupportedError
 from ir.graph import Node, Tensor
+from ir.op import Op
 from passes.target import Contract
 from planner.targets.c.operands import Operand
+from planner.targets.shared.cpus import Cpu
 from planner.targets.shared.fixed_point.scaling import Multiplier, Rescale, supported
-from planner.targets.shared.registry import Registry
+from planner.targets.shared.registry import Numbers, Registry
 
 Value: TypeAlias = "int | float | str | Sequence[Value] | Mapping[str, Value]"
 """A C initialiser: a number, an enumerator's name, an array or a struct."""
@@ -86,18 +89,41 @@ class Kernel:
     """Never asked when all the results are empty."""
 
 
-_REGISTRY = Registry[Kernel](f"{__package__}.kernels", "C kernel")
+Factory: TypeAlias = Callable[[Node], Kernel]
+"""It raises `UnsupportedError` with the reason. Planning calls it often: keep it cheap."""
 
-kernel = _REGISTRY.register
-"""A factory raises `UnsupportedError` with the reason. Planning calls it often: keep it cheap."""
+CpuFactory: TypeAlias = Callable[[Node, Cpu | None], Kernel]
+"""With no CPU, the kernel must suit any processor."""
+
+_REGISTRY = Registry[Callable[[Cpu | None], Kernel]](f"{__package__}.kernels", "C kernel")
 
 
-def kernel_for(node: Node) -> Kernel:
+def cpu_kernel(*ops: type[Op], numbers: Numbers = "plain") -> Callable[[CpuFactory], CpuFactory]:
+    """Decorates a factory whose contract, packing or calls depend on the CPU."""
+
+    def add(factory: CpuFactory) -> CpuFactory:
+        _REGISTRY.register(*ops, numbers=numbers)(lambda node: partial(factory, node))
+        return factory
+
+    return add
+
+
+def kernel(*ops: type[Op], numbers: Numbers = "plain") -> Callable[[Factory], Factory]:
+    """Decorates a factory that is the same for every CPU."""
+
+    def add(factory: Factory) -> Factory:
+        cpu_kernel(*ops, numbers=numbers)(lambda node, _: factory(node))
+        return factory
+
+    return add
+
+
+def kernel_for(node: Node, cpu: Cpu | None = None) -> Kernel:
     for kind in (*node.operand_types, *node.result_types):
         if kind.dtype.is_packed or kind.dtype.is_object or kind.itemsize > 8:
             raise UnsupportedError(f"no C kernel for {kind.dtype} tensors")
         supported(kind.nbytes <= LARGEST_INT, "the C kernels take tensors of under 2 GiB")
-    return _REGISTRY.kernel_for(node)
+    return _REGISTRY.kernel_for(node)(cpu)
 
 
 def require_dtypes(tensors: Iterable[Tensor], *dtypes: DType) -> None:

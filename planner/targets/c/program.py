@@ -12,12 +12,15 @@ from passes.plan import MemoryPlan, Space
 from planner.targets.c.kernel import Bound, Stage, kernel_for
 from planner.targets.c.kernels.walks import copy_calls
 from planner.targets.c.operands import Memory, Operand, array_operand, table
+from planner.targets.shared.cpus import Cpu
 
 Places = Mapping[Memory, Operand]
 """Where a sub-graph's arena, inputs and outputs are in the memory of the whole model."""
 
 
-def run_stages(memory: MemoryPlan, places: Places | None = None) -> Iterator[Stage]:
+def run_stages(
+    memory: MemoryPlan, cpu: Cpu | None = None, places: Places | None = None
+) -> Iterator[Stage]:
     """One for each step."""
     if memory.dims:
         names = ", ".join(each.name for each in memory.dims)
@@ -36,7 +39,7 @@ def run_stages(memory: MemoryPlan, places: Places | None = None) -> Iterator[Sta
         if step.skipped or not any(result.type.nbytes for result in node.results):
             yield Stage(label, [])
             continue
-        kernel = kernel_for(node)
+        kernel = kernel_for(node, cpu)
         # The verifier bounds a scratch from below only by what the contract asks for.
         uses_scratch = kernel.contract.scratch_bytes or kernel.contract.wanted_scratch_bytes
         scratch = _bytes_of(memory, step.scratch if uses_scratch else None)
@@ -45,18 +48,22 @@ def run_stages(memory: MemoryPlan, places: Places | None = None) -> Iterator[Sta
             [placed(operand_of(memory, tensor)) for tensor in node.operands],
             [placed(operand_of(memory, tensor)) for tensor in node.results],
             scratch and placed(scratch),
-            [partial(_body_stages, body, arena and placed(arena)) for body in step.bodies],
+            [partial(_body_stages, body, cpu, arena and placed(arena)) for body in step.bodies],
         )
         yield Stage(label, list(kernel.calls(bound)))
 
 
 def _body_stages(
-    body: MemoryPlan, arena: Operand | None, inputs: Sequence[Operand], outputs: Sequence[Operand]
+    body: MemoryPlan,
+    cpu: Cpu | None,
+    arena: Operand | None,
+    inputs: Sequence[Operand],
+    outputs: Sequence[Operand],
 ) -> Iterator[Stage]:
     places = {Memory(Space.ARENA): arena} if arena else {}
     for space, operands in ((Space.INPUT, inputs), (Space.OUTPUT, outputs)):
         places |= {Memory(space, index): each.whole() for index, each in enumerate(operands)}
-    return run_stages(body, places)
+    return run_stages(body, cpu, places)
 
 
 def delivery_stages(memory: MemoryPlan) -> Iterator[Stage]:

@@ -1,12 +1,20 @@
-"""The library's files and the templates, as one model's own."""
+"""The library's files and the templates, as one model's own.
+
+The library has a folder for each instruction set. A file in the folder of the plan's CPU stands in
+for the one of the same name at the top, which suits any processor. A name with its folder, as in
+`#include "avx2/tile.h"`, means just that file.
+"""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
 from string import Template
 
-_INCLUDE = re.compile(r'^#include "(\w+)\.h"$', re.MULTILINE)
+from planner.targets.shared.cpus import Cpu
+
+_INCLUDE = re.compile(r'^#include "([\w/]+)\.h"$', re.MULTILINE)
+_NUMBER = re.compile(r"^#define (\w+) (\d+)\b", re.MULTILINE)
 
 
 def banner(name: str) -> str:
@@ -34,17 +42,33 @@ def kernel_stem(name: str, kernel: str) -> str:
     return f"{name}_kernel_{kernel}"
 
 
-def library_files(name: str, kernels: Iterable[str]) -> dict[str, str]:
+def _library_text(file: str, cpu: Cpu | None) -> str:
+    own = _read("library", f"{cpu.instruction_set}/{file}") if cpu else None
+    text = own or _read("library", file)
+    assert text is not None, file
+    return text
+
+
+@cache
+def defined_numbers(header: str, cpu: Cpu | None) -> Mapping[str, int]:
+    """Its `#define NAME 4` lines, so that a contract takes its tile sizes from the kernel."""
+    return {name: int(value) for name, value in _NUMBER.findall(_library_text(header, cpu))}
+
+
+def library_files(name: str, kernels: Iterable[str], cpu: Cpu | None = None) -> dict[str, str]:
     """The sources of these kernels and the headers that they need, by file name."""
+
+    def exported(file: str) -> str:
+        return kernel_stem(name, file.replace("/", "_"))
+
     found: dict[str, str] = {}
     pending = [f"{kernel}.c" for kernel in kernels]
     while pending:
         file = pending.pop()
-        text = _read("library", file)
-        assert text is not None
-        if kernel_stem(name, file) not in found:
+        if exported(file) not in found:
+            text = _library_text(file, cpu)
             pending += [f"{header}.h" for header in _INCLUDE.findall(text)]
             text = re.sub(r"\bkernel_(?=\w)", kernel_stem(name, ""), text)
-            text = _INCLUDE.sub(rf'#include "{kernel_stem(name, "")}\1.h"', text)
-            found[kernel_stem(name, file)] = f"/* {banner(name)} */\n\n{text}"
+            text = _INCLUDE.sub(lambda match: f'#include "{exported(match[1])}.h"', text)
+            found[exported(file)] = f"/* {banner(name)} */\n\n{text}"
     return dict(sorted(found.items()))

@@ -25,10 +25,10 @@ class CTarget(Target):
         self.cpu = cpu
 
     def contract(self, node: Node) -> Contract:
-        return kernel_for(node).contract
+        return kernel_for(node, self.cpu).contract
 
     def lower(self, graph: Graph) -> Graph:
         return with_states_first(to_channels_last(graph))
 
     def executor(self, memory: MemoryPlan) -> Execute:
-        return executor(memory)
+        return executor(memory, self.cpu)

@@ -12,21 +12,27 @@ from ir.ops.linalg import MatMul, Product
 from ir.ops.partial import PartialMatMul
 from ir.ops.spatial import Conv, ConvTranspose
 from passes.target import Contract, any_strides
-from planner.targets.c.kernel import Bound, Call, Fields, Kernel, element, kernel, rescale_fields
+from planner.targets.c.kernel import (
+    Bound,
+    Call,
+    Fields,
+    Kernel,
+    cpu_kernel,
+    element,
+    kernel,
+    rescale_fields,
+)
 from planner.targets.c.kernels import products
 from planner.targets.c.kernels.convolutions import Convolution, convolutions, pack_blocks, pack_taps
 from planner.targets.c.operands import Constant, Operand, table
+from planner.targets.c.sources import defined_numbers
+from planner.targets.shared.cpus import Cpu
 from planner.targets.shared.fixed_point.products import (
     ProductParameters,
     check_product,
     product_parameters,
 )
 from planner.targets.shared.fixed_point.scaling import affine, supported
-
-# The tile of conv_s8.h.
-_PIXELS = 4
-_FILTERS = 16
-_STACK_DEPTH = 96
 
 
 @dataclass(frozen=True)
@@ -50,8 +56,8 @@ def _scaling(node: Node) -> _Scaling:
     )
 
 
-@kernel(Conv, ConvTranspose, MatMul, numbers="quantised")
-def product(node: Node) -> Kernel:
+@cpu_kernel(Conv, ConvTranspose, MatMul, numbers="quantised")
+def product(node: Node, cpu: Cpu | None) -> Kernel:
     op, (x, weights, *_) = node.op, node.operands
     assert isinstance(op, Product)
     check_product(node)
@@ -65,7 +71,7 @@ def product(node: Node) -> Kernel:
     )
     if not is_usual:
         return _general(node, op)
-    return _depthwise(node, op) if products.is_depthwise(node) else _blocked(node, op)
+    return _depthwise(node, op) if products.is_depthwise(node) else _blocked(node, op, cpu)
 
 
 def _parts(node: Node, bound: Bound, addend: Operand | None = None) -> Iterator[Convolution]:
@@ -99,19 +105,21 @@ def _depthwise(node: Node, op: Product) -> Kernel:
     return Kernel(Contract(images, images, leads=leads, interleaves=True), calls)
 
 
-def _blocked(node: Node, op: Product) -> Kernel:
+def _blocked(node: Node, op: Product, cpu: Cpu | None) -> Kernel:
+    tile = defined_numbers("conv_s8.h", cpu)
+    pixels, block = tile["CONV_S8_PIXELS"], defined_numbers("channels_s8.h", cpu)["BLOCK"]
     filters = node.results[0].type.static_shape[-1]
     groups = op.groups if isinstance(op, Conv | ConvTranspose) else 1
     depth = math.prod(node.operands[1].type.static_shape) // max(filters, 1)
     # One block of filters reads each window once, however deep it is.
-    reads_once = depth <= _STACK_DEPTH or filters // groups <= _FILTERS
-    scratch_bytes = 0 if reads_once else 2 * (_PIXELS * (depth + depth % 2) + _FILTERS)
+    reads_once = depth <= tile["CONV_S8_DEPTH"] or filters // groups <= block
+    scratch_bytes = 0 if reads_once else 2 * (pixels * (depth + depth % 2) + block)
 
     def calls(bound: Bound) -> Iterator[Call]:
         fields, tables = _int8_arguments(node, op, bound)
         has_room = bound.scratch and bound.scratch.shape[0] >= scratch_bytes > 0
         for part in _parts(node, bound):
-            weights = part.weights.packed(pack_blocks, _FILTERS, 2)
+            weights = part.weights.packed(pack_blocks, block, 2)
             tensors = (part.x, weights, part.y, *tables, bound.scratch if has_room else None)
             sizes = {**part.group_fields(), "x_extent": part.x.span[1]}
             yield Call("conv_s8", {**sizes, **fields}, tensors)
@@ -119,7 +127,7 @@ def _blocked(node: Node, op: Product) -> Kernel:
     contract = Contract(
         any_strides,
         products.dense_channels,
-        leads=products.product_leads(node, 0 if reads_once and groups == 1 else _PIXELS),
+        leads=products.product_leads(node, 0 if reads_once and groups == 1 else pixels),
         interleaves=True,
         wanted_scratch_bytes=scratch_bytes,
     )
