@@ -140,6 +140,10 @@ class Target(ABC):
             return False
         return True
 
+    def notes(self, graph: Graph) -> tuple[str, ...]:
+        """What the user must know about running the planned graph here, each as whole sentences."""
+        return ()
+
     def overhead_bytes(self, graph: Graph) -> int:
         """What the runtime keeps beside the planned buffers, which counts against a budget."""
         return 0

@@ -1,7 +1,7 @@
 """Exporting: a plan in, files for its target's runtime out."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ir.errors import InputError
@@ -20,7 +20,7 @@ class Export:
     figures: Mapping[str, object]
     """What is particular to the target, as `planner export --json` prints it."""
     notes: tuple[str, ...] = ()
-    """What the user must know before using the files."""
+    """What the user must know before using the files, the plan's own notes included."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,8 @@ def export(
     if plan.model.path is not None and not overwrite:
         for output in filter(None, (request.path, request.c_array)):
             refuse_overwriting(plan.model.path, output, OVERWRITE_REMEDY)
-    return _EXPORTERS[plan.target](plan, request)
+    done = _EXPORTERS[plan.target](plan, request)
+    return replace(done, notes=tuple(dict.fromkeys((*plan.notes, *done.notes))))
 
 
 def _export_tflm(plan: Plan, request: _Request) -> Export:

@@ -58,6 +58,12 @@ class Plan:
     def cpu(self) -> str | None:
         return self.options.cpu
 
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What the user must know before relying on the plan, such as a guess that was made."""
+        found = (*self.model.notes, *target_of(self.options).notes(self.memory.graph))
+        return tuple(dict.fromkeys(found))
+
     @property
     def inputs(self) -> dict[str, TensorType]:
         return {tensor.name: tensor.type for tensor in self.memory.graph.inputs}

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from planner.cli.model_options import ModelOptions, Source, plan_of, takes_model_options
-from planner.cli.output import JsonFlag, say_json, say_rows
+from planner.cli.output import JsonFlag, say_json, say_notes, say_rows
 from planner.cli.summary import summary_json, summary_rows
 from planner.formats.files import refuse_overwriting
 
@@ -37,3 +37,4 @@ def compile_command(
         say_json(summary_json(plan, seconds))
     else:
         say_rows(summary_rows(plan) + ([("saved", str(output))] if output else []))
+        say_notes(plan.notes)

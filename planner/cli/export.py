@@ -1,6 +1,5 @@
 """`planner export`."""
 
-import textwrap
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from planner.cli.model_options import ModelOptions, Source, plan_of, takes_model_options
-from planner.cli.output import JsonFlag, say, say_json, say_rows
+from planner.cli.output import JsonFlag, say_json, say_notes, say_rows
 from planner.cli.summary import summary_json, summary_rows
 from planner.formats.files import refuse_overwriting
 
@@ -66,9 +65,7 @@ def export_command(
         traded = [row for row in rows if row[0] in ("tiled", "traded") and done.figures["planned"]]
         rows = _comparison_rows(done.figures) + traded
     say_rows(rows + [("wrote", str(path)) for path in done.files])
-    for note in (*done.notes, *[_DEVICE_CAVEAT] * is_compared):
-        say()
-        say(textwrap.fill(note, 96))
+    say_notes((*done.notes, *[_DEVICE_CAVEAT] * is_compared))
 
 
 def _comparison_rows(figures: Mapping[str, Any]) -> list[tuple[str, str]]:

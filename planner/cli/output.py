@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, TextIO
@@ -41,6 +42,13 @@ def say_rows(rows: Iterable[tuple[str, str]]) -> None:
     width = max((len(label) for label, _ in rows), default=0)
     for label, value in rows:
         say(f"{label:<{width}}  {value}")
+
+
+def say_notes(notes: Iterable[str]) -> None:
+    """A paragraph for each. Names and options are never broken across lines."""
+    for note in notes:
+        say()
+        say(textwrap.fill(note, 96, break_long_words=False, break_on_hyphens=False))
 
 
 def say_json(content: Mapping[str, object]) -> None:

@@ -8,7 +8,7 @@ import typer
 
 from ir.errors import InputError
 from planner.cli.model_options import ModelOptions, Source, plan_of, takes_model_options
-from planner.cli.output import progress, say_rows
+from planner.cli.output import progress, say_notes, say_rows
 from planner.formats.files import refuse_overwriting
 from planner.formats.sizes import format_exact_size
 
@@ -69,6 +69,7 @@ def run_command(
         write_npz(output, results)
         rows.append(("saved", str(output)))
     say_rows(rows)
+    say_notes(plan.notes)
 
 
 def _run(runtime: "Runtime", feeds: "dict[str, Array]") -> "dict[str, Array]":

@@ -53,6 +53,7 @@ def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
         "steps": len(memory.steps),
         "peak_step": memory.peak_step if memory.steps else None,
         "tiling": memory.tiling and _tiling_json(memory.tiling),
+        "notes": list(plan.notes),
         "seconds": round(seconds, 3),
     }
 

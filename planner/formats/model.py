@@ -22,3 +22,5 @@ class Model:
     """The file that an export must not replace unasked. A plan file doesn't record it."""
     data_files: tuple[Path, ...] = ()
     """The other files that its weights were read from, which no command may replace either."""
+    notes: tuple[str, ...] = ()
+    """What the user must know about how it was read, each as whole sentences."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -62,7 +63,7 @@ def _read_file(path: Path, dims: Mapping[str, Dim], evaluate: Evaluate) -> Model
         from planner.frontends.tflite import read_tflite
 
         model = read_tflite(map_file(path, MOST_COPIED_BYTES), str(path))
-        return Model(narrow_dims(model.graph, dims), model.attachments, path.resolve())
+        return replace(model, graph=narrow_dims(model.graph, dims), path=path.resolve())
     start = bytes(data[: 1 << 16])
     if looks_like_graph(start.decode(errors="replace")):
         return Model(_read_text(path, data, dims))
