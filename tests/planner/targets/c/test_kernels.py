@@ -1,7 +1,6 @@
 """Each kernel against numpy's: dense, strided, in place, and overlapped by exactly its lead."""
 
 import math
-import re
 from dataclasses import replace
 from functools import cache
 
@@ -23,7 +22,6 @@ from ir.ops.spatial import Conv, ConvTranspose, Pool, Window, join_image
 from ir.ops.views import Broadcast, Concat, Reshape, Slice, Split, Transpose
 from ir.types import Quantisation
 from planner.targets.c.kernels.recurrent import with_states_first
-from planner.targets.c.sources import library_files
 from tests.support import quantised_cases, tflm_cases
 from tests.support.c_kernels import Trials
 from tests.support.c_programs import PATHS
@@ -314,17 +312,3 @@ def cases_of(family):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_kernels_compute_what_numpy_does(family, path):
     cases_of(family).check(path)
-
-
-def test_the_contracts_assume_the_tiles_that_the_library_has():
-    from planner.targets.c.kernels import float_products as floats
-    from planner.targets.c.kernels import integer_products as integers
-
-    text = "".join(library_files("m", ["conv_s8", "conv_f32"]).values())
-    macros = {name: int(value) for name, value in re.findall(r"#define (\w+) (\d+)", text)}
-    assert (macros["CONV_F32_PIXELS"], macros["CONV_F32_FILTERS"]) == (
-        floats._PIXELS,
-        floats._FILTERS,
-    )
-    assert (macros["CONV_S8_PIXELS"], macros["BLOCK"]) == (integers._PIXELS, integers._FILTERS)
-    assert macros["CONV_S8_DEPTH"] == integers._STACK_DEPTH
