@@ -7,6 +7,7 @@ from ir.dims import Shape, upper
 from ir.dtypes import DType
 from ir.op import Op, SumStep, Types, broadcast_shapes, element_count, require, require_count
 from ir.ops.elementwise import Unary
+from ir.ops.narrow import Narrow
 from ir.ops.partial import Finish, PartialMatMul, total_dtype
 from ir.types import TensorType
 
@@ -18,24 +19,33 @@ class Product(Op, abstract=True):
     The operands are `a` and `b`, then those of `scale`, `bias` and `addend` that the flags name.
     Scale and bias have one value per channel, so a batch norm is fused without copying the
     weights. The addend has the result's shape: it is a residual that can be accumulated into.
+
+    A float32 product may have `narrow` weights. Then `b` is their codes, and their other operands
+    come right after it. Only a matrix product with one matrix of weights can have blocks.
     """
 
     scale: bool = False
     bias: bool = False
     addend: bool = False
     activation: Unary | None = None
+    narrow: Narrow | None = None
+
+    @property
+    def factor_count(self) -> int:
+        """How many operands come before the epilogue's."""
+        return 1 + self.narrow.operand_count if self.narrow else 2
 
     @property
     def scale_index(self) -> int | None:
-        return 2 if self.scale else None
+        return self.factor_count if self.scale else None
 
     @property
     def bias_index(self) -> int | None:
-        return 2 + self.scale if self.bias else None
+        return self.factor_count + self.scale if self.bias else None
 
     @property
     def addend_index(self) -> int | None:
-        return 2 + self.scale + self.bias if self.addend else None
+        return self.factor_count + self.scale + self.bias if self.addend else None
 
     def channel_axis(self, rank: int) -> int:
         """The axis of the result that scale and bias run along."""
@@ -44,10 +54,22 @@ class Product(Op, abstract=True):
     def product_shape(self, a: Shape, b: Shape) -> Shape:
         raise NotImplementedError
 
+    def block_counts(self, operands: Types) -> Shape:
+        """The axes that narrow weights' scales and zero points have before the channels."""
+        require(not (self.narrow and self.narrow.block), "its weights can't have blocks")
+        return ()
+
     def infer(self, operands: Types) -> Types:
-        require_count(operands, 2 + self.scale + self.bias + self.addend)
+        require_count(operands, self.factor_count + self.scale + self.bias + self.addend)
         shape = self.product_shape(operands[0].shape, operands[1].shape)
         channels = shape[self.channel_axis(len(shape))]
+        wide = operands
+        if self.narrow:
+            require(operands[0].dtype is DType.FLOAT32, "only float32 has narrow weights")
+            self.narrow.check(
+                operands[1 : self.factor_count], (*self.block_counts(operands), channels)
+            )
+            wide = (operands[0], *operands[self.factor_count :])
         for index in (self.scale_index, self.bias_index):
             require(
                 index is None or operands[index].shape == (channels,),
@@ -59,7 +81,7 @@ class Product(Op, abstract=True):
         )
         require(
             operands[0].quantisation is not None
-            or all(t.dtype is operands[0].dtype or t.quantisation for t in operands),
+            or all(t.dtype is operands[0].dtype or t.quantisation for t in wide),
             "its operands must have one dtype; cast them first",
         )
         return (operands[0].with_shape(shape),)
@@ -70,22 +92,27 @@ class Product(Op, abstract=True):
         """A cut of the result that reads so much of `a` and `b`, and the epilogue's share."""
         channels = Reach(0) if axis == self.channel_axis(result.rank) else None
         epilogue = (channels,) * (self.scale + self.bias) + (Reach(axis),) * self.addend
-        return Cut(result.static_shape[axis], (a, b, *epilogue), grain)
+        has_blocks = self.narrow is not None and self.narrow.block > 0
+        parameters = (Reach(1) if channels and has_blocks else channels,) * (self.factor_count - 2)
+        return Cut(result.static_shape[axis], (a, b, *parameters, *epilogue), grain)
 
     def sum_cut(self, operands: Types, a_axis: int, b_axis: int) -> Cut:
-        epilogue = (None,) * (len(operands) - 2)
-        return Cut(operands[0].static_shape[a_axis], (Reach(a_axis), Reach(b_axis), *epilogue))
+        weights = self.narrow or Narrow()
+        epilogue = (None,) * (len(operands) - self.factor_count)
+        reads = (Reach(a_axis), *weights.depth_reads(b_axis), *epilogue)
+        return Cut(operands[0].static_shape[a_axis], reads, weights.block or 1)
 
     def partial(self, operands: Types, first: bool, last: bool) -> SumStep:
         op = replace(self, activation=self.activation if last else None)
         if first:
             return SumStep(op, tuple(range(len(operands))))
-        return SumStep(replace(op, bias=False, addend=True), tuple(range(2 + self.scale)))
+        kept = range(self.factor_count + self.scale)
+        return SumStep(replace(op, bias=False, addend=True), tuple(kept))
 
 
 def has_float_totals(operands: Types) -> bool:
     """Whether a product of these can be summed in pieces through its own addend."""
-    return all(t.quantisation is None and total_dtype(t) for t in operands)
+    return not any(t.quantisation for t in operands) and total_dtype(operands[0]) is not None
 
 
 @dataclass(frozen=True)
@@ -97,8 +124,14 @@ class MatMul(Product):
 
     def product_shape(self, a: Shape, b: Shape) -> Shape:
         require(len(a) >= 2 and len(b) >= 2, "its operands need at least two axes; reshape them")
-        require(a[-1] == b[-2], f"the inner dimensions {a[-1]} and {b[-2]} differ")
+        depth = self.narrow.code_count(a[-1]) if self.narrow else a[-1]
+        require(depth == b[-2], f"the inner dimensions {depth} and {b[-2]} differ")
         return (*broadcast_shapes(a[:-2], b[:-2]), a[-2], b[-1])
+
+    def block_counts(self, operands: Types) -> Shape:
+        if self.narrow and self.narrow.block and operands[1].rank == 2:
+            return (self.narrow.block_count(operands[0].shape[-1]),)
+        return super().block_counts(operands)
 
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
         return element_count(results[0]) * upper(operands[0].shape[-1])

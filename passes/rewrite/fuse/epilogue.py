@@ -87,7 +87,7 @@ def _affine(
     activation = node.op.activation if isinstance(node.op, Binary) else None
     fused = replace(op, scale=bool(scale), bias=bool(bias), activation=activation)
     addend = product.operands[-1] if op.addend else None
-    operands = filter(None, (*product.operands[:2], scale, bias, addend))
+    operands = filter(None, (*product.operands[: op.factor_count], scale, bias, addend))
     yield Fusion.of(node, [product], fused, operands, product)
 
 
