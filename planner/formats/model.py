@@ -1,15 +1,11 @@
 """What every importer returns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ir.dtypes import Array
-from ir.graph import Graph, Node
-
-Evaluate = Callable[[Node, Sequence[Array]], Sequence[Array]]
-"""Computes a node from its operands' stored values, or raises `UnsupportedError`. An importer is
-given one to fold constants with."""
+from ir.graph import Graph
 
 
 @dataclass(frozen=True, eq=False)

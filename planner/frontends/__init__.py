@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+from ir.build.folding import Evaluate
 from ir.dims import Dim
 from ir.errors import InputError
 from ir.graph import Graph
@@ -14,7 +15,7 @@ from ir.rewrite import specialise, symbols_in
 from ir.text import looks_like_graph, parse_graph
 from ir.validate import validate
 from planner.formats.files import MOST_COPIED_BYTES, map_file
-from planner.formats.model import Evaluate, Model
+from planner.formats.model import Model
 
 if TYPE_CHECKING:
     import onnx

@@ -9,6 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ir.build.builder import constant_tensor
+from ir.build.folding import Folder
+from ir.build.ratios import follow_ratios
+from ir.build.symbolic import follow, is_symbolic
 from ir.dims import Dim, Shape, product, symbol, upper
 from ir.dtypes import Array, DType
 from ir.graph import Graph, Node, Tensor
@@ -21,9 +24,6 @@ from ir.ops.views import Broadcast, Concat, Identity, Reshape, Slice, Transpose
 from ir.rewrite import Names
 from ir.types import TensorType
 from ir.validate import infer
-from planner.frontends.onnx.folding import Folder
-from planner.frontends.onnx.ratios import follow_ratios
-from planner.frontends.onnx.symbolic import follow, is_symbolic
 
 Value = Tensor | tuple[Tensor, ...]
 """A tensor, or an ONNX sequence, which exists only during the import."""

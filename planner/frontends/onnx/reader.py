@@ -5,14 +5,14 @@ from pathlib import Path
 
 import onnx
 
+from ir.build.folding import Evaluate, Folder
 from ir.dims import Dim
 from ir.errors import GraphError, InputError
 from ir.graph import Tensor
 from planner.formats.files import MOST_COPIED_BYTES, map_file
-from planner.formats.model import Evaluate, Model
+from planner.formats.model import Model
 from planner.formats.onnx_wire import Payloads, parse_model
 from planner.frontends.onnx.builder import Builder
-from planner.frontends.onnx.folding import Folder
 from planner.frontends.onnx.inputs import input_types
 from planner.frontends.onnx.library import Library, opsets_of
 from planner.frontends.onnx.scope import Scope, Source
@@ -38,7 +38,8 @@ def read_onnx(source: Path | onnx.ModelProto, dims: Mapping[str, Dim], evaluate:
 
     library, opsets = Library(model.functions), opsets_of(model.opset_import)
     library.require_supported(model.graph.node, opsets)
-    builder = Builder.outermost(defined_names(model.graph), Folder(evaluate, tensors))
+    folder = Folder(evaluate, lambda: tensors.read_bytes)
+    builder = Builder.outermost(defined_names(model.graph), folder)
     scope = Scope(Source(library, tensors, dims), builder, opsets)
     inputs = {
         name: Tensor(builder.claim(name), each)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import planner
+from ir.build import folding
 from ir.dims import symbol
-from planner.frontends.onnx import folding
 from tests.support.onnx_graphs import assert_same, imported, parsed, peer_session, run_planned
 
 

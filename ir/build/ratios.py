@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ir.build.symbolic import follow_op, is_small
 from ir.dims import Dim, Expr, bounds, ceildiv, fixed, lower
 from ir.dtypes import Array, DType
 from ir.errors import UnsupportedError
@@ -18,7 +19,6 @@ from ir.graph import Node
 from ir.op import Op, ViewOp
 from ir.ops.elementwise import Add, Cast, Ceil, Div, Floor, Mul, Sub
 from ir.ops.views import Concat
-from planner.frontends.onnx.symbolic import follow_op, is_small
 
 _DTYPES = (DType.FLOAT32, DType.FLOAT64, DType.INT32, DType.INT64)
 _EXACT = 1 << 23

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ir.build.folding import view_of
 from ir.dims import Dim, Expr, bounds, floordiv, maximum, minimum, upper
 from ir.dtypes import Array, DType
 from ir.errors import UnsupportedError
@@ -21,7 +22,6 @@ from ir.ops.elementwise import Mod
 from ir.ops.movement import Gather
 from ir.ops.reduction import Reduce
 from ir.ops.views import Concat
-from planner.frontends.onnx.folding import view_of
 
 _MOST_ELEMENTS = 256
 _DTYPES = (DType.BOOL, DType.INT32, DType.INT64)

@@ -1,7 +1,7 @@
-"""Computing at import what depends only on constants, as far as that is cheap."""
+"""Computing ahead of time what depends only on constants, as far as that is cheap."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +15,9 @@ from ir.op import Op, ViewOp
 from ir.ops.elementwise import Elementwise
 from ir.ops.views import Broadcast, Identity, Reshape, Slice, Split, Transpose
 from ir.rewrite import symbols_in
-from planner.formats.model import Evaluate
-from planner.frontends.onnx.tensors import TensorReader
+
+Evaluate = Callable[[Node, Sequence[Array]], Sequence[Array]]
+"""Computes a node from its operands' stored values, or raises `UnsupportedError`."""
 
 _FREE_BYTES = 128 << 20
 # Enough to turn 4-bit weights into float32 by way of int8.
@@ -26,15 +27,16 @@ _BYTES_PER_WEIGHT_BYTE = 16
 class Folder:
     """Folds one model's nodes. The work is in proportion to its weights, never its activations."""
 
-    def __init__(self, evaluate: Evaluate, tensors: TensorReader) -> None:
+    def __init__(self, evaluate: Evaluate, weight_bytes: Callable[[], int]) -> None:
+        """`weight_bytes` tells how much of the model's weights has been read so far."""
         self._compute = evaluate
-        self._tensors = tensors
+        self._weight_bytes = weight_bytes
         self._folded_bytes = 0
 
     @property
     def _room_bytes(self) -> int:
         """A small file can't make itself large."""
-        earned = _FREE_BYTES + _BYTES_PER_WEIGHT_BYTE * self._tensors.read_bytes
+        earned = _FREE_BYTES + _BYTES_PER_WEIGHT_BYTE * self._weight_bytes()
         return min(earned, MAX_FOLDED_BYTES) - self._folded_bytes
 
     def fold(self, node: Node) -> Sequence[Array] | None:
