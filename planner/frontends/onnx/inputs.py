@@ -3,17 +3,16 @@
 import ast
 import operator
 import re
-import shlex
 from collections.abc import Callable, Mapping
 
 import onnx
 
 from ir.dims import Dim
-from ir.errors import GraphError, InputError, UnsupportedError
-from ir.names import did_you_mean
+from ir.errors import GraphError, UnsupportedError
 from ir.types import TensorType
 from planner.frontends.onnx.structure import initializers, text
 from planner.frontends.onnx.tensors import dtype_of
+from planner.frontends.open_dims import check_dims, unnamed_dim
 
 ITERATIONS = "iterations"
 """The dimension that bounds a Loop whose trip count is known only at run time."""
@@ -57,7 +56,6 @@ def declared_type(value: onnx.ValueInfoProto, dims: Mapping[str, Dim]) -> Tensor
 
 
 def _declared_shape(value: onnx.ValueInfoProto) -> list[int | str]:
-    """A dimension with neither a size nor a name is named for its tensor and its axis."""
     kind = value.type.WhichOneof("value")
     if kind != "tensor_type":
         described = f"has the type {kind.removesuffix('_type')}" if kind else "has no type"
@@ -69,7 +67,7 @@ def _declared_shape(value: onnx.ValueInfoProto) -> list[int | str]:
         if dim.HasField("dim_value") and dim.dim_value >= 0:
             shape.append(dim.dim_value)
         elif text(dim.dim_param) in ("", "?", "*", "-1", "None"):
-            shape.append(re.sub(r"\W", "_", text(value.name)) + f"_dim{axis}")
+            shape.append(unnamed_dim(text(value.name), axis))
         else:
             shape.append(dim.dim_param)
     return shape
@@ -86,20 +84,7 @@ def _check_dims(
                 known |= dict.fromkeys([size, *_variables(size)])
                 for variable in () if size in dims else _variables(size):
                     places.setdefault(variable, f"axis {axis} of {name}")
-    for name in dims:
-        if name not in known:
-            real = f"It has: {', '.join(known)}." if known else "All its dimensions are fixed."
-            raise InputError(
-                f"the model has no dimension named {name}.{did_you_mean(name, known)} {real}"
-            )
-    missing = [name for name in places if name not in dims]
-    if missing:
-        listed = ", ".join(f"{name} ({places[name]})" for name in missing)
-        flags = " ".join(f"--dim {shlex.quote(f'{name}=N')}" for name in missing)
-        raise InputError(
-            f"the model has dimensions that are not fixed: {listed}. "
-            f"Give {flags}, where N is a size or a range LO..HI (in Python, dims=)."
-        )
+    check_dims(dims, known, places)
 
 
 def _formula(size: str) -> ast.expr | None:

@@ -1,4 +1,4 @@
-"""Converters for the operators that compute: products, windows, element-wise and recurrent."""
+"""Converters for the operators that compute: products, windows and element-wise work."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -15,7 +15,6 @@ from ir.ops import elementwise as ops
 from ir.ops.elementwise import Floor, SquaredDifference
 from ir.ops.linalg import MatMul
 from ir.ops.normalisation import Softmax, UnitLength
-from ir.ops.recurrent import SequenceLstm, Svdf
 from ir.ops.reduction import ArgReduce, Cumulative, Reduce
 from ir.ops.sampling import Coordinates, Resize, Rounding
 from ir.ops.spatial import Conv, ConvTranspose, Pool, Window
@@ -28,7 +27,6 @@ from planner.frontends.tflite.scope import Context, expressible
 Converter = Callable[[Context], Tensor | Sequence[Tensor]]
 
 
-_LSTM_OPERANDS = (*range(9), *range(12, 16), 18, 19)
 _SMALLEST_NORM = 1e-6
 
 
@@ -252,30 +250,6 @@ def _requantise(context: Context) -> Tensor:
     return context.compute((ops.Cast if is_cast else ops.Requantise)(result.dtype), x)
 
 
-def _lstm(context: Context) -> Tensor:
-    options = context.options("UnidirectionalSequenceLSTMOptions")
-    given = tuple(filter(context.has, range(len(context.operator.inputs))))
-    expressible(given == _LSTM_OPERANDS and not options.diagonal_recurrent_tensors)
-    expressible(ACTIVATIONS.get(options.fused_activation_function) == ops.Tanh())
-    operands = context.operands()
-    _require_one_kind(operands[0], operands[1])
-    op = SequenceLstm(options.time_major, options.cell_clip)
-    output, hidden, cell = context.apply_many(op, *operands)
-    context.update(18, hidden)
-    context.update(19, cell)
-    return output
-
-
-def _svdf(context: Context) -> Tensor:
-    options = context.options("SVDFOptions")
-    _require_one_kind(context.operand(0), context.operand(1))
-    expressible(options.fused_activation_function in ACTIVATIONS and context.has(4))
-    op = Svdf(options.rank, context.has(3), ACTIVATIONS[options.fused_activation_function])
-    output, state = context.apply_many(op, *context.operands())
-    context.update(4, state)
-    return output
-
-
 CONVERTERS: dict[str, Converter] = {
     **{name: partial(_plain, op, 1) for name, op in UNARY.items()},
     **{name: partial(_plain, op, 2) for name, op in BINARY.items()},
@@ -311,7 +285,5 @@ CONVERTERS: dict[str, Converter] = {
     "SOFTMAX": _softmax,
     "SQUARE": _square,
     "SQUARED_DIFFERENCE": _squared_difference,
-    "SVDF": _svdf,
     "TRANSPOSE_CONV": _transpose_conv,
-    "UNIDIRECTIONAL_SEQUENCE_LSTM": _lstm,
 }

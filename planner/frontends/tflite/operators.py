@@ -2,10 +2,10 @@
 
 from ir.graph import Node, Tensor
 from ir.ops.foreign import Opaque
-from planner.frontends.tflite import compute, movement
+from planner.frontends.tflite import compute, movement, recurrent
 from planner.frontends.tflite.scope import Context, NoEquivalentError
 
-_CONVERTERS = {**compute.CONVERTERS, **movement.CONVERTERS}
+_CONVERTERS = {**compute.CONVERTERS, **movement.CONVERTERS, **recurrent.CONVERTERS}
 
 
 def convert(context: Context) -> bool:

@@ -1,0 +1,37 @@
+"""Converters for the operators that keep a state in variable tensors."""
+
+from ir.graph import Tensor
+from ir.ops.elementwise import Tanh
+from ir.ops.recurrent import SequenceLstm, Svdf
+from planner.formats.tflite.windows import ACTIVATIONS
+from planner.frontends.tflite.compute import Converter
+from planner.frontends.tflite.scope import Context, expressible
+
+_LSTM_OPERANDS = (*range(9), *range(12, 16), 18, 19)
+
+
+def _lstm(context: Context) -> Tensor:
+    options = context.options("UnidirectionalSequenceLSTMOptions")
+    given = tuple(filter(context.has, range(len(context.operator.inputs))))
+    expressible(given == _LSTM_OPERANDS and not options.diagonal_recurrent_tensors)
+    expressible(ACTIVATIONS.get(options.fused_activation_function) == Tanh())
+    operands = context.operands()
+    expressible(operands[0].type.dtype.is_float == operands[1].type.dtype.is_float)
+    op = SequenceLstm(options.time_major, options.cell_clip)
+    output, hidden, cell = context.apply_many(op, *operands)
+    context.update(18, hidden)
+    context.update(19, cell)
+    return output
+
+
+def _svdf(context: Context) -> Tensor:
+    options = context.options("SVDFOptions")
+    expressible(context.operand(0).type.dtype.is_float == context.operand(1).type.dtype.is_float)
+    expressible(options.fused_activation_function in ACTIVATIONS and context.has(4))
+    op = Svdf(options.rank, context.has(3), ACTIVATIONS[options.fused_activation_function])
+    output, state = context.apply_many(op, *context.operands())
+    context.update(4, state)
+    return output
+
+
+CONVERTERS: dict[str, Converter] = {"SVDF": _svdf, "UNIDIRECTIONAL_SEQUENCE_LSTM": _lstm}
