@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from ir.cuts import Cut
 from ir.dims import Shape, Symbol, upper
 from ir.errors import GraphError
+from ir.fields import VARIANTS, conform
 from ir.layout import Layout
 from ir.types import TensorType
 
@@ -28,9 +29,9 @@ class Op:
     """Subclass this as a frozen dataclass.
 
     Fields are typed with ints, floats, bools, strings, literals, `Dim`, `DType`, `TensorType`,
-    `Graph`, other frozen dataclasses, and tuples and unions of those; the text form reads and
-    writes them from their annotations. Axes are never negative. No operand is ever absent: an
-    operator with optional operands has fields that say which it was given.
+    `Graph`, other frozen dataclasses, and tuples and unions of those; each is converted to its
+    annotation when the operator is made, or refused. Axes are never negative. No operand is ever
+    absent: an operator with optional operands has fields that say which it was given.
     """
 
     has_effects: ClassVar[bool] = False
@@ -40,6 +41,9 @@ class Op:
         super().__init_subclass__(**kwargs)
         if not abstract:
             OPS[cls.__name__] = cls
+
+    def __post_init__(self) -> None:
+        conform(self)
 
     @property
     def kind(self) -> str:
@@ -82,6 +86,9 @@ class Op:
     def finish(self, operands: Types, result: TensorType) -> SumStep | None:
         """Makes the result from the totals, its first operand. None if they are the result."""
         return None
+
+
+VARIANTS[Op] = OPS
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 
 from ir.dims import Dim, Expr
 from ir.dtypes import Array, DType
-from ir.errors import GraphError, InputError
+from ir.errors import GraphError
 from ir.graph import Tensor
 from ir.op import Op
-from ir.text.records import from_data, to_data
 
 
 def as_tensor(given: object) -> Tensor:
@@ -50,21 +49,11 @@ def as_shape(what: str, given: object) -> tuple[Dim, ...]:
 
 
 def as_op(given: object) -> Op:
-    """The operator as its text form would read back: its fields checked, and lists as tuples."""
     if not isinstance(given, Op):
         raise GraphError(
             f"{_shown(given)} is not an operator. Give one such as planner.ops.Relu()."
         )
-    try:
-        op: Op = from_data(to_data(given), Op)
-    except InputError as error:
-        raise GraphError(f"{error}. Correct the operator.") from None
-    except (TypeError, ValueError):
-        raise GraphError(
-            f"{given.kind} has a field of the wrong kind. "
-            "Give numbers, strings and tuples, and a dtype by its name."
-        ) from None
-    return op
+    return given
 
 
 def as_array(given: ArrayLike, dtype: DType | None) -> Array:

@@ -2,10 +2,12 @@
 
 import importlib
 import pkgutil
+from functools import cache
 
 from ir.op import OPS, Op
 
 
+@cache
 def op_classes() -> dict[str, type[Op]]:
     """Every operator class by name. A new module in this package needs no registration."""
     for module in pkgutil.iter_modules(__path__):

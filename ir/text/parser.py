@@ -11,10 +11,11 @@ import numpy as np
 from ir.dims import Dim, symbol
 from ir.dtypes import Array, pack
 from ir.errors import GraphError, InputError
+from ir.fields import CLASS, from_data
 from ir.graph import Graph, Node, Provenance, State, Tensor, Tile
 from ir.limits import MAX_FOLDED_BYTES, MAX_TEXT_BYTES, check_limit
 from ir.op import Op
-from ir.text.records import CLASS, from_data
+from ir.ops import op_classes
 from ir.text.tokens import FORMAT_VERSION
 from ir.text.values import ValueParser
 from ir.types import TensorType
@@ -37,6 +38,7 @@ def parse_graph(
     if not isinstance(text, str):
         raise InputError(f"a {type(text).__name__} is not a graph's text. Give a string.")
     check_limit("the text's length", len(text), MAX_TEXT_BYTES)
+    op_classes()
     parser = _Parser(text.removeprefix("\ufeff"), fetch)
     try:
         graph = parser.file(dims or {})

@@ -10,9 +10,10 @@ import numpy as np
 from ir.dims import Dim, Expr, Symbol
 from ir.dtypes import Array, unpack
 from ir.errors import InputError, UnsupportedError
+from ir.fields import CLASS
 from ir.graph import Graph, Node, Tensor
 from ir.rewrite import symbols_in
-from ir.text.records import CLASS, to_data
+from ir.text.records import to_data
 from ir.text.tokens import FORMAT_VERSION, quote
 from ir.types import TensorType
 

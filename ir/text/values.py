@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from ir.dims import FUNCTIONS, Dim
 from ir.dtypes import DType
 from ir.errors import InputError
+from ir.fields import CLASS, from_data
 from ir.graph import Graph
 from ir.limits import MAX_NESTING, check_limit
-from ir.text.records import CLASS, from_data
 from ir.text.tokens import Cursor, is_word
 from ir.types import Quantisation, TensorType
 

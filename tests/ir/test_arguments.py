@@ -27,7 +27,7 @@ from planner import ops
         (lambda b, x: b.conv(x, np.ones((1, 1, 2, 2)), activation="relu"), "activation of Conv"),
         (lambda b, x: b.pool(x, "avg", 2), "max, average"),
         (lambda b, x: b.apply(ops.Relu, x), "not an operator"),
-        (lambda b, x: b.apply(ops.Cast(np.int8), x), "a dtype by its name"),
+        (lambda b, x: b.apply(ops.Cast(np.int8), x), "dtype of Cast: expected one of .*int8"),
         (lambda b, x: planner.bounded_dim("n", 1, 2.5), "two whole numbers"),
         (lambda b, x: planner.Quantisation(0.5, 0), "a list of scales"),
         (lambda b, x: planner.parse_graph(None), "Give a string"),
@@ -46,3 +46,12 @@ def test_lists_and_names_become_what_the_text_form_reads_back():
     built = b.build(b.apply(ops.Cast("int8"), turned))
     read = planner.parse_graph(planner.format_graph(built))
     assert [node.op for node in built.nodes] == [node.op for node in read.nodes]
+
+
+def test_an_operators_fields_are_converted_or_refused_as_it_is_made():
+    op = ops.Reduce("mean", np.array([1, 2]), keep_dims=np.int32(0))
+    assert op.keep_dims is False and op.axes == (1, 2) and type(op.axes[0]) is int
+    window = ops.Pool("max", ops.Window([2], [np.int64(1)], [1], [0], [0])).window
+    assert window.size == (2,) and type(window.strides[0]) is int
+    with pytest.raises(planner.GraphError, match="keep_dims of Reduce: expected bool"):
+        ops.Reduce("mean", (1,), keep_dims=2)

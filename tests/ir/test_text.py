@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import planner
+from ir.fields import field_annotations
 from ir.ops import op_classes
 from ir.text import format_graph, parse_graph
-from ir.text.records import field_annotations
 from planner.frontends import read_model
 from planner.targets.numpy.evaluate import evaluate
 from tests.support.mutations import ROUNDS, mutated_text
