@@ -1,6 +1,5 @@
 """A plan's report. Addresses and decisions are read from the plan, never worked out again."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
@@ -46,7 +45,6 @@ _SENTENCES = {
     Technique.CONCAT: ("{0} is built inside {1}", "{0} is copied into {1}"),
     Technique.OVERLAP: ("{0} may overlap {1}, but did not need to", "{0} can't overlap {1}"),
 }
-_PIECE = re.compile(r"(.*)\[\d+:\d+\].{0,12}", re.DOTALL)
 
 
 class Planned(Protocol):
@@ -165,7 +163,7 @@ class _Charter:
         else:
             plain = Kind.BOUNDARY if tensor in self.boundary else Kind.TENSOR
             kind = self.shared_kinds.get(tensor.name, plain)
-        address, source = self.memory.address(tensor), self._source(tensor.name)
+        address, source = self.memory.address(tensor), self.sources.get(tensor.itself.tensor)
         is_dense = is_contiguous(tensor.type, view.layout)
         return Entry(
             name=tensor.name,
@@ -187,11 +185,6 @@ class _Charter:
             readers=tuple(self.graph.readers[tensor]),
             lane=self.lanes[tensor],
         )
-
-    def _source(self, name: str) -> Tensor | None:
-        while name not in self.sources and (piece := _PIECE.fullmatch(name)):
-            name = piece[1]
-        return self.sources.get(name)
 
     def _keeper(self, tensor: Tensor, space: Space) -> str:
         if space is Space.STATE:

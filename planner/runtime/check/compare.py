@@ -10,9 +10,11 @@ import numpy as np
 from ir.dtypes import Array, DType
 from ir.errors import VerificationError
 from ir.graph import Tensor
+from ir.types import TensorType
 from passes.plan import Space
 from passes.settings import Technique
 from planner.api.plan import Plan
+from planner.runtime.check.expected import expected_value
 from planner.runtime.check.feeds import seeded_feeds
 from planner.runtime.check.poison import POISON, dying_spans, is_all_live, poison
 from planner.runtime.execute.runtime import Runtime
@@ -33,15 +35,18 @@ _CHUNK = 1 << 18
 @dataclass(frozen=True)
 class CheckResult:
     tensors: int
-    """How many were compared."""
+    """How many of the model's were compared, whole, in pieces or in another layout."""
     runs: int
     largest_error: float
     """Among the floats, relative to each tensor's largest value."""
+    model_tensors: int = 0
+    """How many the model computes. The rest never exist in this plan, as after a fusion."""
 
     def __str__(self) -> str:
         runs = f" over {self.runs} runs" if self.runs > 1 else ""
         floats = f"floats within {self.largest_error:.1e}" if self.largest_error else "all exactly"
-        return f"{self.tensors} tensor(s) match a run without reuse{runs}, {floats}"
+        covered = f"{self.tensors} of the model's {self.model_tensors} tensor(s)"
+        return f"{covered} match a run without reuse{runs}, {floats}"
 
 
 def check(plan: Plan, feeds: Mapping[str, Any] | None = None) -> CheckResult:
@@ -52,7 +57,7 @@ def check(plan: Plan, feeds: Mapping[str, Any] | None = None) -> CheckResult:
     """
     running = runnable(plan)
     feeds = seeded_feeds(plan) if feeds is None else feeds
-    unshared = planned_for_numpy(plan, Technique.REUSE, Technique.FUSION, io="arena")
+    unshared = planned_for_numpy(plan, *(set(Technique) - {Technique.DEAD_CODE}), io="arena")
     comparison = _Comparison(running)
     reference = _Watched(unshared, None, None, comparison.record)
     checked = _Watched(running, comparison.arena, comparison.before_step, comparison.after_step)
@@ -62,7 +67,8 @@ def check(plan: Plan, feeds: Mapping[str, Any] | None = None) -> CheckResult:
         expected, actual = _results(reference, feeds), _results(checked, feeds)
         comparison.end(actual, expected)
         checked.set_state(reference.read_state())
-    return CheckResult(len(comparison.compared), runs, comparison.largest_error)
+    covered = comparison.compared & comparison.recorded
+    return CheckResult(len(covered), runs, comparison.largest_error, len(comparison.recorded))
 
 
 class _Watched(Runtime):
@@ -86,19 +92,19 @@ class _Comparison:
     """Follows both runs step by step.
 
     A float that passes is replaced by the reference's, so that rounding doesn't add up, nor tip
-    a later integer. Only the model's own names are matched: a tiled plan's pieces have others.
+    a later integer. Pieces and permuted tensors are found by their provenance.
     """
 
     def __init__(self, plan: Plan) -> None:
         self.compared: set[str] = set()
         self.largest_error = 0.0
-        memory, source = plan.memory, plan.model.graph.tensors
-        self._types = {
-            name: tensor.type
-            for name, tensor in memory.graph.tensors.items()
-            if name in source and source[name].type == tensor.type
+        self.recorded: set[str] = set()
+        memory, self._source = plan.memory, plan.model.graph.tensors
+        self._wanted = {
+            tensor.itself.tensor for each in memory.graph.walk() for tensor in each.tensors.values()
         }
-        self._expected: dict[str, Array] = {}
+        self._expected: dict[str, tuple[TensorType, Array]] = {}
+        self._scales: dict[str, float] = {}
         self._dying = dying_spans(memory)
         self._arena_bytes = memory.arena_bytes
         self.arena = Region.allocate(memory.arena_bytes + _GUARD_BYTES)
@@ -108,15 +114,19 @@ class _Comparison:
     def begin(self, run: str) -> None:
         self._run = run
         self._expected.clear()
+        self._scales.clear()
         self._bytes[...] = POISON
 
     def record(self, tensors: Tensors, step: int) -> None:
         for result in tensors.memory.graph.nodes[step].results:
-            if result.name in self._types:
+            if result.name not in self._source:
+                continue
+            self.recorded.add(result.name)
+            if result.name in self._wanted:
                 array = tensors[result.name].array
                 # Without reuse, nothing in the arena is overwritten before the next run.
                 stays = tensors.memory.buffer_of(result).space is Space.ARENA
-                self._expected[result.name] = array if stays else array.copy()
+                self._expected[result.name] = result.type, array if stays else array.copy()
 
     def before_step(self, tensors: Tensors, step: int) -> None:
         poison(self._bytes, self._dying.get(step, []))
@@ -136,22 +146,44 @@ class _Comparison:
                 "a kernel wrote past the end of the arena. Don't use this plan."
             )
         for name, array in actual.items():
-            self._compare(name, array, expected[name], f"the end{self._run or ' of the run'} gives")
+            where = f"the end{self._run or ' of the run'} gives"
+            self._compare(name, array, expected[name], where, expected[name])
 
     def _visit(self, tensors: Tensors, step: int, tensor: Tensor, verb: str) -> None:
-        expected, memory = self._expected.get(tensor.name), tensors.memory
-        if expected is None or tensor.is_constant or not is_all_live(memory, tensor, step):
+        name, memory = tensor.itself.tensor, tensors.memory
+        if (
+            name not in self._expected
+            or tensor.is_constant
+            or not is_all_live(memory, tensor, step)
+        ):
+            return
+        source, value = self._expected[name]
+        # A rewrite may give the name of a tensor that it removed to another.
+        if tensor.provenance is None and tensor.type != source:
+            return
+        expected = expected_value(tensor, source, value)
+        if expected is None:
             return
         actual = tensors[tensor.name].array
         where = f"step {step} ({memory.graph.nodes[step].label}){self._run} {verb}"
-        if self._compare(tensor.name, actual, expected, where) and actual.flags.writeable:
+        if name != tensor.name:
+            where += f", in {tensor.name},"
+        whole = value if tensor.type.dtype is source.dtype else expected
+        if self._compare(name, actual, expected, where, whole) and actual.flags.writeable:
             np.copyto(actual, expected)
 
-    def _compare(self, name: str, actual: Array, expected: Array, where: str) -> float:
+    def _compare(
+        self, name: str, actual: Array, expected: Array, where: str, whole: Array
+    ) -> float:
+        """A piece's error counts against the largest value of the `whole` tensor."""
         if actual.shape != expected.shape:
             problem = f"its shape is {list(actual.shape)}, not {list(expected.shape)}"
         else:
             error, index = _largest_difference(actual, expected)
+            if 0 < error < np.inf:
+                if name not in self._scales:
+                    self._scales[name] = _largest_finite(whole)
+                error /= self._scales[name] or 1
             if error <= _tolerance(expected.dtype):
                 self.compared.add(name)
                 self.largest_error = max(self.largest_error, error)
@@ -175,22 +207,26 @@ def _tolerance(dtype: np.dtype[Any]) -> float:
     return max(TOLERANCE, rounding * (_NARROW_FLOAT_ROUNDINGS if dtype.itemsize > 1 else 1))
 
 
+def _largest_finite(values: Array) -> float:
+    sizes = np.abs(values)
+    return float(sizes.max(where=np.isfinite(sizes), initial=0))
+
+
 def _largest_difference(actual: Array, expected: Array) -> tuple[float, int]:
-    """The relative error and its flat index. It is infinite for values that aren't floats."""
+    """The error and its flat index. It is infinite for values that aren't floats."""
     is_inexact = _is_inexact(expected.dtype)
     if np.array_equal(actual, expected):
         return 0.0, 0
     if not is_inexact:
         return np.inf, int(np.argmax(actual != expected))
     wide = np.complex128 if expected.dtype.kind == "c" else np.float64
-    worst, index, scale = 0.0, 0, 0.0
+    worst, index = 0.0, 0
     actual, expected = actual.reshape(-1), expected.reshape(-1)
     for start in range(0, expected.size, _CHUNK):
         got, wanted = (each[start : start + _CHUNK].astype(wide) for each in (actual, expected))
         with np.errstate(all="ignore"):
             errors = np.nan_to_num(np.abs(got - wanted), nan=np.inf, posinf=np.inf)
         errors[(got == wanted) | (np.isnan(got) & np.isnan(wanted))] = 0
-        scale = max(scale, float(np.abs(wanted).max(where=np.isfinite(wanted), initial=0)))
         if errors.max() > worst:
             worst, index = float(errors.max()), start + int(errors.argmax())
-    return worst / (scale or 1), index
+    return worst, index

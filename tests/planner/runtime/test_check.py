@@ -6,7 +6,7 @@ import pytest
 import planner
 from passes.plan import Space
 from planner import VerificationError, check, custom_operator, ops, seeded_feeds
-from tests.support.needs import need_data
+from tests.support.needs import need_data, need_program
 from tests.support.runtime_cases import X, compiled, onnx_model
 
 LATE_READ = "a = Exp(x)\nb = Neg(a)\nc = Mul(b, b)\ny = Add(c, a)\nreturn y"
@@ -71,13 +71,15 @@ def test_state_is_compared_after_each_run():
         check(with_buffer(plan, "v", offset=first.offset))
 
 
-def tiled():
+def tiled(**options):
     builder, random = planner.Builder(), np.random.default_rng(0)
     x = builder.input("x", (1, 2, 24, 24))
-    wide = builder.relu(builder.conv(x, random.normal(size=(32, 2, 3, 3)), padding=1))
+    wide = builder.relu(builder.conv(x, random.normal(size=(32, 2, 3, 3)), padding=1), name="wide")
     narrow = builder.conv(wide, random.normal(size=(2, 32, 3, 3)), padding=1, name="narrow")
     graph = builder.build({"y": narrow})
-    return planner.compile(graph, budget=planner.compile(graph).arena_bytes // 2)
+    return planner.compile(
+        graph, budget=planner.compile(graph, **options).arena_bytes // 2, **options
+    )
 
 
 def test_a_tiled_plan_is_checked_by_its_regions_results():
@@ -86,8 +88,33 @@ def test_a_tiled_plan_is_checked_by_its_regions_results():
     assert len(pieces) > 2
     assert check(plan).tensors >= 1
     born = plan.memory.buffer_of(pieces[0]).lower
-    with pytest.raises(VerificationError, match="wrong y"):
+    with pytest.raises(VerificationError, match=r"wrong (wide|y)"):
         check(with_buffer(plan, pieces[0].name, upper=born + 1, gaps=()))
+
+
+@pytest.mark.parametrize("target", ["numpy", "c"])
+def test_pieces_and_permuted_tensors_are_compared(target):
+    need_program("cc")
+    result = check(tiled(target=target))
+    # The first convolution's own result is fused away.
+    assert (result.tensors, result.model_tensors) == (2, 3)
+    assert "2 of the model's 3" in str(result)
+
+
+@pytest.mark.parametrize("target", ["numpy", "c"])
+def test_a_fault_in_a_rewrite_is_reported_at_the_first_tensor_that_it_spoils(target, monkeypatch):
+    need_program("cc")
+    piece = ops.Conv.piece
+    with monkeypatch.context() as patch:
+        patch.setattr(ops.Conv, "piece", lambda *a: replace(piece(*a), activation=None))
+        plan = tiled(target=target)
+    with pytest.raises(VerificationError, match="a wrong wide: element"):
+        check(plan)
+
+
+def test_every_tensor_of_a_tiled_public_model_is_compared():
+    result = check(planner.compile(need_data("tflite/resnet.tflite"), budget="24KiB"))
+    assert result.tensors == result.model_tensors == 16
 
 
 @pytest.mark.parametrize("name", ["micro_speech", "svdf_kw"])
