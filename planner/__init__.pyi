@@ -27,8 +27,8 @@ from .api.graphs import TensorType as TensorType
 from .api.graphs import bounded_dim as bounded_dim
 from .api.graphs import format_graph as format_graph
 from .api.graphs import parse_graph as parse_graph
+from .api.load import load as load
 from .api.plan import Plan as Plan
-from .api.plan import load as load
 from .api.show import show as show
 from .api.solve import Buffer as Buffer
 from .api.solve import CapacityError as CapacityError

@@ -12,10 +12,10 @@ from passes.settings import Progress
 from passes.target import Target
 from planner.api.boundary import with_boundary
 from planner.api.options import Changes, changed
-from planner.api.plan import Plan, load
+from planner.api.plan import Plan
 from planner.formats.model import Model
 from planner.formats.options import Options
-from planner.formats.plan_file import is_plan_file
+from planner.formats.plan_file import SavedPlan, is_plan_file, read_plan
 from planner.frontends import ModelSource, narrow_dims, read_model
 from planner.targets import target_of
 from planner.targets.numpy.evaluate import evaluate
@@ -63,20 +63,26 @@ def compile(
         max_recompute=max_recompute,
         cpu=cpu,
     )
+    earlier: Plan | SavedPlan | None = source if isinstance(source, Plan) else None
     if isinstance(source, str | os.PathLike) and is_plan_file(source):
-        source = load(source)
-    options = changed(source.options if isinstance(source, Plan) else Options(), changes)
-    chosen, settings = target_of(options), options.settings(progress)
-    settings.progress("reading the model")
-    if isinstance(source, Plan):
-        moved = {name for name, _, _ in set(options.dims) - set(source.options.dims)}
-        values = {name: value for name, value in options.dim_values.items() if name in moved}
-        model = replace(source.model, graph=narrow_dims(source.model.graph, values))
-    else:
-        model = read_model(source, options.dim_values, evaluate)
-    graph = with_boundary(_starting_graph(model, chosen, options), options)
-    memory = plan_memory(graph, chosen, settings)
-    return Plan(memory, model, options, _unshared_bytes(graph, chosen.alignment))
+        earlier = read_plan(source)
+    options = changed(earlier.options if earlier else Options(), changes)
+    target_of(options)  # A wrong target is named before a large model is read.
+    options.settings(progress).progress("reading the model")
+    if earlier is None:
+        assert not isinstance(source, Plan)
+        return plan_model(read_model(source, options.dim_values, evaluate), options, progress)
+    moved = {name for name, _, _ in set(options.dims) - set(earlier.options.dims)}
+    values = {name: value for name, value in options.dim_values.items() if name in moved}
+    model = replace(earlier.model, graph=narrow_dims(earlier.model.graph, values))
+    return plan_model(model, options, progress)
+
+
+def plan_model(model: Model, options: Options, progress: Progress | None = None) -> Plan:
+    target = target_of(options)
+    graph = with_boundary(_starting_graph(model, target, options), options)
+    memory = plan_memory(graph, target, options.settings(progress))
+    return Plan(memory, model, options, _unshared_bytes(graph, target.alignment))
 
 
 def _starting_graph(model: Model, target: Target, options: Options) -> Graph:

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from ir.errors import InputError
 from ir.types import TensorType
 from passes.plan import MemoryPlan, Space
-from passes.verify import verify
 from planner.formats.files import PathLike
 from planner.formats.model import Model
 from planner.formats.options import Options
-from planner.formats.plan_file import read_plan, write_plan
+from planner.formats.plan_file import write_plan
 from planner.formats.weights import weight_bytes
 from planner.targets import target_of
 
@@ -25,6 +23,7 @@ class Plan:
     options: Options
     unshared_bytes: int
     """The arena if every tensor of the model as imported had its own bytes."""
+    _load_notes: tuple[str, ...] = ()
 
     @property
     def arena_bytes(self) -> int:
@@ -61,7 +60,11 @@ class Plan:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What the user must know before relying on the plan, such as a guess that was made."""
-        found = (*self.model.notes, *target_of(self.options).notes(self.memory.graph))
+        found = (
+            *self._load_notes,
+            *self.model.notes,
+            *target_of(self.options).notes(self.memory.graph),
+        )
         return tuple(dict.fromkeys(found))
 
     @property
@@ -96,13 +99,3 @@ class Plan:
     def __repr__(self) -> str:
         steps = len(self.memory.steps)
         return f"<Plan for {self.target}: {steps} steps in {self.arena_bytes:,} bytes>"
-
-
-def load(path: PathLike) -> Plan:
-    """Open a saved plan, and verify it. Its weights are mapped read-only, not read."""
-    try:
-        plan = Plan(*read_plan(path))
-        verify(plan.memory, target_of(plan.options))
-    except InputError as error:
-        raise type(error)(f"cannot load {path}: {error}") from None
-    return plan

@@ -82,7 +82,7 @@ def takes_model_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def plan_of(source: Path, options: ModelOptions) -> "Plan":
     """A saved plan as it is, unless options ask for another; a model compiled."""
-    from planner.api.plan import load
+    from planner.api.load import load
     from planner.formats.plan_file import is_plan_file
 
     if options == ModelOptions() and is_plan_file(source):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ir.errors import InputError
-from planner.cli.output import say
+from planner.cli.output import say, say_notes
 from planner.cli.solve import verify_lifetimes
 from planner.formats.sizes import format_exact_size, parse_size
 
@@ -18,7 +18,7 @@ def verify_command(
     ] = None,
 ) -> None:
     """Prove that a saved plan, or a CSV that any tool has solved, is safe."""
-    from planner.api.plan import load
+    from planner.api.load import load
     from planner.formats.lifetimes import is_lifetimes_file
     from planner.formats.plan_file import is_plan_file
 
@@ -35,3 +35,4 @@ def verify_command(
     if plan.memory.dims:
         names = ", ".join(dim.name for dim in plan.memory.dims)
         say(f"That is for the least, a middle and the largest {names}. Each run verifies its own.")
+    say_notes(plan.notes)

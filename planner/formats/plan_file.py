@@ -1,12 +1,14 @@
 """The plan file: a fixed preamble, a JSON header, and then the weights, which are only mapped.
 
-docs/formats.md describes it. Nothing in it is trusted: a plan is verified as it is read.
+docs/formats.md describes it. The model, the options and the arena's size are promised to every
+later release. The steps are this revision's own, and can always be planned again from the rest.
 """
 
 import json
 import struct
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -15,12 +17,13 @@ import numpy as np
 from ir.dims import Dim, Expr, fixed_shape, symbol
 from ir.dtypes import Array
 from ir.errors import InputError
+from ir.fields import from_data
 from ir.graph import Graph
 from ir.limits import MAX_FILE_BYTES, MAX_TEXT_BYTES, check_limit
 from ir.rewrite import symbols_in
 from ir.text import format_graph, parse_graph
 from ir.text.printer import format_dim
-from ir.text.records import from_data, to_data
+from ir.text.records import to_data
 from ir.text.values import parse_dim
 from ir.types import TensorType
 from passes.allocate.buffers import align
@@ -31,7 +34,9 @@ from planner.formats.options import Options
 from planner.formats.weights import Block, memory_blocks
 
 MAGIC = b"\x89ARENA\r\n"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+REVISION = 1
+"""Of the steps. Raise it when a plan that the last release saved may fail to parse or verify."""
 _PREAMBLE = struct.Struct("<8sIIQQ")
 """The magic, the version, the header's CRC-32, the header's size and the file's size."""
 _ALIGNMENT = 64
@@ -40,13 +45,27 @@ _ALIGNMENT = 64
 @dataclass(frozen=True)
 class _Header:
     options: Options
+    arena_bytes: int
     unshared_bytes: int
     source_graph: str
-    graph: str
     arrays: tuple[tuple[int, tuple[int, ...]], ...]
     """For each stored constant, the offset of its first element in the data, and its strides."""
     attachments: tuple[tuple[str, int, int], ...]
     """Each is a name, an offset in the data, and a size."""
+    revision: int
+    graph: str
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SavedPlan:
+    model: Model
+    options: Options
+    arena_bytes: int
+    unshared_bytes: int
+    revision: int
+    read_steps: Callable[[], MemoryPlan]
+    """They are not verified yet. Those of another revision may not even parse."""
 
 
 def is_plan_file(path: PathLike) -> bool:
@@ -68,11 +87,14 @@ def write_plan(
     starts, offsets, data_bytes = _lay_out(blocks, arrays)
     header = _Header(
         options,
+        memory.arena_bytes,
         unshared_bytes,
         source_text,
-        text,
         tuple(zip(offsets[count:], map(_strides, arrays[count:]), strict=True)),
         tuple((name, offsets[i], arrays[i].size) for i, name in enumerate(model.attachments)),
+        REVISION,
+        text,
+        model.notes,
     )
     content = {**to_data(header, name_classes=False), "memory": _memory_data(memory)}
     encoded = json.dumps(content, separators=(",", ":"), default=_dim_data).encode()
@@ -88,12 +110,20 @@ def write_plan(
             written = start + block.stop - block.start
 
 
-def read_plan(path: PathLike) -> tuple[MemoryPlan, Model, Options, int]:
+def read_plan(path: PathLike) -> SavedPlan:
     file = map_file(path)
-    if bytes(file[: len(MAGIC)]) != MAGIC:
-        raise InputError("it is not a plan file. Make one with `planner compile MODEL -o FILE`.")
-    memory, model, header = _decode(*_split(file))
-    return memory, model, header.options, header.unshared_bytes
+    with blaming_plan_file(path):
+        if bytes(file[: len(MAGIC)]) != MAGIC:
+            raise InputError("it is not a plan file. Make one with `planner compile -o`.")
+        return _decode(*_split(file))
+
+
+@contextmanager
+def blaming_plan_file(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"cannot load {path}: {error}") from None
 
 
 def _lay_out(blocks: list[Block], arrays: list[Array]) -> tuple[list[int], list[int], int]:
@@ -136,12 +166,12 @@ def _dim_data(dim: Expr) -> dict[str, str]:
     return {"$": format_dim(dim)}
 
 
-def _split(file: memoryview) -> tuple[bytes, memoryview]:
+def _split(file: memoryview) -> tuple[int, bytes, memoryview]:
     check_limit("the file's size", len(file), MAX_FILE_BYTES)
     if len(file) < _PREAMBLE.size:
         raise InputError("it is truncated. Copy or compile it again.")
     _, version, checksum, header_bytes, file_bytes = _PREAMBLE.unpack_from(file)
-    if version != FORMAT_VERSION:
+    if not 1 <= version <= FORMAT_VERSION:
         raise InputError(f"format {version} is unknown to this release. Upgrade arena-planner.")
     if file_bytes != len(file):
         raise InputError(f"it has {len(file):,} bytes of {file_bytes:,}. Copy or compile it again.")
@@ -149,13 +179,15 @@ def _split(file: memoryview) -> tuple[bytes, memoryview]:
     encoded = bytes(file[_PREAMBLE.size : _PREAMBLE.size + header_bytes])
     if zlib.crc32(encoded) != checksum:
         raise InputError("its header is damaged. Copy or compile it again.")
-    return encoded, file[align(_PREAMBLE.size + header_bytes, _ALIGNMENT) :]
+    return version, encoded, file[align(_PREAMBLE.size + header_bytes, _ALIGNMENT) :]
 
 
-def _decode(encoded: bytes, data: memoryview) -> tuple[MemoryPlan, Model, _Header]:
+def _decode(version: int, encoded: bytes, data: memoryview) -> SavedPlan:
     try:
         content = json.loads(encoded)
         memory_data = content.pop("memory")
+        if version == 1:
+            content |= {"revision": 0, "arena_bytes": memory_data["arena_bytes"]}
     except (ValueError, KeyError, AttributeError, TypeError, RecursionError):
         raise InputError("its header is not a plan's. Compile it again.") from None
     header: _Header = from_data(content, _Header)
@@ -170,10 +202,15 @@ def _decode(encoded: bytes, data: memoryview) -> tuple[MemoryPlan, Model, _Heade
         name: _mapped(data, (size,), np.dtype(np.uint8), offset, (1,))
         for name, offset, size in header.attachments
     }
-    model = Model(parse_graph(header.source_graph, fetch=fetch), attachments)
-    graph = parse_graph(header.graph, fetch=fetch)
-    dims = {each.name: symbol(each.name, each.low, each.high) for each in symbols_in(graph)}
-    return _read_memory(memory_data, graph, lambda text: parse_dim(text, dims)), model, header
+    model = Model(parse_graph(header.source_graph, fetch=fetch), attachments, notes=header.notes)
+
+    def read_steps() -> MemoryPlan:
+        graph = parse_graph(header.graph, fetch=fetch)
+        dims = {each.name: symbol(each.name, each.low, each.high) for each in symbols_in(graph)}
+        return _read_memory(memory_data, graph, lambda text: parse_dim(text, dims))
+
+    sizes = (header.arena_bytes, header.unshared_bytes)
+    return SavedPlan(model, header.options, *sizes, header.revision, read_steps)
 
 
 def _mapped(

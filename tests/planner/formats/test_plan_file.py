@@ -60,6 +60,31 @@ def test_released_plans_with_tiling_overlap_and_control_flow_still_run(path):
     assert planner.check(plan, seeded_feeds(plan)).tensors > 0
 
 
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("format*.plan")), ids=lambda p: p.name)
+def test_a_released_plan_whose_steps_cannot_be_kept_is_planned_again(path, tmp_path):
+    def spoil(header):
+        content = json.loads(header)
+        recorded.append(content["memory"]["arena_bytes"])
+        return json.dumps(content | {"graph": "graph main() { y = Gone() return y }"})
+
+    recorded = []
+    (tmp_path / "a.plan").write_bytes(edited(path.read_bytes(), spoil))
+    plan = planner.load(tmp_path / "a.plan")
+    assert plan.arena_bytes <= recorded[0]
+    assert "planned again" in plan.notes[0]
+    assert plan.outputs == planner.load(path).outputs
+
+
+def test_a_released_plan_that_wrote_numbers_for_bools_opens(tmp_path):
+    def as_numbers(header):
+        assert "=true" in header or "=false" in header
+        return header.replace("=true", "=1").replace("=false", "=0")
+
+    (tmp_path / "a.plan").write_bytes(edited((FIXTURES / "format1.plan").read_bytes(), as_numbers))
+    text = planner.format_graph(planner.load(tmp_path / "a.plan").model.graph)
+    assert text == (FIXTURES / "format1.graph").read_text()
+
+
 def test_a_loaded_plan_saves_the_same_bytes_and_computes_the_same(tmp_path):
     for seed in range(15):
         model, feeds = random_model(seed)
@@ -119,7 +144,7 @@ assert not {{"onnx", "networkx", "flatbuffers"}} & set(sys.modules)"""
         (lambda content: content[:-1], "bytes of"),
         (lambda content: content[:20], "truncated"),
         (lambda content: b"PK" + content, "not a plan file"),
-        (lambda content: content[:8] + b"\x02" + content[9:], "Upgrade"),
+        (lambda content: content[:8] + b"\x03" + content[9:], "Upgrade"),
         (lambda content: content[:99] + b"?" + content[100:], "damaged"),
         (lambda content: edited(content, lambda _: "[]"), "not a plan's"),
         (

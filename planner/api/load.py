@@ -1,0 +1,48 @@
+"""Opening a saved plan, whichever release saved it."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from ir.errors import BudgetError, InputError, VerificationError
+from passes.verify import verify
+from planner.api.plan import Plan
+from planner.formats.files import PathLike
+from planner.formats.plan_file import REVISION, SavedPlan, blaming_plan_file, read_plan
+from planner.targets import target_of
+
+
+def load(path: PathLike) -> Plan:
+    """Open a saved plan, and verify it. Its weights are mapped read-only, not read.
+
+    If another release saved it and its steps can't be kept, it is planned again in no more
+    memory, and its `notes` say so.
+    """
+    saved = read_plan(path)
+    with blaming_plan_file(path):
+        try:
+            memory = saved.read_steps()
+            verify(memory, target_of(saved.options))
+        except (InputError, VerificationError):
+            if saved.revision == REVISION:
+                raise
+            return _planned_again(saved)
+    return Plan(memory, saved.model, saved.options, saved.unshared_bytes)
+
+
+def _planned_again(saved: SavedPlan) -> Plan:
+    # Imported here, since running a saved plan otherwise needs none of the passes.
+    from planner.api.compile import plan_model
+
+    note = (
+        "Another release saved this plan, and its steps can't be kept, so its model was planned "
+        f"again, within the same {saved.arena_bytes:,} bytes. Save it to keep the result."
+    )
+    for budget in dict.fromkeys((saved.options.budget, saved.arena_bytes, "min")):
+        with suppress(BudgetError):
+            plan = plan_model(saved.model, replace(saved.options, budget=budget))
+            if plan.arena_bytes <= saved.arena_bytes:
+                return replace(plan, _load_notes=(note,))
+    raise InputError(
+        f"this release can't plan it in the {saved.arena_bytes:,} bytes that it was saved with. "
+        "To accept a larger arena, give the file to `planner compile` with a --budget."
+    )
