@@ -17,8 +17,7 @@ from ir.graph import Graph, Tensor
 from ir.layout import Layout
 from ir.rewrite import specialise, symbols_in
 from passes.placement.problem import Gap
-from passes.settings import Technique
-from passes.target import Boundary
+from passes.settings import Boundary, Technique
 
 
 class Space(StrEnum):

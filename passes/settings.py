@@ -5,7 +5,17 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
-from passes.target import Boundary
+
+@dataclass(frozen=True, slots=True)
+class Boundary:
+    """Whether a graph's inputs and outputs stay in its caller's memory, or are in its arena.
+
+    The caller's tensors are dense, and its inputs are never written. Whoever binds them must
+    check that they are aligned for the kernels that touch them.
+    """
+
+    caller_inputs: bool = False
+    caller_outputs: bool = False
 
 
 class Technique(StrEnum):

@@ -14,6 +14,8 @@ from ir.errors import InputError, UnsupportedError
 from ir.graph import Graph, Node
 from ir.layout import is_dense
 from ir.rewrite import specialise_node, symbols_in
+from passes.plan import MemoryPlan
+from passes.settings import Boundary
 
 Accepts = Callable[[Shape, Shape], bool]
 """Whether a kernel can use a tensor of this shape with these strides, counted in elements.
@@ -39,18 +41,6 @@ def dense_inner(count: int) -> Accepts:
         return is_dense(shape[first:], strides[first:])
 
     return accepts
-
-
-@dataclass(frozen=True, slots=True)
-class Boundary:
-    """Whether a graph's inputs and outputs stay in its caller's memory, or are in its arena.
-
-    The caller's tensors are dense, and its inputs are never written. Whoever binds them must
-    check that they are aligned for the kernels that touch them.
-    """
-
-    caller_inputs: bool = False
-    caller_outputs: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +70,7 @@ class Contract:
     """More makes it faster, up to this. It gets what is free without growing the arena."""
     allocates: bool = False
     """It returns results in memory of its own, outside the arena."""
-    body_boundary: Boundary = Boundary()
+    body_boundary: Boundary = field(default_factory=Boundary)
     """How it passes values to its sub-graphs, which take turns in one part of the arena."""
 
     @property
@@ -145,12 +135,16 @@ class Target(ABC):
         return ()
 
     def overhead_bytes(self, graph: Graph) -> int:
-        """What the runtime keeps beside the planned buffers, which counts against a budget."""
+        """About what the runtime keeps beside the planned buffers, to steer a search by."""
         return 0
 
-    def budgeted_bytes(self, graph: Graph, arena_bytes: int) -> int:
-        """All that a plan for the graph needs, at any time: what must be within a budget."""
-        return arena_bytes + self.overhead_bytes(graph)
+    def arena_bytes(self, plan: MemoryPlan) -> int:
+        """What the plan's buffers really take. It differs where the runtime places scratch."""
+        return plan.arena_bytes
+
+    def budgeted_bytes(self, plan: MemoryPlan) -> int:
+        """All that a whole model's plan needs, at any time: what must be within a budget."""
+        return plan.arena_bytes + self.overhead_bytes(plan.graph)
 
 
 def sample_dims(dims: Sequence[Symbol]) -> list[dict[str, int]]:

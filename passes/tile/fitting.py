@@ -132,7 +132,7 @@ class _Fitter:
 
 def _allocated(graph: Graph, target: Target, settings: Settings) -> _Trial:
     plan, arrangement = allocated(graph, target, settings)
-    return _Trial(plan, arrangement, target.budgeted_bytes(plan.graph, plan.arena_bytes))
+    return _Trial(plan, arrangement, target.budgeted_bytes(plan))
 
 
 def _baseline(graph: Graph, prober: Prober) -> Baseline:

@@ -5,8 +5,7 @@ from typing import Literal
 
 from ir.dims import Dim, symbol
 from ir.errors import InputError
-from passes.settings import Progress, Settings, Technique
-from passes.target import Boundary
+from passes.settings import Boundary, Progress, Settings, Technique
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import planner
-from passes.target import Boundary, dense, dense_inner
+from passes.settings import Boundary
+from passes.target import dense, dense_inner
 from passes.verify import verify
 from tests.support.graphs import Permissive, graph, planned
 from tests.support.random_ir import interpret, random_feeds, random_graph

@@ -6,8 +6,8 @@ from ir.op import JoinOp, ViewOp
 from ir.ops.elementwise import Elementwise
 from ir.text import parse_graph
 from passes.allocate.search import allocate
-from passes.settings import Settings, Technique
-from passes.target import Boundary, Contract, Target, any_strides
+from passes.settings import Boundary, Settings, Technique
+from passes.target import Contract, Target, any_strides
 from passes.verify import verify
 
 

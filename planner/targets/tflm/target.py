@@ -8,6 +8,7 @@ from ir.ops import elementwise as ops
 from ir.ops.movement import Pad
 from ir.ops.spatial import Conv, Pool
 from ir.ops.views import Transpose
+from passes.plan import MemoryPlan
 from passes.target import Contract, Target, TilingCosts
 from planner.targets.shared.cpus import Cpu
 from planner.targets.shared.leads import elementwise_lead, pad_lead, window_lead
@@ -58,8 +59,8 @@ class TflmTarget(Target):
     def overhead_bytes(self, graph: Graph) -> int:
         return tail_bytes(graph)
 
-    def budgeted_bytes(self, graph: Graph, arena_bytes: int) -> int:
-        return max(arena_bytes, planning_bytes(graph)) + tail_bytes(graph)
+    def budgeted_bytes(self, plan: MemoryPlan) -> int:
+        return max(plan.arena_bytes, planning_bytes(plan.graph)) + tail_bytes(plan.graph)
 
 
 class TflmReferenceTarget(TflmTarget):

@@ -6,7 +6,8 @@ from ir.dtypes import DType
 from ir.graph import Node
 from ir.ops.control import If, Loop
 from passes.allocate.buffers import align
-from passes.target import Boundary, Contract
+from passes.settings import Boundary
+from passes.target import Contract
 from planner.targets.c.kernel import Bound, Entry, Jump, Kernel, Label, element, kernel
 from planner.targets.c.kernels.walks import copy_calls, elementwise_calls
 from planner.targets.c.operands import Operand, table

@@ -16,7 +16,8 @@ from ir.dtypes import Array
 from ir.errors import InputError, UnsupportedError
 from ir.graph import Node, Tensor
 from ir.ops.control import If, Loop, Scan
-from passes.target import Boundary, Contract, any_strides, dense
+from passes.settings import Boundary
+from passes.target import Contract, any_strides, dense
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.scratch import Scratch, aligned
 
