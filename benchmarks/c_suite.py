@@ -1,4 +1,4 @@
-"""Measures the C target: `python -m benchmarks.c_suite [speed] [arena] [board]`.
+"""Measures the C target: `python -m benchmarks.c_suite [speed] [arena]`.
 
 docs/c.md says what the columns are.
 """
@@ -17,7 +17,6 @@ import planner
 from benchmarks import onnx_models
 from benchmarks.onnx_suite import fastest, model_feeds, peer_session, relative_error
 from benchmarks.tflm_suite import print_row
-from tests.support.c_board import run_on_board
 from tests.support.tflm import TWELVE, model_path, random_inputs, run_tflm
 
 Run = Callable[[], object]
@@ -88,25 +87,12 @@ def arena() -> None:
     print_row("geometric mean", 1, *(f"**{mean:.3f}**" for mean in means))
 
 
-def board() -> None:
-    columns = ("arena", "state", "stack", "flash")
-    print_head("model", "budget", *columns, "equals TFLM")
-    for name in ("kws", "vww"):
-        runs = random_inputs(name)
-        for budget in (None, "min"):
-            plan = planner.compile(model_path(name), target="c", budget=budget)
-            with tempfile.TemporaryDirectory() as folder:
-                output, figures = run_on_board(plan, runs[0][0], Path(folder, "board"))
-            verdict = "yes" if output == run_tflm(name, runs)[0][0].tobytes() else "NO"
-            print_row(name, budget or "none", *(f"{figures[each]:,}" for each in columns), verdict)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", help="default: all three")
+    parser.add_argument("tables", nargs="*", help="default: all")
     parser.add_argument("--seconds", type=float, default=3, help="to spend timing each model")
     arguments = parser.parse_args()
-    tables = {"speed": partial(speed, arguments.seconds), "arena": arena, "board": board}
+    tables = {"speed": partial(speed, arguments.seconds), "arena": arena}
     for name in set(arguments.tables) - set(tables):
         parser.error(f"unknown table {name!r}. Use any of: {', '.join(tables)}.")
     for name in arguments.tables or tables:

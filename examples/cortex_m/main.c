@@ -15,16 +15,11 @@ static void *const state = NULL;
 int main(void)
 {
     model_reset(state);
-    if (board_read("input.bin", model_input(arena, 0), MODEL_INPUT_0_BYTES) != 0) {
-        board_print_figure("input.bin must hold this many bytes:", MODEL_INPUT_0_BYTES);
-        return 1;
-    }
-    if (model_run(arena, state) != 0) {
-        board_print("the model refused its input\n");
-        return 1;
-    }
+    board_read(board_open("input.bin"), model_input(arena, 0), MODEL_INPUT_0_BYTES);
+    if (model_run(arena, state) != 0) board_fail("the model refused its input");
+    board_write(board_create("output.bin"), model_output(arena, 0), MODEL_OUTPUT_0_BYTES);
     board_print_figure("arena", MODEL_ARENA_BYTES);
     board_print_figure("state", MODEL_STATE_BYTES);
-    board_print_figure("stack", board_stack_bytes());
-    return board_write("output.bin", model_output(arena, 0), MODEL_OUTPUT_0_BYTES);
+    board_print_sizes();
+    return 0;
 }

@@ -1,6 +1,6 @@
 """Running a plan beside its model as imported, without reuse, and comparing every tensor."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,7 +27,7 @@ TOLERANCE = 1e-4
 """For floats, relative to the tensor's largest finite value."""
 
 _NARROW_FLOAT_ROUNDINGS = 4
-_STATEFUL_RUNS = 3
+STATEFUL_RUNS = 3
 _GUARD_BYTES = 4096
 _CHUNK = 1 << 18
 
@@ -61,7 +61,7 @@ def check(plan: Plan, feeds: Mapping[str, Any] | None = None) -> CheckResult:
     comparison = _Comparison(running)
     reference = _Watched(unshared, None, None, comparison.record)
     checked = _Watched(running, comparison.arena, comparison.before_step, comparison.after_step)
-    runs = _STATEFUL_RUNS if running.memory.graph.states else 1
+    runs = STATEFUL_RUNS if running.memory.graph.states else 1
     for run in range(runs):
         comparison.begin(f" of run {run + 1}" if runs > 1 else "")
         expected, actual = _results(reference, feeds), _results(checked, feeds)
@@ -176,24 +176,37 @@ class _Comparison:
         self, name: str, actual: Array, expected: Array, where: str, whole: Array
     ) -> float:
         """A piece's error counts against the largest value of the `whole` tensor."""
-        if actual.shape != expected.shape:
-            problem = f"its shape is {list(actual.shape)}, not {list(expected.shape)}"
-        else:
-            error, index = _largest_difference(actual, expected)
-            if 0 < error < np.inf:
-                if name not in self._scales:
-                    self._scales[name] = _largest_finite(whole)
-                error /= self._scales[name] or 1
-            if error <= _tolerance(expected.dtype):
-                self.compared.add(name)
-                self.largest_error = max(self.largest_error, error)
-                return error
-            position = list(map(int, np.unravel_index(index, actual.shape)))
-            problem = f"element {position} is {actual.flat[index]}, not {expected.flat[index]}"
+
+        def scale() -> float:
+            if name not in self._scales:
+                self._scales[name] = _largest_finite(whole)
+            return self._scales[name]
+
+        error, problem = difference(actual, expected, scale)
+        if problem is None:
+            self.compared.add(name)
+            self.largest_error = max(self.largest_error, error)
+            return error
         raise VerificationError(
             f"{where} a wrong {name}: {problem} as in the run without reuse. "
             "Find the technique at fault with --without, and check any custom kernel's in_place."
         )
+
+
+def difference(
+    actual: Array, expected: Array, scale: Callable[[], float] | None = None
+) -> tuple[float, str | None]:
+    """The error, and what is wrong if it is too large. It is relative to `scale`, by default the
+    largest value."""
+    if actual.shape != expected.shape:
+        return np.inf, f"its shape is {list(actual.shape)}, not {list(expected.shape)}"
+    error, index = _largest_difference(actual, expected)
+    if 0 < error < np.inf:
+        error /= (scale() if scale else _largest_finite(expected)) or 1
+    if error <= _tolerance(expected.dtype):
+        return error, None
+    position = list(map(int, np.unravel_index(index, actual.shape)))
+    return error, f"element {position} is {actual.flat[index]}, not {expected.flat[index]}"
 
 
 def _is_inexact(dtype: np.dtype[Any]) -> bool:

@@ -36,6 +36,8 @@ def cache_folder() -> Path:
 class Compiler:
     command: tuple[str, ...]
     """The program and its flags."""
+    advice: str = "Check CC and PLANNER_CFLAGS, and that the C library's headers are installed."
+    """For when it fails."""
 
     @staticmethod
     def find(flags: str | None = None) -> "Compiler":
@@ -60,7 +62,8 @@ class Compiler:
     def link(self, files: Mapping[str, str], options: Sequence[str]) -> Path:
         """The cached result of compiling these files, and linking them with these options."""
         keys = {name: self._key(_with_headers(name, files)) for name in files if name[-2:] == ".c"}
-        product = cache_folder() / f"{self._key([*keys.values(), *options])}.bin"
+        scripts = [text for name, text in files.items() if name.endswith(".ld")]
+        product = cache_folder() / f"{self._key([*keys.values(), *scripts, *options])}.bin"
         if product.is_file():
             return product
         try:
@@ -90,8 +93,7 @@ class Compiler:
             ) from error
         if done.returncode:
             raise MissingToolError(
-                f"{shlex.join(self.command)} failed:\n{done.stderr.strip()[-2000:]}\n"
-                "Check CC and PLANNER_CFLAGS, and that the C library's headers are installed."
+                f"{shlex.join(self.command)} failed:\n{done.stderr.strip()[-2000:]}\n{self.advice}"
             )
         return done.stdout
 

@@ -1,0 +1,60 @@
+/* Runs an exported model on each set of inputs in input.bin, and writes its results to output.bin.
+ * tensors.h has RUNS, and lists the inputs, outputs and kept tensors as X(index). */
+#include <string.h>
+
+#include "board.h"
+#include "model.h"
+#include "tensors.h"
+
+/* C has no empty arrays. */
+#define MEMORY(name, bytes)                                                                        \
+    static uint8_t name[(bytes) ? (bytes) : 1] __attribute__((aligned(MODEL_ARENA_ALIGN)));
+
+MEMORY(arena, MODEL_ARENA_BYTES)
+#if MODEL_STATE_BYTES
+MEMORY(state, MODEL_STATE_BYTES)
+#else
+static void *const state = NULL;
+#endif
+
+#ifdef CALLER_IO
+#define INPUT(i) input##i
+#define OUTPUT(i) output##i
+#define INPUT_MEMORY(i) MEMORY(input##i, MODEL_INPUT_##i##_BYTES)
+#define OUTPUT_MEMORY(i) MEMORY(output##i, MODEL_OUTPUT_##i##_BYTES)
+#define INPUT_POINTER(i) input##i,
+#define OUTPUT_POINTER(i) output##i,
+INPUTS(INPUT_MEMORY)
+OUTPUTS(OUTPUT_MEMORY)
+static const void *const inputs[] = {INPUTS(INPUT_POINTER) NULL};
+static void *const outputs[] = {OUTPUTS(OUTPUT_POINTER) NULL};
+#define RUN() model_run_io(arena, state, inputs, outputs)
+#else
+#define INPUT(i) model_input(arena, i)
+#define OUTPUT(i) model_output(arena, i)
+#define RUN() model_run(arena, state)
+#endif
+
+#define READ_INPUT(i) board_read(from, INPUT(i), MODEL_INPUT_##i##_BYTES);
+#define WRITE_OUTPUT(i) board_write(to, OUTPUT(i), MODEL_OUTPUT_##i##_BYTES);
+#define WRITE_KEPT(i) board_write(to, model_kept(arena, i), MODEL_KEPT_##i##_BYTES);
+
+int main(void)
+{
+    board_file from = board_open("input.bin"), to = board_create("output.bin");
+    (void)from;
+    board_print_calibration();
+    model_reset(state);
+    for (int run = 0; run < RUNS; run++) {
+        memset(arena, 0xA5, sizeof arena); /* no result may depend on what it held */
+        INPUTS(READ_INPUT)
+        struct board_time start = board_now();
+        int status = RUN();
+        board_print_time(start, board_now());
+        if (status != 0) board_fail("the model refused its inputs");
+        OUTPUTS(WRITE_OUTPUT)
+        KEPT(WRITE_KEPT)
+    }
+    board_print_sizes();
+    return 0;
+}
