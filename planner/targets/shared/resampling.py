@@ -12,7 +12,14 @@ from ir.ops.sampling import Resize
 # Positions that are whole or halves on paper must round as such, despite floating point.
 _POSITION_DIGITS = 9
 _NEAR_HALF = 1e-6
-_CENTRES = {"half_pixel": 0.5, "pytorch_half_pixel": 0.5, "asymmetric": 0, "align_corners": 0}
+# What is added before scaling, and taken away after.
+_CENTRES = {
+    "half_pixel": (0.5, 0.5),
+    "pytorch_half_pixel": (0.5, 0.5),
+    "tf_half_pixel_for_nn": (0.5, 0),
+    "asymmetric": (0, 0),
+    "align_corners": (0, 0),
+}
 
 
 class Taps(NamedTuple):
@@ -106,8 +113,8 @@ class ResizedAxis:
         if self.op.coordinates == "align_corners":
             at = indices * (self.old - 1) / max(self.new - 1, 1)
         else:
-            centre = _CENTRES[self.op.coordinates]
-            at = (indices + centre) / np.float32(self.scale) - centre
+            added, taken = _CENTRES[self.op.coordinates]
+            at = (indices + added) / np.float32(self.scale) - taken
         half = np.floor(at).astype(float) + 0.5
         snapped: Array = np.where(np.abs(at - half) <= _NEAR_HALF, half, at)
         return snapped

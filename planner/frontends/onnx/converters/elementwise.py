@@ -4,6 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 
+import ml_dtypes
+import numpy as np
+
 from ir.dtypes import DType
 from ir.errors import UnsupportedError
 from ir.graph import Tensor
@@ -63,7 +66,10 @@ def cast(node: Context, g: Builder) -> Tensor:
 @converts("Clip")
 def clip(node: Context, g: Builder) -> Tensor:
     x = node.operand(0)
-    limits = [node.number("min", -math.inf), node.number("max", math.inf)]
+    # A bound that is left out is the largest finite value, so an infinity is clipped too.
+    is_float32 = node.opset < 11 or not x.type.dtype.is_float
+    largest = float(ml_dtypes.finfo(np.float32 if is_float32 else x.type.dtype.numpy).max)
+    limits = [node.number("min", -largest), node.number("max", largest)]
     given = {index: each for index in (1, 2) if (each := node.optional(index))}
     if x.type.dtype.is_float and all(each.is_constant for each in given.values()):
         low, high = (float(node.scalar(i)) if i in given else limits[i - 1] for i in (1, 2))

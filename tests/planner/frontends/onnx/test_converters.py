@@ -64,6 +64,22 @@ def resize(rng):
     )
 
 
+@maker(40)
+def resize_by_tensorflows_half_pixels(rng):
+    sizes = [1, 1, *ints(rng, 2, 70, 2)]
+    scales = np.float32([1, 1, *rng.choice([0.3, 0.6, 0.7, 1, 1.1, 1.3, 1.5, 2], 2)])
+    empty = np.float32([])
+    return one_node(
+        "Resize",
+        [floats(rng, 1, 1, *ints(rng, 4, 40, 2))],
+        pick(rng, [empty, empty, sizes], [empty, scales]),
+        opset=11,
+        mode=pick(rng, "nearest", "nearest", "nearest", "linear"),
+        coordinate_transformation_mode="tf_half_pixel_for_nn",
+        nearest_mode=pick(rng, "floor", "ceil", "round_prefer_floor", "round_prefer_ceil"),
+    )
+
+
 @maker(20)
 def early_resize(rng):
     op_type, opset = pick(rng, ("Upsample", 9), ("Resize", 10))
@@ -375,3 +391,11 @@ def test_a_sequence_lives_only_during_the_import():
         }"""
     )
     assert_like_peer(model, {"x": floats(np.random.default_rng(0), 3, 4)})
+
+
+@pytest.mark.parametrize("opset", [9, 13])
+def test_a_clip_without_a_bound_makes_infinities_finite(opset):
+    x, largest = np.float32([np.inf, -np.inf, 1]), np.finfo(np.float32).max
+    model, feeds = one_node("Clip", [x], opset=opset)
+    assert run_planned(planner.compile(model), feeds)[0].tolist() == [largest, -largest, 1]
+    assert_like_peer(model, feeds)
