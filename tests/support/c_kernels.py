@@ -7,6 +7,7 @@ import numpy as np
 
 from ir.dtypes import DType
 from ir.graph import Node
+from ir.ops.elementwise import Cast
 from ir.ops.recurrent import LastResultFirst
 from passes.allocate.buffers import align
 from passes.plan import Space
@@ -70,7 +71,7 @@ class Trials:
         after = np.split(np.frombuffer(done.stdout, np.uint8).copy(), ends[:-1])
         for trial in self.trials:
             for place, expected in zip(trial.bound.results, trial.expected, strict=True):
-                _assert_close(_view(after, place), expected, trial.label)
+                _assert_close(_view(after, place), expected, trial)
             for place in filter(None, (*trial.bound.results, trial.bound.scratch)):
                 _bits(after, place)[...] = _bits(self.blocks, place)
             for place in (*trial.bound.operands, *trial.bound.results):
@@ -145,8 +146,13 @@ def _bits(blocks, place):
     return _view(blocks, place, f"u{place.itemsize}")
 
 
-def _assert_close(found, expected, label):
-    """Integers must be exact. Floats get a few roundings, relative to the largest value."""
+def _assert_close(found, expected, trial):
+    """Integers and casts are exact. Floats get a few roundings, relative to the largest value."""
+    label = trial.label
+    if isinstance(trial.node.op, Cast) and trial.node.op.dtype.is_float:
+        with np.errstate(invalid="ignore"):
+            np.testing.assert_array_equal(found.astype(float), expected.astype(float), label)
+        return
     if found.dtype.kind != "f":
         np.testing.assert_array_equal(found, expected, err_msg=label)
         return

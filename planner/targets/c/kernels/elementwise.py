@@ -1,8 +1,11 @@
 """Element-wise operators on plain numbers, and the activations that other operators fuse."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import astuple
+
+import numpy as np
 
 from ir.dtypes import DType
 from ir.graph import Node
@@ -21,10 +24,9 @@ from planner.targets.c.kernel import (
     require_dtypes,
 )
 from planner.targets.c.kernels.walks import copy_calls, elementwise_calls, elementwise_contract
-from planner.targets.c.operands import Operand
+from planner.targets.c.operands import Operand, table
 from planner.targets.shared.fixed_point.scaling import supported
 
-# By operator, as the library's enumerators name them.
 COMPARISONS = {
     "Equal": "EQUAL",
     "Less": "LESS",
@@ -32,24 +34,30 @@ COMPARISONS = {
     "Greater": "GREATER",
     "GreaterOrEqual": "GREATER_OR_EQUAL",
 }
-_ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Mod", "Max", "Min")
-_FLOAT_BINARY = {name: name.upper() for name in (*_ARITHMETIC, "Pow", "PRelu")}
-_FLOAT_UNARY = {
-    **{name: name.upper() for name in ("Abs", "Ceil", "Clip", "Cos", "Elu", "Erf", "Exp", "Floor")},
-    **{name: name.upper() for name in ("Gelu", "Log", "Neg", "Reciprocal", "Round", "Rsqrt")},
-    **{name: name.upper() for name in ("Sigmoid", "Silu", "Sin", "Sqrt", "Tanh")},
-    "HardSigmoid": "HARD_SIGMOID",
-    "HardSwish": "HARD_SWISH",
-    "LeakyRelu": "LEAKY_RELU",
-    "Relu": "CLIP",
-    "ReplaceNaN": "REPLACE_NAN",
-}
-_SCALAR = {
-    **{name: name.upper() for name in (*_ARITHMETIC, "And", "Or", "Xor", "Not", "Neg", "Abs")},
-    **COMPARISONS,
-    "Cast": "CAST",
-    "IsNaN": "IS_NAN",
-}
+_HALVES = (DType.FLOAT16, DType.BFLOAT16)
+
+
+def _enumerators(kinds: str) -> dict[str, str]:
+    """By operator, as the library names them."""
+    words = {kind: re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", kind) for kind in kinds.split()}
+    return {kind: word.upper() for kind, word in words.items()}
+
+
+_ARITHMETIC = "Add Sub Mul Div Max Min Pow"
+_FLOAT_BINARY = _enumerators(f"{_ARITHMETIC} Mod PRelu SquaredDifference")
+_FLOAT_UNARY = {"Relu": "CLIP"} | _enumerators(
+    "Abs Ceil Clip Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu Log Neg Reciprocal "
+    "ReplaceNaN Round Rsqrt Sigmoid Sign Silu Sin Softplus Softsign Sqrt Tanh"
+)
+_TESTS = COMPARISONS | _enumerators("Cast IsNaN")
+_INTEGER = _TESTS | _enumerators(
+    f"{_ARITHMETIC} Abs And Mod Neg Not Or PRelu ShiftLeft ShiftRight Sign SquaredDifference "
+    "TruncatedMod Xor"
+)
+_REAL = _TESTS | _enumerators(
+    f"{_ARITHMETIC} Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor Log "
+    "Log1p Neg Reciprocal Round Sin Sinh Sqrt Tan Tanh TruncatedMod"
+)
 
 
 def _operation(op: Op, known: dict[str, str], dtype: DType = DType.FLOAT32) -> str:
@@ -90,7 +98,10 @@ def binary_calls(op: ops.Binary, a: Operand, b: Operand, y: Operand) -> Iterator
 @kernel(ops.Unary)
 def unary(node: Node) -> Kernel:
     assert isinstance(node.op, ops.Unary)
-    if node.operands[0].type.dtype is not DType.FLOAT32:
+    dtype = node.operands[0].type.dtype
+    if isinstance(node.op, ops.Clip | ops.Relu) and dtype.is_integer:
+        return _integer_clip(node, node.op if isinstance(node.op, ops.Clip) else ops.Clip(0))
+    if dtype is not DType.FLOAT32 or node.op.kind not in _FLOAT_UNARY:
         return scalar(node)
     fields = _unary_fields(node.op)
 
@@ -101,13 +112,29 @@ def unary(node: Node) -> Kernel:
     return Kernel(elementwise_contract(node), calls)
 
 
+def _integer_clip(node: Node, op: ops.Clip) -> Kernel:
+    require_dtypes(node.operands, *ELEMENTS)
+    dtype = node.operands[0].type.dtype
+    limits = np.iinfo(dtype.numpy)
+
+    def calls(bound: Bound) -> Iterator[Call]:
+        (x,), (y,) = bound.operands, bound.results
+        low, high = (
+            table("limit", [int(min(max(each, limits.min), limits.max))], dtype).transposed(())
+            for each in (op.low, op.high)
+        )
+        yield from scalar_calls(ops.Max(), x, low, y)
+        yield from scalar_calls(ops.Min(), y, high, y)
+
+    return Kernel(elementwise_contract(node), calls)
+
+
 @kernel(ops.Binary)
 def binary(node: Node) -> Kernel:
     op = node.op
     assert isinstance(op, ops.Binary)
-    if node.operands[0].type.dtype is not DType.FLOAT32:
+    if node.operands[0].type.dtype is not DType.FLOAT32 or op.kind not in _FLOAT_BINARY:
         return scalar(node)
-    _operation(op, _FLOAT_BINARY)
     Activation(op.activation)
     return Kernel(
         elementwise_contract(node),
@@ -120,30 +147,47 @@ def binary(node: Node) -> Kernel:
 def scalar(node: Node) -> Kernel:
     """For what is rare enough to be computed one element at a time."""
     op, dtype = node.op, node.operands[0].type.dtype
-    require_dtypes((*node.operands, *node.results), *ELEMENTS)
+    require_dtypes((*node.operands, *node.results), *ELEMENTS, DType.FLOAT64)
     supported(
         not isinstance(op, ops.Binary) or op.activation is None,
         f"no C kernel fuses an activation for {dtype}",
     )
-    fields = {
-        "operation": f"SCALAR_{_operation(op, _SCALAR, dtype)}",
-        "operand_element": element(dtype),
-        "result_element": element(node.results[0].type.dtype),
-    }
+    _scalar_operation(op, dtype, node.results[0].type.dtype)
+    return Kernel(
+        elementwise_contract(node),
+        lambda bound: scalar_calls(op, bound.operands[0], bound.operands[-1], bound.results[0]),
+    )
+
+
+def _scalar_operation(op: Op, operand: DType, result: DType) -> tuple[str, str]:
+    """The kernel, and its name for the operator."""
+    if DType.FLOAT64 in (operand, result) or (operand.is_float and op.kind not in _TESTS):
+        return "scalar_real", f"REAL_{_operation(op, _REAL, operand)}"
+    return "scalar", f"SCALAR_{_operation(op, _INTEGER, operand)}"
+
+
+def scalar_calls(op: Op, a: Operand, b: Operand, y: Operand) -> Iterator[Call]:
+    name, operation = _scalar_operation(op, a.dtype, y.dtype)
+    elements = {"operand_element": element(a.dtype), "result_element": element(y.dtype)}
+    return elementwise_calls(name, {"operation": operation, **elements}, {"a": a, "b": b, "y": y})
+
+
+@kernel(ops.Cast, ops.Bitcast, numbers="any")
+def cast(node: Node) -> Kernel:
+    source, result = node.operands[0].type.dtype, node.results[0].type.dtype
+    contract = elementwise_contract(node)
+    if source is result or isinstance(node.op, ops.Bitcast):
+        return Kernel(contract, lambda bound: copy_calls(bound.operands[0], bound.results[0]))
+    half, other = (source, result) if source in _HALVES else (result, source)
+    if half not in _HALVES or other is not DType.FLOAT32:
+        return scalar(node)
+    fields = {"widens": source is half, "is_bfloat": half is DType.BFLOAT16}
 
     def calls(bound: Bound) -> Iterator[Call]:
-        tensors = {"a": bound.operands[0], "b": bound.operands[-1], "y": bound.results[0]}
-        return elementwise_calls("scalar", fields, tensors)
+        tensors = {"x": bound.operands[0], "y": bound.results[0]}
+        return elementwise_calls("cast_half", fields, tensors)
 
-    return Kernel(elementwise_contract(node), calls)
-
-
-@kernel(ops.Cast, numbers="any")
-def cast(node: Node) -> Kernel:
-    if node.operands[0].type.dtype is not node.results[0].type.dtype:
-        return scalar(node)
-    contract = elementwise_contract(node)
-    return Kernel(contract, lambda bound: copy_calls(bound.operands[0], bound.results[0]))
+    return Kernel(contract, calls)
 
 
 @kernel(ops.Where, numbers="any")

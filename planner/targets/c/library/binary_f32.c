@@ -20,6 +20,7 @@ INLINE vf apply(int32_t operation, vf a, vf b)
     case BINARY_MUL: return vf_mul(a, b);
     case BINARY_POW: return vf_each_pair(powf, a, b);
     case BINARY_PRELU: return vf_if_less(a, vf_splat(0.0f), vf_mul(a, b), a);
+    case BINARY_SQUARED_DIFFERENCE: return vf_mul(vf_sub(a, b), vf_sub(a, b));
     default: return vf_sub(a, b);
     }
 }

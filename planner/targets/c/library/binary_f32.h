@@ -13,6 +13,7 @@ enum binary_operation {
     BINARY_MUL,
     BINARY_POW,
     BINARY_PRELU,
+    BINARY_SQUARED_DIFFERENCE,
     BINARY_SUB
 };
 

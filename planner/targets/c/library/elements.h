@@ -13,7 +13,8 @@ enum element {
     ELEMENT_INT32,
     ELEMENT_UINT32,
     ELEMENT_INT64,
-    ELEMENT_FLOAT32
+    ELEMENT_FLOAT32,
+    ELEMENT_FLOAT64 /* only where a kernel says so */
 };
 
 INLINE int64_t load_integer(const void *from, ptrdiff_t index, int32_t element)

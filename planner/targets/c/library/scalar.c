@@ -9,6 +9,24 @@ static int64_t floor_mod(int64_t a, int64_t b)
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+static int64_t product(int64_t a, int64_t b) { return (int64_t)((uint64_t)a * (uint64_t)b); }
+static int64_t difference(int64_t a, int64_t b) { return (int64_t)((uint64_t)a - (uint64_t)b); }
+
+/* Negative powers round to 0, but for those of 1 and -1. */
+static int64_t power(int64_t a, int64_t b)
+{
+    int64_t result = b >= 0 || a == 1 || a == -1;
+    for (b = b < 0 ? b & 1 : b; b != 0; b >>= 1, a = product(a, a))
+        if (b & 1) result = product(result, a);
+    return result;
+}
+
+static int64_t shifted_right(int64_t a, int64_t b)
+{
+    int count = b < 0 || b > 63 ? 63 : (int)b;
+    return a < 0 ? ~(~a >> count) : a >> count;
+}
+
 static int64_t of_integers(const struct kernel_scalar *p, int64_t a, int64_t b)
 {
     switch (p->operation) {
@@ -19,8 +37,8 @@ static int64_t of_integers(const struct kernel_scalar *p, int64_t a, int64_t b)
     case SCALAR_GREATER: return a > b;
     case SCALAR_GREATER_OR_EQUAL: return a >= b;
     case SCALAR_ADD: return (int64_t)((uint64_t)a + (uint64_t)b);
-    case SCALAR_SUB: return (int64_t)((uint64_t)a - (uint64_t)b);
-    case SCALAR_MUL: return (int64_t)((uint64_t)a * (uint64_t)b);
+    case SCALAR_SUB: return difference(a, b);
+    case SCALAR_MUL: return product(a, b);
     case SCALAR_DIV: return b == 0 ? 0 : b == -1 ? negated(a) : a / b;
     case SCALAR_MOD: return floor_mod(a, b);
     case SCALAR_MAX: return a > b ? a : b;
@@ -31,6 +49,13 @@ static int64_t of_integers(const struct kernel_scalar *p, int64_t a, int64_t b)
     case SCALAR_NOT: return p->operand_element == ELEMENT_BOOL ? !a : ~a;
     case SCALAR_NEG: return negated(a);
     case SCALAR_ABS: return a < 0 ? negated(a) : a;
+    case SCALAR_SIGN: return (a > 0) - (a < 0);
+    case SCALAR_POW: return power(a, b);
+    case SCALAR_PRELU: return a < 0 ? product(a, b) : a;
+    case SCALAR_SQUARED_DIFFERENCE: return product(difference(a, b), difference(a, b));
+    case SCALAR_TRUNCATED_MOD: return b == 0 || b == -1 ? 0 : a % b;
+    case SCALAR_SHIFT_LEFT: return b < 0 || b > 63 ? 0 : (int64_t)((uint64_t)a << b);
+    case SCALAR_SHIFT_RIGHT: return shifted_right(a, b);
     default: return a;
     }
 }

@@ -26,7 +26,14 @@ enum scalar_operation {
     SCALAR_XOR,
     SCALAR_NOT,
     SCALAR_NEG,
-    SCALAR_ABS
+    SCALAR_ABS,
+    SCALAR_SIGN,
+    SCALAR_POW,
+    SCALAR_PRELU,
+    SCALAR_SQUARED_DIFFERENCE,
+    SCALAR_TRUNCATED_MOD,
+    SCALAR_SHIFT_LEFT,
+    SCALAR_SHIFT_RIGHT
 };
 
 struct kernel_scalar {

@@ -20,6 +20,13 @@ INLINE vf hard_sigmoid(vf x, float slope, float offset)
     return vf_clamp(vf_mul_add(x, vf_splat(slope), vf_splat(offset)), 0.0f, 1.0f);
 }
 
+/* Written so that the exponential never overflows. */
+INLINE vf softplus(vf x)
+{
+    vf tail = vf_each(log1pf, vf_exp(vf_mul(vf_abs(x), vf_splat(-1.0f))));
+    return vf_add(vf_at_least(x, vf_splat(0.0f)), tail);
+}
+
 INLINE vf apply(const struct kernel_unary_f32 *p, vf x)
 {
     vf zero = vf_splat(0.0f), one = vf_splat(1.0f), alpha = vf_splat(p->alpha);
@@ -28,7 +35,8 @@ INLINE vf apply(const struct kernel_unary_f32 *p, vf x)
     case UNARY_CEIL: return vf_each(ceilf, x);
     case UNARY_CLIP: return vf_clamp(x, p->alpha, p->beta);
     case UNARY_COS: return vf_each(cosf, x);
-    case UNARY_ELU: return vf_if_less(x, zero, vf_mul(alpha, vf_each(expm1f, x)), x);
+    case UNARY_ELU:
+        return vf_mul(vf_if_less(x, zero, vf_mul(alpha, vf_each(expm1f, x)), x), vf_splat(p->beta));
     case UNARY_ERF: return vf_erf(x);
     case UNARY_EXP: return vf_exp(x);
     case UNARY_FLOOR: return vf_each(floorf, x);
@@ -44,8 +52,11 @@ INLINE vf apply(const struct kernel_unary_f32 *p, vf x)
     case UNARY_ROUND: return vf_each(nearbyintf, x);
     case UNARY_RSQRT: return vf_div(one, vf_sqrt(x));
     case UNARY_SIGMOID: return vf_sigmoid(x);
+    case UNARY_SIGN: return vf_if_less(x, zero, vf_splat(-1.0f), vf_if_less(zero, x, one, x));
     case UNARY_SILU: return vf_mul(x, vf_sigmoid(x));
     case UNARY_SIN: return vf_each(sinf, x);
+    case UNARY_SOFTPLUS: return softplus(x);
+    case UNARY_SOFTSIGN: return vf_div(x, vf_add(one, vf_abs(x)));
     case UNARY_SQRT: return vf_sqrt(x);
     default: return vf_tanh(x);
     }

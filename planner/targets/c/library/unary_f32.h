@@ -9,7 +9,7 @@ enum unary_operation {
     UNARY_CEIL,
     UNARY_CLIP, /* between alpha and beta */
     UNARY_COS,
-    UNARY_ELU,
+    UNARY_ELU, /* times beta */
     UNARY_ERF,
     UNARY_EXP,
     UNARY_FLOOR,
@@ -25,8 +25,11 @@ enum unary_operation {
     UNARY_ROUND,
     UNARY_RSQRT,
     UNARY_SIGMOID,
+    UNARY_SIGN,
     UNARY_SILU,
     UNARY_SIN,
+    UNARY_SOFTPLUS,
+    UNARY_SOFTSIGN,
     UNARY_SQRT,
     UNARY_TANH
 };

@@ -152,6 +152,7 @@ def elementwise(cases):
         *(kind() for kind in (ops.Ceil, ops.Cos, ops.Floor, ops.Round, ops.Sin)),
         *(ops.Tanh(), ops.Clip(-1, 2), ops.Gelu(True), ops.HardSigmoid(0.3, 0.4), ops.IsNaN()),
         *(ops.LeakyRelu(0.2), ops.ReplaceNaN(4), ops.Elu(0.5)),
+        *(ops.Elu(1.7, 1.05), ops.Sign(), ops.Softplus(), ops.Softsign()),
     ):
         cases.op(op, x)
         for value in SPECIAL:
@@ -178,6 +179,38 @@ def elementwise(cases):
         cases.op(ops.Cast(dtype), x)
     cases.op(ops.Not(), x > 0)
     cases.op(ChannelAffine(1), x, cases.floats(5), cases.floats(5), constant=(1,))
+
+
+def rare_elementwise(cases):
+    x, y = cases.floats(3, 7), cases.floats(7)
+    rare = "Acos Acosh Asin Asinh Atan Atanh Cosh Expm1 Log1p Sinh Tan"
+    for name in rare.split():
+        cases.op(getattr(ops, name)(), x)
+    for kind in (ops.SquaredDifference, ops.TruncatedMod):
+        cases.op(kind(), x, y)
+    for name in f"{rare} Abs Ceil Cos Erf Exp Floor IsNaN Log Neg Round Sin Sqrt Tanh".split():
+        cases.op(getattr(ops, name)(), x.astype(float))
+    for name in ["Add", "Sub", "Mul", "Div", "Max", "Min", "Pow", "Equal", "Less"]:
+        cases.op(getattr(ops, name)(), x.astype(float), y.astype(float))
+    for dtype in (DType.BOOL, DType.INT32, DType.FLOAT32):
+        (narrow,) = cases.op(ops.Cast(dtype), 9 * x.astype(float))
+        cases.op(ops.Cast(DType.FLOAT64), narrow)
+    for dtype in ("int8", "uint8", "int32", "int64"):
+        a, b = cases.integers(dtype, 4, 1), np.array([0, 1, 2, 7, 33, 64, -1, -2]).astype(dtype)
+        for kind in (ops.Pow, ops.PRelu, ops.TruncatedMod, ops.ShiftLeft, ops.ShiftRight):
+            cases.op(kind(), np.concatenate([a, b[:, None]]), b)
+        for op in (ops.Sign(), ops.Relu(), ops.Clip(-3, 100), ops.Clip(high=5)):
+            cases.op(op, a)
+    cases.op(ops.SquaredDifference(), a, b)
+    cases.op(ops.Bitcast(DType.INT32), x)
+    # Every 16-bit float, and the float32 values halfway between neighbours, and beside those.
+    for half in (DType.FLOAT16, DType.BFLOAT16):
+        every = np.arange(1 << 16, dtype=np.uint16).view(half.numpy)
+        (wide,) = cases.op(ops.Cast(DType.FLOAT32), every)
+        with np.errstate(all="ignore"):
+            ties = wide[1:] / 2 + wide[:-1] / 2
+            near = [wide, ties, np.nextafter(ties, 0), np.nextafter(ties, 2 * ties), SPECIAL * 1e4]
+        cases.op(ops.Cast(half), np.concatenate(near))
 
 
 def movement(cases):
@@ -293,6 +326,7 @@ FAMILIES = (
     float_products,
     int8_products,
     elementwise,
+    rare_elementwise,
     movement,
     statistics,
     partial_sums,
