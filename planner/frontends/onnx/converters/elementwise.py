@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-import ml_dtypes
 import numpy as np
 
 from ir.dtypes import DType
@@ -67,8 +66,8 @@ def cast(node: Context, g: Builder) -> Tensor:
 def clip(node: Context, g: Builder) -> Tensor:
     x = node.operand(0)
     # A bound that is left out is the largest finite value, so an infinity is clipped too.
-    is_float32 = node.opset < 11 or not x.type.dtype.is_float
-    largest = float(ml_dtypes.finfo(np.float32 if is_float32 else x.type.dtype.numpy).max)
+    dtype = x.type.dtype if node.opset >= 11 and x.type.dtype.is_float else DType.FLOAT32
+    largest = float(np.nextafter(*np.array([math.inf, 0], dtype.numpy)))
     limits = [node.number("min", -largest), node.number("max", largest)]
     given = {index: each for index in (1, 2) if (each := node.optional(index))}
     if x.type.dtype.is_float and all(each.is_constant for each in given.values()):
