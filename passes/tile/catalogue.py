@@ -9,8 +9,8 @@ from ir.graph import Tensor
 from passes.tile.baseline import Baseline, multiply_accumulates
 from passes.tile.chain import Chain, chains_to
 from passes.tile.estimate import Estimate, estimates
-from passes.tile.rewrite import Region
-from passes.tile.timetable import Entry, Fineness, finenesses, timetable
+from passes.tile.rewrite import Segment
+from passes.tile.timetable import Entry, TileSize, tile_sizes, timetable
 
 _MAX_REGION_PIECES = 3000
 # A region ends at most this many steps after the last one that needs it.
@@ -19,47 +19,47 @@ _MAX_OVERRUN = 24
 _MAX_ESTIMATES = 24_000
 _WALK_EFFORT = 0.2
 
-_Row = tuple[Fineness, Estimate]
+_Row = tuple[TileSize, Estimate]
 
 
 @dataclass(frozen=True)
-class Option:
-    region: Region
+class Candidate:
+    segment: Segment
     estimate: Estimate
     row: int
-    """On the shelf of its sink."""
+    """Among the candidates of its sink."""
 
 
-class Shelf:
+class Candidates:
     """The regions that end at one step, as columns."""
 
-    def __init__(self, rows: list[tuple[Chain, Fineness, Estimate]]) -> None:
+    def __init__(self, rows: list[tuple[Chain, TileSize, Estimate]]) -> None:
         self._rows = rows
         self.firsts = np.array([estimate.first for _, _, estimate in rows])
         self.peaks = np.array([estimate.peak for _, _, estimate in rows])
         self.costs = np.array([estimate.costs for _, _, estimate in rows], float)
 
-    def __iter__(self) -> Iterator[Option]:
-        return map(self.option, range(len(self._rows)))
+    def __iter__(self) -> Iterator[Candidate]:
+        return map(self.candidate, range(len(self._rows)))
 
-    def option(self, row: int) -> Option:
-        chain, fineness, estimate = self._rows[row]
-        return Option(Region(chain, estimate.first, fineness), estimate, row)
+    def candidate(self, row: int) -> Candidate:
+        chain, tile_size, estimate = self._rows[row]
+        return Candidate(Segment(chain, estimate.first, tile_size), estimate, row)
 
-    def correct(self, option: Option, peak: int) -> None:
+    def correct(self, candidate: Candidate, peak: int) -> None:
         """Take a region's measured peak, and expect a like error however finely it is divided."""
-        error = peak - option.estimate.peak
+        error = peak - candidate.estimate.peak
         for row, (chain, _, estimate) in enumerate(self._rows):
-            if chain is option.region.chain and estimate.first == option.region.first:
-                scaled = error * estimate.peak // max(option.estimate.peak, 1)
+            if chain is candidate.segment.chain and estimate.first == candidate.segment.first:
+                scaled = error * estimate.peak // max(candidate.estimate.peak, 1)
                 self.peaks[row] = max(self.peaks[row], estimate.peak + min(error, scaled))
-        self.peaks[option.row] = peak
+        self.peaks[candidate.row] = peak
 
 
 class Catalogue:
     def __init__(self, base: Baseline) -> None:
         self.base = base
-        self.shelves: dict[int, Shelf] = {}
+        self.by_sink: dict[int, Candidates] = {}
         self.met_recompute_cap = False
         """Whether a region was cut short because it alone would recompute too much."""
         self._visited: set[int] = set()
@@ -75,17 +75,17 @@ class Catalogue:
                 self._visited.add(sink)
                 chains = chains_to(self.base, sink)
                 if rows := [(chain, *row) for chain in chains for row in self._rows(chain)]:
-                    self.shelves[sink] = Shelf(rows)
+                    self.by_sink[sink] = Candidates(rows)
 
-    def correct(self, option: Option, peak: int) -> None:
-        self.shelves[option.region.chain.sink].correct(option, peak)
+    def correct(self, candidate: Candidate, peak: int) -> None:
+        self.by_sink[candidate.segment.chain.sink].correct(candidate, peak)
 
-    def withdraw(self, option: Option) -> None:
-        self.correct(option, 2 * self._untiled_peak)
+    def withdraw(self, candidate: Candidate) -> None:
+        self.correct(candidate, 2 * self._untiled_peak)
 
     def forget_corrections(self) -> None:
         """Start afresh. Estimates that were made are reused, but their effort counts again."""
-        self.shelves.clear()
+        self.by_sink.clear()
         self._visited.clear()
         self._counted.clear()
         self._effort = 0.0
@@ -108,7 +108,7 @@ class Catalogue:
         key = self._signature(chain)
         self._effort += len(chain.members) * _WALK_EFFORT
         if key not in self._known:
-            ways = finenesses(chain, self.base.costs.line_buffers, 2 * self._untiled_peak)
+            ways = tile_sizes(chain, self.base.costs.line_buffers, 2 * self._untiled_peak)
             self._known[key] = (
                 chain.sink,
                 [row for way in ways for row in self._estimate(chain, way)],
@@ -119,16 +119,16 @@ class Catalogue:
             self._effort += len(rows)
         shift = chain.sink - sink
         return [
-            (fineness, each._replace(first=each.first + shift))
-            for fineness, each in rows
+            (tile_size, each._replace(first=each.first + shift))
+            for tile_size, each in rows
             if each.peak < self._untiled_peak
         ]
 
-    def _estimate(self, chain: Chain, fineness: Fineness) -> list[_Row]:
+    def _estimate(self, chain: Chain, tile_size: TileSize) -> list[_Row]:
         entries: list[Entry] = []
         pieces = products = 0
         most_products = self.base.prober.settings.max_recompute * self.base.multiply_accumulates
-        for entry in timetable(chain, fineness):
+        for entry in timetable(chain, tile_size):
             division = chain.members[entry.step]
             pieces += len(entry.pieces.times)
             again = int(entry.pieces.sizes.sum()) - division.cut.length
@@ -139,7 +139,7 @@ class Catalogue:
             entries.append(entry)
         if not entries or len(entries[0].pieces.times) < 2:
             return []
-        return [(fineness, each) for each in estimates(self.base, chain, entries)]
+        return [(tile_size, each) for each in estimates(self.base, chain, entries)]
 
     def _signature(self, chain: Chain) -> Hashable:
         """Equal for chains whose estimates are."""

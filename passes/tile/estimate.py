@@ -17,7 +17,7 @@ from ir.op import JoinOp
 from passes.tile.baseline import Baseline, multiply_accumulates, read_bytes, step_time
 from passes.tile.chain import Chain
 from passes.tile.holding import assembled, held_in_parts, held_whole
-from passes.tile.ledger import Effect, Ledger, Phase, Read, row_bytes
+from passes.tile.profile import Effect, Phase, Profile, Read, row_bytes
 from passes.tile.timetable import Entry, Integers
 
 _NEVER = 1 << 60
@@ -55,7 +55,7 @@ class _Estimator:
         self.entries = {entry.step: entry for entry in entries}
         self.steps = range(entries[-1].step, chain.sink + 1)
         self.slots, self.closing = self._order()
-        self.ledger = Ledger(sum(map(len, self.slots.values())) + 1)
+        self.profile = Profile(sum(map(len, self.slots.values())) + 1)
         self.reads: dict[Tensor, list[Read]] = defaultdict(list)
         """By the nodes added so far, the last first."""
         self.inputs: dict[Tensor, Effect] = defaultdict(Effect)
@@ -66,8 +66,8 @@ class _Estimator:
                 self._add_whole(step)
                 continue
             self._add_member(self.entries[step])
-            peak, resident = self.ledger.heights(self.slots[self.chain.sink])
-            added, live = self.ledger.totals, self.base.live[step]
+            peak, resident = self.profile.heights(self.slots[self.chain.sink])
+            added, live = self.profile.totals, self.base.live[step]
             costs = Costs(added.time, added.overhead_bytes, added.multiply_accumulates, added.steps)
             yield Estimate(step, live + peak, live + resident, costs)
 
@@ -138,10 +138,10 @@ class _Estimator:
         effect = self._work(entry, int(written.sum()))
         is_kept = result in self.chain.outliving
         reads = [read for read in self.reads[result] if read.ranges is not None]
-        self.ledger.enter(self.inputs[result], -1)
-        self.ledger.enter(held_in_parts(base, result, axis, entry.pieces, reads, is_kept))
+        self.profile.enter(self.inputs[result], -1)
+        self.profile.enter(held_in_parts(base, result, axis, entry.pieces, reads, is_kept))
         if is_kept:
-            self.ledger.enter(assembled(base, result, axis, len(written), self.closing))
+            self.profile.enter(assembled(base, result, axis, len(written), self.closing))
         is_outside = is_kept and not base.is_view(entry.step) and not base.arena_bytes(result)
         return effect, written * (not is_outside)
 
@@ -166,7 +166,7 @@ class _Estimator:
     def _write(self, effect: Effect, step: int, written: Integers, temporary: int) -> None:
         effect.add(Phase.ONWARDS, self.slots[step], written)
         effect.add(Phase.RUNNING, self.slots[step], written + temporary)
-        self.ledger.enter(effect)
+        self.profile.enter(effect)
 
     def _read(self, node: Node, step: int, reads: Sequence[Read]) -> None:
         """Until its own node is added, each operand is an input of the region."""
@@ -180,10 +180,10 @@ class _Estimator:
             else:
                 read = read._replace(written=None)
             self.reads[operand].append(read)
-            self.ledger.enter(self.inputs[operand], -1)
+            self.profile.enter(self.inputs[operand], -1)
             nbytes = self._freed_with(operand)
             self.inputs[operand] = held_whole(self.base, operand, self.reads[operand], nbytes)
-            self.ledger.enter(self.inputs[operand])
+            self.profile.enter(self.inputs[operand])
 
     def _freed_with(self, tensor: Tensor) -> int:
         """The arena bytes that are free once the region is done with a tensor that exists whole."""

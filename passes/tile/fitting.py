@@ -9,7 +9,7 @@ from passes.plan import MemoryPlan
 from passes.settings import Settings, Technique
 from passes.target import Target
 from passes.tile.baseline import Baseline
-from passes.tile.catalogue import Option
+from passes.tile.catalogue import Candidate
 from passes.tile.estimate import Costs
 from passes.tile.measure import region_heights
 from passes.tile.probe import Prober
@@ -31,7 +31,7 @@ class _Trial:
     arrangement: Arrangement
     size: int
     """The arena and the target's overhead: what a budget counts."""
-    options: tuple[Option, ...] = ()
+    chosen: tuple[Candidate, ...] = ()
     """In the order of their region numbers."""
 
     def meets(self, goal: int | None) -> bool:
@@ -47,8 +47,8 @@ def fit(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
         prober = Prober(target, settings)
         base = _baseline(scheduled(graph, target, settings), prober)
         best, cap = _tiled(base, untiled, goal)
-        if best.options:
-            tiling = trade(base, best.options, untiled.size)
+        if best.chosen:
+            tiling = trade(base, best.chosen, untiled.size)
             best = replace(best, plan=replace(best.plan, tiling=tiling))
     if goal is not None and best.size > goal:
         raise budget_error(best.plan, best.size, goal, cap, target, settings)
@@ -64,18 +64,20 @@ def _tiled(base: Baseline, untiled: _Trial, goal: int | None) -> tuple[_Trial, C
     best = _Fitter(search).fit(untiled, goal)
     if best.meets(goal):
         return best, None
-    outer = search.outer_options(best.plan.arena_bytes)
-    graph = base.prober.target.lower(rewrite(base.graph, [option.region for option in outer]))
+    outer = search.outer_candidates(best.plan.arena_bytes)
+    graph = base.prober.target.lower(
+        rewrite(base.graph, [candidate.segment for candidate in outer])
+    )
     if not outer or _refused(graph, base.prober.target):
         return best, search.stopped_by
-    spent = Costs.total([option.estimate.costs for option in outer])
+    spent = Costs.total([candidate.estimate.costs for candidate in outer])
     inner = Search(_baseline(graph, base.prober), search.allowance.less(spent))
     best = _Fitter(inner, outer).fit(best, goal)
     return best, inner.stopped_by or search.stopped_by
 
 
 class _Fitter:
-    def __init__(self, search: Search, outer: Sequence[Option] = ()) -> None:
+    def __init__(self, search: Search, outer: Sequence[Candidate] = ()) -> None:
         """The search's graph is already tiled by the regions in `outer`."""
         self.search, self.outer = search, outer
         self.target, self.settings = search.base.prober.target, search.base.prober.settings
@@ -114,20 +116,20 @@ class _Fitter:
 
     def _try(self, choice: Choice) -> _Trial | None:
         target, catalogue = self.target, self.search.catalogue
-        options = dict(enumerate(choice.options, len(self.outer)))
-        regions = [option.region for option in choice.options]
+        chosen = dict(enumerate(choice.chosen, len(self.outer)))
+        regions = [candidate.segment for candidate in choice.chosen]
         graph = target.lower(rewrite(self.search.base.graph, regions, len(self.outer)))
         if refused := _refused(graph, target):
-            for number in refused.intersection(options):
-                catalogue.withdraw(options[number])
+            for number in refused.intersection(chosen):
+                catalogue.withdraw(chosen[number])
             return None
         message = f"tiling: trying {len(regions)} region(s) for about {choice.size:,} bytes"
         settings = replace(self.settings, progress=lambda _: self.settings.progress(message))
         trial = _allocated(graph, target, settings)
         if trial.plan.arena_bytes > choice.peak:
-            for number, height in region_heights(trial.arrangement, options).items():
-                catalogue.correct(options[number], height)
-        return replace(trial, options=(*self.outer, *choice.options))
+            for number, height in region_heights(trial.arrangement, chosen).items():
+                catalogue.correct(chosen[number], height)
+        return replace(trial, chosen=(*self.outer, *choice.chosen))
 
 
 def _allocated(graph: Graph, target: Target, settings: Settings) -> _Trial:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ir.graph import Tensor
 from passes.tile.baseline import Baseline, step_time
-from passes.tile.ledger import Effect, Phase, Read, freed_by, row_bytes
+from passes.tile.profile import Effect, Phase, Read, freed_by, row_bytes
 from passes.tile.timetable import Integers, Ranges
 
 

@@ -17,19 +17,19 @@ from passes.tile.pieces import (
     partial_nodes,
     piece_node,
 )
-from passes.tile.timetable import Fineness, timetable
+from passes.tile.timetable import TileSize, timetable
 
 # Some runtimes join no more than this many tensors at once.
 _MAX_JOINED = 10
 
 
 @dataclass(frozen=True)
-class Region:
+class Segment:
     """The steps of a chain from `first` to its sink."""
 
     chain: Chain
     first: int
-    fineness: Fineness
+    tile_size: TileSize
 
 
 class _Part(NamedTuple):
@@ -38,25 +38,25 @@ class _Part(NamedTuple):
     tensor: Tensor
 
 
-def rewrite(graph: Graph, regions: Sequence[Region], first_number: int = 0) -> Graph:
+def rewrite(graph: Graph, regions: Sequence[Segment], first_number: int = 0) -> Graph:
     """The regions are in order, and have no step in common."""
     names = Names(graph.tensors)
     nodes: list[Node] = []
     done = 0
-    for number, region in enumerate(regions, first_number):
-        chain = region.chain
-        whole = [step for step in range(region.first, chain.sink) if step not in chain.members]
-        nodes += graph.nodes[done : region.first]
+    for number, segment in enumerate(regions, first_number):
+        chain = segment.chain
+        whole = [step for step in range(segment.first, chain.sink) if step not in chain.members]
+        nodes += graph.nodes[done : segment.first]
         nodes += (graph.nodes[step] for step in whole if step in chain.early)
-        nodes += _Writer(region, number, names).write()
+        nodes += _Writer(segment, number, names).write()
         nodes += (graph.nodes[step] for step in whole if step not in chain.early)
         done = chain.sink + 1
     return replace(graph, nodes=(*nodes, *graph.nodes[done:]))
 
 
 class _Writer:
-    def __init__(self, region: Region, number: int, names: Names) -> None:
-        self.region, self.names = region, names
+    def __init__(self, segment: Segment, number: int, names: Names) -> None:
+        self.segment, self.names = segment, names
         self.tile = Tile(number, 0)
         self.nodes: list[Node] = []
         self.computed: dict[Tensor, list[_Part]] = {}
@@ -67,11 +67,11 @@ class _Writer:
         self.totals: Tensor | None = None
 
     def write(self) -> list[Node]:
-        chain = self.region.chain
-        entries = timetable(chain, self.region.fineness)
+        chain = self.segment.chain
+        entries = timetable(chain, self.segment.tile_size)
         pieces = sorted(
             (int(time), entry.step, order, int(start), int(stop))
-            for entry in takewhile(lambda entry: entry.step >= self.region.first, entries)
+            for entry in takewhile(lambda entry: entry.step >= self.segment.first, entries)
             for order, (time, start, stop) in enumerate(zip(*entry.pieces, strict=True))
         )
         for position, (_, step, _, start, stop) in enumerate(pieces):
@@ -81,7 +81,7 @@ class _Writer:
         for step, division in reversed(list(chain.members.items())):
             (result,) = division.node.results
             if (
-                step >= self.region.first
+                step >= self.segment.first
                 and division.axis is not None
                 and result in chain.outliving
             ):
@@ -89,7 +89,7 @@ class _Writer:
         return self.nodes
 
     def _piece(self, step: int, start: int, stop: int) -> None:
-        division = self.region.chain.members[step]
+        division = self.segment.chain.members[step]
         if division.axis is None:
             nodes = partial_nodes(division, start, stop, self.totals, self._take, self._make)
             self.totals = nodes[0].results[0]
@@ -126,7 +126,7 @@ class _Writer:
             at = until
         window = self._join(whole, axis, parts)
         # The pieces of a tensor that outlives the region are all kept anyway.
-        if len(parts) > 1 and whole not in self.region.chain.outliving:
+        if len(parts) > 1 and whole not in self.segment.chain.outliving:
             self.held[whole].append(window)
         return window.tensor
 

@@ -10,7 +10,7 @@ from enum import StrEnum
 import numpy as np
 
 from passes.tile.baseline import Baseline
-from passes.tile.catalogue import Catalogue, Option
+from passes.tile.catalogue import Candidate, Catalogue
 from passes.tile.estimate import Costs
 
 # Each choice in the series is at least this much smaller than the one before.
@@ -25,18 +25,18 @@ _OVERHEAD_NS = 1e9
 
 @dataclass(frozen=True)
 class Choice:
-    options: tuple[Option, ...]
+    chosen: tuple[Candidate, ...]
     peak: int
     size: int
     """The peak and the target's overhead."""
 
     @property
     def costs(self) -> Costs:
-        return Costs.total([option.estimate.costs for option in self.options])
+        return Costs.total([candidate.estimate.costs for candidate in self.chosen])
 
     @property
     def key(self) -> tuple[tuple[int, int], ...]:
-        return tuple((option.region.chain.sink, option.row) for option in self.options)
+        return tuple((candidate.segment.chain.sink, candidate.row) for candidate in self.chosen)
 
 
 class Cap(StrEnum):
@@ -87,26 +87,28 @@ class Search:
             yield choice
             peak = choice.peak
 
-    def outer_options(self, peak: int) -> list[Option]:
+    def outer_candidates(self, peak: int) -> list[Candidate]:
         """Regions that can't be cut any finer and so stay above `peak`, as attention by head does,
         but hold far less between their pieces: tiling each piece again could get below it.
         """
         hopeful = [
-            option
-            for shelf in self.catalogue.shelves.values()
-            for option in shelf
-            if option.region.fineness.is_finest
-            and option.estimate.peak >= peak > option.estimate.resident * 5 // 4
+            candidate
+            for candidates in self.catalogue.by_sink.values()
+            for candidate in candidates
+            if candidate.segment.tile_size.is_finest
+            and candidate.estimate.peak >= peak > candidate.estimate.resident * 5 // 4
         ]
-        hopeful.sort(key=lambda option: (option.estimate.resident, option.estimate.costs.time))
+        hopeful.sort(
+            key=lambda candidate: (candidate.estimate.resident, candidate.estimate.costs.time)
+        )
         taken: set[int] = set()
         chosen = []
-        for option in hopeful:
-            steps = range(option.region.first, option.region.chain.sink + 1)
+        for candidate in hopeful:
+            steps = range(candidate.segment.first, candidate.segment.chain.sink + 1)
             if taken.isdisjoint(steps) and max(self.base.loads[step] for step in steps) > peak:
                 taken.update(steps)
-                chosen.append(option)
-        return sorted(chosen, key=lambda option: option.region.first)
+                chosen.append(candidate)
+        return sorted(chosen, key=lambda candidate: candidate.segment.first)
 
     def _allowed(self, limit: int) -> Choice | None:
         """Whatever goes past its allowance is made dearer, until a choice keeps to them all."""
@@ -142,25 +144,25 @@ class Search:
         for step, load in enumerate(loads):
             if load <= limit:
                 cheapest[step + 1] = cheapest[step]
-            shelf = self.catalogue.shelves.get(step)
-            if shelf is not None and len(rows := np.flatnonzero(shelf.peaks <= limit)):
+            candidates = self.catalogue.by_sink.get(step)
+            if candidates is not None and len(rows := np.flatnonzero(candidates.peaks <= limit)):
                 # No region is free, so none is chosen where whole steps would do.
-                prices = np.maximum((shelf.costs[rows] * weights).sum(axis=1), 1)
-                totals = cheapest[shelf.firsts[rows]] + prices
+                prices = np.maximum((candidates.costs[rows] * weights).sum(axis=1), 1)
+                totals = cheapest[candidates.firsts[rows]] + prices
                 if totals.min() < cheapest[step + 1]:
                     cheapest[step + 1], taken[step] = totals.min(), int(rows[totals.argmin()])
         return self._trace(taken) if np.isfinite(cheapest[-1]) else None
 
     def _trace(self, taken: dict[int, int]) -> Choice:
-        options: list[Option] = []
+        chosen: list[Candidate] = []
         peak, step = 0, len(self.base.loads) - 1
         while step >= 0:
             if step in taken:
-                shelf = self.catalogue.shelves[step]
-                options.append(shelf.option(taken[step]))
-                peak, step = max(peak, int(shelf.peaks[taken[step]])), options[-1].region.first
+                candidates = self.catalogue.by_sink[step]
+                chosen.append(candidates.candidate(taken[step]))
+                peak, step = max(peak, int(candidates.peaks[taken[step]])), chosen[-1].segment.first
             else:
                 peak = max(peak, self.base.loads[step])
             step -= 1
-        overhead = sum(option.estimate.costs.overhead_bytes for option in options)
-        return Choice(tuple(reversed(options)), peak, peak + self.base.overhead_bytes + overhead)
+        overhead = sum(candidate.estimate.costs.overhead_bytes for candidate in chosen)
+        return Choice(tuple(reversed(chosen)), peak, peak + self.base.overhead_bytes + overhead)

@@ -25,7 +25,7 @@ _MAX_PIECES = 256
 
 
 @dataclass(frozen=True)
-class Fineness:
+class TileSize:
     pieces: int
     """Of the sink."""
     piece_bytes: int | None = None
@@ -55,16 +55,16 @@ class Entry(NamedTuple):
     """What the pieces read of each operand. None if they read it whole."""
 
 
-def finenesses(chain: Chain, line_buffers: bool, most_bytes: int) -> Iterator[Fineness]:
+def tile_sizes(chain: Chain, line_buffers: bool, most_bytes: int) -> Iterator[TileSize]:
     """The ways of dividing a chain that are worth estimating."""
     sink = chain.members[chain.sink]
     fewest = min(each.units for each in chain.members.values())
     if fewest <= _PIECE_COUNTS[-1] and not chain.has_halos:
         # Pieces of the sink then end where those of the coarsest member can.
         for count in (count for count in range(2, fewest + 1) if fewest % count == 0):
-            yield Fineness(count, most_bytes if line_buffers else None, is_finest=count == fewest)
+            yield TileSize(count, most_bytes if line_buffers else None, is_finest=count == fewest)
     if not line_buffers:
-        yield from (Fineness(count) for count in _PIECE_COUNTS if count <= sink.units)
+        yield from (TileSize(count) for count in _PIECE_COUNTS if count <= sink.units)
         return
     sizes = [(_touched_bytes(each), each.units) for each in chain.members.values()]
     finest = min(nbytes // min(units, _MAX_PIECES) for nbytes, units in sizes)
@@ -72,21 +72,21 @@ def finenesses(chain: Chain, line_buffers: bool, most_bytes: int) -> Iterator[Fi
     while piece_bytes > max(finest, 1):
         piece_bytes //= 2
         most = max(piece_bytes * sink.units // _touched_bytes(sink), 1)
-        yield Fineness(min(max(-(-sink.units // most), 2), _MAX_PIECES), piece_bytes)
+        yield TileSize(min(max(-(-sink.units // most), 2), _MAX_PIECES), piece_bytes)
 
 
-def timetable(chain: Chain, fineness: Fineness) -> Iterator[Entry]:
+def timetable(chain: Chain, tile_size: TileSize) -> Iterator[Entry]:
     """From the sink backwards. An entry doesn't depend on those that follow it."""
     demands: dict[Tensor, list[Ranges]] = defaultdict(list)
     for step, division in chain.members.items():
         node = division.node
         is_whole = node.results[0] in chain.outliving
         if step == chain.sink:
-            pieces = _even(division, fineness.pieces)
-        elif fineness.piece_bytes is None:
+            pieces = _even(division, tile_size.pieces)
+        elif tile_size.piece_bytes is None:
             pieces = _recomputed(division, demands[node.results[0]], is_whole)
         else:
-            most = max(fineness.piece_bytes * division.units // _touched_bytes(division), 1)
+            most = max(tile_size.piece_bytes * division.units // _touched_bytes(division), 1)
             pieces = _rolling(division, demands[node.results[0]], is_whole, most)
         reads: list[Ranges | None] = []
         for operand, reach in zip(node.operands, division.cut.reads, strict=True):

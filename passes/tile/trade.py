@@ -8,33 +8,33 @@ from passes.plan import MemoryPlan, Space, TiledRegion, Tiling
 from passes.settings import Settings
 from passes.target import Target
 from passes.tile.baseline import Baseline
-from passes.tile.catalogue import Option
+from passes.tile.catalogue import Candidate
 from passes.tile.search import Cap
 from passes.tile.timetable import timetable
 
 _MAX_LISTED = 5
 
 
-def trade(base: Baseline, options: Sequence[Option], untiled: int) -> Tiling:
-    time = sum(option.estimate.costs.time for option in options)
+def trade(base: Baseline, chosen: Sequence[Candidate], untiled: int) -> Tiling:
+    time = sum(candidate.estimate.costs.time for candidate in chosen)
     return Tiling(
-        regions=tuple(map(_described, options)),
+        regions=tuple(map(_described, chosen)),
         untiled_bytes=untiled,
         untiled_multiply_accumulates=base.multiply_accumulates,
         estimated_slowdown=round(1 + max(time, 0) / max(sum(base.times), 1), 3),
     )
 
 
-def _described(option: Option) -> TiledRegion:
-    chain, first = option.region.chain, option.region.first
-    last = next(timetable(chain, option.region.fineness))
+def _described(candidate: Candidate) -> TiledRegion:
+    chain, first = candidate.segment.chain, candidate.segment.first
+    last = next(timetable(chain, candidate.segment.tile_size))
     return TiledRegion(
         first=chain.members[first].node.label,
         last=chain.members[chain.sink].node.label,
         operators=sum(step >= first for step in chain.members),
         pieces=len(last.pieces.times),
         axis=chain.members[chain.sink].axis,
-        extra_multiply_accumulates=max(option.estimate.costs.multiply_accumulates, 0),
+        extra_multiply_accumulates=max(candidate.estimate.costs.multiply_accumulates, 0),
     )
 
 

@@ -14,6 +14,7 @@ from ir.text import format_graph
 from passes.pipeline import plan_memory
 from passes.settings import Settings
 from passes.target import TilingCosts
+from passes.tile.catalogue import Candidates
 from planner.runtime.check.compare import check
 from planner.targets.numpy.target import NumpyTarget
 from tests.support.runs import command
@@ -65,6 +66,19 @@ def test_every_budget_down_to_the_smallest_is_met_and_a_looser_one_takes_fewer_s
     plans = [planner.compile(graph, budget=int(budget)) for budget in budgets]
     assert all(plan.arena_bytes <= budget for plan, budget in zip(plans, budgets, strict=True))
     assert len(plans[0].memory.steps) < len(plans[-1].memory.steps) / 3
+
+
+def test_estimates_that_are_too_low_are_corrected_by_what_was_allocated(graph, monkeypatch):
+    """The quickest candidates are made to look as if they fit, and only a trial shows otherwise."""
+    budget = plan_memory(graph, Quick(), Settings()).arena_bytes // 2
+    honest = Candidates.__init__
+
+    def hopeful(self, rows):
+        honest(self, rows)
+        self.peaks[self.peaks < 1.5 * budget] = budget // 2
+
+    monkeypatch.setattr(Candidates, "__init__", hopeful)
+    assert plan_memory(graph, Quick(), Settings(budget=budget)).arena_bytes <= budget
 
 
 def test_the_search_is_repeatable(graph, smallest):

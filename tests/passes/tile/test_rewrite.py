@@ -8,8 +8,8 @@ import pytest
 import planner
 from ir.validate import validate
 from passes.tile.chain import chains_to
-from passes.tile.rewrite import Region, rewrite
-from passes.tile.timetable import Fineness, timetable
+from passes.tile.rewrite import Segment, rewrite
+from passes.tile.timetable import TileSize, timetable
 from tests.support.random_graphs import random_model
 from tests.support.tiling import (
     RandomNetwork,
@@ -32,8 +32,8 @@ def random_regions(graph, rng):
         if chains:
             chain = rng.choice([*chains, max(chains, key=lambda each: len(each.members))])
             first = rng.choice([min(chain.members), rng.choice(list(chain.members))])
-            fineness = Fineness(rng.randint(2, 12), rng.choice([None, None, 1, 600, 1 << 30]))
-            regions.append(Region(chain, first, fineness))
+            tile_size = TileSize(rng.randint(2, 12), rng.choice([None, None, 1, 600, 1 << 30]))
+            regions.append(Segment(chain, first, tile_size))
             sink = first
         sink -= 1
     return regions[::-1]
@@ -79,11 +79,11 @@ def by_rows(piece_bytes):
     builder, y = convolutions(rows=12, layers=2)
     graph = builder.build(y)
     chain = next(c for c in chains_to(baseline(graph), 2) if c.members[2].axis == 1)
-    return graph, Region(chain, 0, Fineness(3, piece_bytes))
+    return graph, Segment(chain, 0, TileSize(3, piece_bytes))
 
 
 def rows_computed(region):
-    entries = timetable(region.chain, region.fineness)
+    entries = timetable(region.chain, region.tile_size)
     return [list(zip(e.pieces.starts, e.pieces.stops, strict=True)) for e in entries]
 
 
@@ -115,5 +115,5 @@ def test_a_result_that_is_both_windowed_and_kept_exists_once():
     wide = builder.nodes[0].results[0]
     graph = builder.build([wide, y])
     chain = next(c for c in chains_to(baseline(graph), 1) if c.members[1].axis == 1)
-    plan = planner.compile(rewrite(graph, [Region(chain, 0, Fineness(16, 1 << 30))]))
+    plan = planner.compile(rewrite(graph, [Segment(chain, 0, TileSize(16, 1 << 30))]))
     assert plan.arena_bytes < 1.5 * wide.type.nbytes

@@ -40,7 +40,7 @@ class Effect:
         self.changes.append((phase, slots, nbytes))
 
 
-class Ledger:
+class Profile:
     def __init__(self, slots: int) -> None:
         self._rows = [np.zeros(slots, np.int64) for _ in Phase]
         self.totals = Effect()
