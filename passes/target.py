@@ -97,6 +97,9 @@ class TilingCosts:
     max_slowdown: float = 3.0
     """No plan is made whose estimated time is more than this many times the untiled plan's."""
 
+    def time(self, steps: float, nbytes: float, products: float = 0) -> float:
+        return steps * self.step_ns + nbytes * self.byte_ns + products * self.multiply_accumulate_ns
+
 
 class Target(ABC):
     """A set of kernels, and the runtime that calls them."""
@@ -133,6 +136,22 @@ class Target(ABC):
     def notes(self, graph: Graph) -> tuple[str, ...]:
         """What the user must know about running the planned graph here, each as whole sentences."""
         return ()
+
+    def step_cost(self, node: Node) -> float:
+        """The time of one call of the node's kernel, in the unit of `tiling`.
+
+        It is also asked of pieces, and of views and joins that may turn out to be skipped.
+        """
+        written = sum(each.type.nbytes for each in node.results)
+        products = node.op.multiply_accumulates(node.operand_types, node.result_types)
+        # A node that multiplies nothing picks from a large constant, such as embeddings.
+        read = sum(
+            min(each.type.nbytes, written)
+            if each.is_constant and not products
+            else each.type.nbytes
+            for each in node.operands
+        )
+        return self.tiling.time(1, read + written, products)
 
     def overhead_bytes(self, graph: Graph) -> int:
         """About what the runtime keeps beside the planned buffers, to steer a search by."""
