@@ -12,6 +12,7 @@ from passes.allocate.search import allocate
 from passes.plan import MemoryPlan
 from passes.rewrite.dead_code import remove_dead_code
 from passes.rewrite.fuse import fuse
+from passes.rewrite.signed import make_signed
 from passes.settings import Settings, Technique
 from passes.target import Target, contract_of
 from passes.tile import fit
@@ -56,6 +57,7 @@ def prepare(graph: Graph, target: Target, settings: Settings) -> Graph:
             return target.lower(each)
         if settings.uses(Technique.DEAD_CODE):
             each = remove_dead_code(each)
+        each = make_signed(each)
         if settings.uses(Technique.FUSION):
             each = fuse(each, target)
         return target.lower(each)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ir.cuts import Cut, broadcast_reach
 from ir.dtypes import DType
 from ir.op import Op, Types, broadcast_shapes, require, require_count, require_same_dtype
+from ir.ops.rounding import Rounded
 from ir.types import TensorType
 
 
@@ -28,7 +29,7 @@ class Unary(Elementwise, abstract=True):
 
 
 @dataclass(frozen=True)
-class Binary(Elementwise, abstract=True):
+class Binary(Elementwise, Rounded, abstract=True):
     """Two operands of one dtype, and a result of that dtype."""
 
     activation: Unary | None = None
@@ -70,7 +71,7 @@ class Cast(Elementwise):
 
 
 @dataclass(frozen=True)
-class Requantise(Elementwise):
+class Requantise(Elementwise, Rounded):
     """The same real values, stored as the result's dtype and quantisation say.
 
     Either side may be a plain float, so this also quantises and dequantises.

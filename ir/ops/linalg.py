@@ -9,11 +9,12 @@ from ir.op import Op, SumStep, Types, broadcast_shapes, element_count, require, 
 from ir.ops.elementwise import Unary
 from ir.ops.narrow import Narrow
 from ir.ops.partial import Finish, PartialMatMul, total_dtype
+from ir.ops.rounding import Rounded
 from ir.types import TensorType
 
 
 @dataclass(frozen=True, kw_only=True)
-class Product(Op, abstract=True):
+class Product(Rounded, abstract=True):
     """`activation(product(a, b) * scale + bias + addend)`.
 
     The operands are `a` and `b`, then those of `scale`, `bias` and `addend` that the flags name.
@@ -29,6 +30,8 @@ class Product(Op, abstract=True):
     addend: bool = False
     activation: Unary | None = None
     narrow: Narrow | None = None
+    dtype: DType | None = None
+    """The result's, if `a` is quantised and has another. A float32 result takes a float32 bias."""
 
     @property
     def factor_count(self) -> int:
@@ -84,7 +87,11 @@ class Product(Op, abstract=True):
             or all(t.dtype is operands[0].dtype or t.quantisation for t in wide),
             "its operands must have one dtype; cast them first",
         )
-        return (operands[0].with_shape(shape),)
+        require(
+            not self.dtype or operands[0].quantisation is not None,
+            "only a quantised product can have a result of another dtype",
+        )
+        return (TensorType(self.dtype, shape) if self.dtype else operands[0].with_shape(shape),)
 
     def result_cut(
         self, result: TensorType, axis: int, a: Reach | None, b: Reach | None, grain: int = 1
@@ -164,7 +171,8 @@ class MatMul(Product):
             and b.dtype is DType.INT8
             and b.quantisation is not None
             and b.quantisation.axis in (None, b.rank - 1)
-            and not (self.scale or self.addend)
+            and len(set(b.quantisation.zero_points)) == 1
+            and not (self.scale or self.addend or self.dtype)
         )
 
 

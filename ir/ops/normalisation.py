@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from ir.cuts import Cut, Reach
 from ir.dtypes import DType
 from ir.op import Op, Types, require, require_axes, require_count, require_same_dtype
+from ir.ops.rounding import Rounded
 from ir.types import TensorType
 
 
 @dataclass(frozen=True)
-class Softmax(Op):
+class Softmax(Rounded):
     """The softmax of `beta * x` along one axis, or its logarithm."""
 
     axis: int

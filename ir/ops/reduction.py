@@ -8,12 +8,13 @@ from ir.dims import Dim, lower, upper
 from ir.dtypes import DType
 from ir.op import Op, SumStep, Types, require, require_axes, require_count
 from ir.ops.partial import Finish, PartialSum, total_dtype
+from ir.ops.rounding import Rounded
 from ir.ops.views import resized
 from ir.types import TensorType
 
 
 @dataclass(frozen=True)
-class Reduce(Op):
+class Reduce(Rounded):
     """With no axes nothing is reduced. For bool, `max` is any and `min` is all."""
 
     reduction: Literal["sum", "mean", "max", "min", "prod"]

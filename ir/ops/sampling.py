@@ -6,6 +6,7 @@ from typing import Literal
 from ir.cuts import Cut, Reach
 from ir.dims import Dim
 from ir.op import Op, Types, require, require_axes, require_count, require_same_dtype
+from ir.ops.rounding import Rounded
 from ir.ops.views import resized
 from ir.types import TensorType
 
@@ -31,7 +32,7 @@ _REPEATING = {
 
 
 @dataclass(frozen=True)
-class Resize(Op):
+class Resize(Rounded):
     """Gives each of `axes` its new size. The modes are those of ONNX's Resize.
 
     Position `i` of the result reads the operand at `(i + 0.5) / scale - 0.5` for `half_pixel`,

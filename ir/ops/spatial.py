@@ -9,6 +9,7 @@ from ir.op import Op, SumStep, Types, element_count, require, require_count
 from ir.ops.elementwise import Unary
 from ir.ops.linalg import Product, has_float_totals
 from ir.ops.partial import Finish, PartialSum, total_dtype
+from ir.ops.rounding import Rounded
 from ir.ops.views import resized
 from ir.types import TensorType
 
@@ -226,7 +227,7 @@ class ConvTranspose(Product):
 
 
 @dataclass(frozen=True)
-class Pool(Op):
+class Pool(Rounded):
     """Padding never counts in a maximum.
 
     An average divides by the real elements under the window, plus the padded ones that lie within

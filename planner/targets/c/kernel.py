@@ -148,4 +148,5 @@ def rescale_fields(rescale: Rescale) -> Fields:
         "low": rescale.low,
         "high": rescale.high,
         "is_wide": rescale.wide,
+        "in_floats": rescale.in_floats,
     }

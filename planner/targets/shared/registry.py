@@ -8,8 +8,10 @@ from typing import Generic, Literal, TypeVar
 from ir.errors import UnsupportedError
 from ir.graph import Node
 from ir.op import Op
+from ir.ops.rounding import rounds_in_floats
 
-Numbers = Literal["plain", "quantised", "any"]
+Numbers = Literal["plain", "quantised", "float32", "any"]
+"""`float32` is for quantised nodes that have that arithmetic, and comes before the others."""
 
 _Kernel = TypeVar("_Kernel")
 
@@ -41,6 +43,10 @@ class Registry(Generic[_Kernel]):
             self._import_all()
         is_quantised = any(tensor.type.quantisation for tensor in (*node.operands, *node.results))
         numbers: Numbers = "quantised" if is_quantised else "plain"
+        if is_quantised and rounds_in_floats(node.op):
+            for op in type(node.op).__mro__:
+                if factory := self._factories.get((op, "float32")):
+                    return factory(node)
         for op in type(node.op).__mro__:
             factory = self._factories.get((op, numbers)) or self._factories.get((op, "any"))
             if factory:

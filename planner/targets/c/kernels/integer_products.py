@@ -10,6 +10,7 @@ from ir.dtypes import DType
 from ir.graph import Node
 from ir.ops.linalg import MatMul, Product
 from ir.ops.partial import PartialMatMul
+from ir.ops.rounding import rounds_in_floats
 from ir.ops.spatial import Conv, ConvTranspose
 from passes.target import Contract, any_strides
 from planner.targets.c.kernel import (
@@ -66,7 +67,9 @@ def product(node: Node, cpu: Cpu | None) -> Kernel:
         x.type.dtype is DType.INT8
         and all(each.is_constant for each in node.operands[1:])
         and weights.type.quantisation is not None
-        and weights.type.quantisation.zero_point == 0
+        and not any(weights.type.quantisation.zero_points)
+        and not op.dtype
+        and not rounds_in_floats(op)
         and (op.channels_last if isinstance(op, Conv | ConvTranspose) else weights.type.rank == 2)
     )
     if not is_usual:
@@ -154,17 +157,23 @@ def scaled_sum_calls(
 ) -> Iterator[Call]:
     """One part of a whole product, with its bias and its rescaling."""
     scaling = _scaling(node)
+    zeros = scaling.parameters.weight_zero_points
+    each_zero = table("weights' zero points", zeros, DType.INT16) if len(zeros) > 1 else None
     fields: Fields = {
         "bias_element": element(bias.dtype) if bias else 0,
         "x_zero_point": scaling.parameters.input_zero_point,
-        "weight_zero_point": scaling.parameters.weight_zero_point,
+        "weight_zero_point": zeros[0],
         "rescale": rescale_fields(scaling.parameters.rescale),
     }
-    return _sum_calls(part, bound, fields, (bias, scaling.multipliers, scaling.shifts))
+    return _sum_calls(part, bound, fields, (bias, scaling.multipliers, scaling.shifts), each_zero)
 
 
 def _sum_calls(
-    part: Convolution, bound: Bound, fields: Fields, tables: tuple[Operand | None, ...]
+    part: Convolution,
+    bound: Bound,
+    fields: Fields,
+    tables: tuple[Operand | None, ...],
+    zero_points: Operand | None = None,
 ) -> Iterator[Call]:
     weights = part.weights
     if bound.scratch:
@@ -180,7 +189,7 @@ def _sum_calls(
         "weight_element": element(weights.dtype),
         "y_element": element(part.y.dtype),
     }
-    tensors = (part.x, weights, part.y, *tables, part.addend)
+    tensors = (part.x, weights, part.y, *tables, part.addend, zero_points)
     yield Call("conv_int", {**part.group_fields(), **layout, **fields}, tensors)
 
 

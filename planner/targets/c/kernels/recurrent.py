@@ -101,7 +101,7 @@ def _stacked(gates: Sequence[Operand]) -> Operand:
 def _integer_lstm_fields(node: Node, op: SequenceLstm) -> Fields:
     def gate(product: ProductParameters) -> Fields:
         rescale = rescale_fields(product.rescale)
-        return {"weight_zero_point": product.weight_zero_point, "rescale": rescale}
+        return {"weight_zero_point": product.weight_zero_points[0], "rescale": rescale}
 
     parameters = lstm_parameters(node)
     return {

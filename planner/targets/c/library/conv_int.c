@@ -7,6 +7,7 @@ static int64_t filter_sum(const struct kernel_conv_int *p, void *const tensors[]
 {
     ptrdiff_t x = patch->x + (ptrdiff_t)(filter / p->filters) * p->channels * p->x.channel;
     ptrdiff_t weights = (ptrdiff_t)image * p->weight_batch + (ptrdiff_t)filter * p->weight_filter;
+    int32_t zero_point = tensors[7] ? ((const int16_t *)tensors[7])[filter] : p->weight_zero_point;
     int64_t sum = 0;
     for (int32_t row = 0; row < patch->rows; row++) {
         for (int32_t column = 0; column < patch->columns; column++) {
@@ -16,7 +17,7 @@ static int64_t filter_sum(const struct kernel_conv_int *p, void *const tensors[]
             ptrdiff_t w = weights + tap * p->channels * p->weight_channel;
             for (int32_t i = 0; i < p->channels; i++, from += p->x.channel, w += p->weight_channel)
                 sum += (load_integer(tensors[0], from, p->x_element) - p->x_zero_point) *
-                       (load_integer(tensors[1], w, p->weight_element) - p->weight_zero_point);
+                       (load_integer(tensors[1], w, p->weight_element) - zero_point);
         }
     }
     return sum;
@@ -31,6 +32,13 @@ int kernel_conv_int(const struct kernel_conv_int *p, void *const tensors[])
         struct patch patch = patch_at(&p->rows, &p->columns, &p->x, &at);
         for (int32_t f = 0; f < p->groups * p->filters; f++) {
             int64_t sum = filter_sum(p, tensors, &patch, at.image, f);
+            ptrdiff_t to = image_offset(&p->y, &at) + (ptrdiff_t)f * p->y.channel;
+            if (p->y_element == ELEMENT_FLOAT32) {
+                float scale = multiplier_real((struct multiplier){multipliers[f], shifts[f]});
+                float bias = tensors[3] ? ((const float *)tensors[3])[f] : 0;
+                store_float(tensors[2], to, (float)sum * scale + bias);
+                continue;
+            }
             if (addend)
                 sum += addend[image_offset(&p->addend, &at) + (ptrdiff_t)f * p->addend.channel];
             if (tensors[3])
@@ -38,7 +46,6 @@ int kernel_conv_int(const struct kernel_conv_int *p, void *const tensors[])
                                 (uint64_t)load_integer(tensors[3], f, p->bias_element));
             if (multipliers)
                 sum = rescaled_by(&p->rescale, sum, (struct multiplier){multipliers[f], shifts[f]});
-            ptrdiff_t to = image_offset(&p->y, &at) + (ptrdiff_t)f * p->y.channel;
             store_integer(tensors[2], to, p->y_element, sum);
         }
     }

@@ -1,7 +1,8 @@
 /* The integer convolutions and matrix products that have no faster kernel: 16-bit ones, those
  * whose weights are computed or have a zero point, and running totals. It works pixel by pixel.
- * Tensors: x, weights, y, then bias, multipliers, shifts and int32 addends, which may be NULL.
- * With no multipliers, the result is the sum itself. */
+ * Tensors: x, weights, y, then bias, multipliers, shifts, int32 addends and each filter's int16
+ * zero point, which may be NULL. With no multipliers, the result is the sum itself. A float result
+ * is the scaled sum, plus a float bias. */
 #ifndef KERNELS_CONV_INT_H
 #define KERNELS_CONV_INT_H
 

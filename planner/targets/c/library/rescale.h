@@ -1,4 +1,4 @@
-/* Fixed-point scaling, which rounds exactly as TensorFlow Lite Micro's reference kernels do.
+/* Scaling integers, rounded exactly as TensorFlow Lite Micro's reference kernels or ONNX round.
  * It relies on two's complement, and on >> keeping the sign, as every supported compiler does. */
 #ifndef KERNELS_RESCALE_H
 #define KERNELS_RESCALE_H
@@ -14,7 +14,8 @@ struct multiplier {
 struct rescale {
     struct multiplier multiplier;
     int32_t zero_point, low, high;
-    int32_t is_wide; /* the sum has 64 bits, and is rounded once */
+    int32_t is_wide;   /* the sum has 64 bits, and is rounded once */
+    int32_t in_floats; /* the multiplier is a float, and so is its product with the sum */
 };
 
 /* The product of two numbers with 31 fractional bits. Halves round up. */
@@ -43,9 +44,39 @@ INLINE int32_t multiplied_wide(int64_t x, struct multiplier by)
     return (int32_t)((int64_t)((uint64_t)x * value + ((uint64_t)1 << (bits - 1))) >> bits);
 }
 
+/* For a multiplier that was made from a float. */
+INLINE float multiplier_real(struct multiplier by)
+{
+    uint32_t bits = by.value ? ((uint32_t)(by.shift + 125) << 23) + ((uint32_t)by.value >> 7) : 0;
+    float real;
+    memcpy(&real, &bits, sizeof real);
+    return real;
+}
+
+/* Halves round to even. What is far out of any result's range saturates, and NaN is the lowest. */
+INLINE int32_t nearest_even(float real)
+{
+    return fabsf(real) < 0x1p30f ? (int32_t)lrintf(real) : real > 0 ? 1 << 30 : -(1 << 30);
+}
+
+/* nearest_even((float)x * multiplier_real(by)), for an 8-bit result, and almost always without
+ * floats. Their two roundings move a product below 256 by 2^-15 at most, so the exact product
+ * rounds alike unless it is that close to a half. */
+INLINE int32_t multiplied_as_float(int32_t x, struct multiplier by)
+{
+    if (by.shift <= 0 && by.shift >= -31) {
+        int64_t fine = (((int64_t)x * by.value) >> (15 - by.shift)) + 0x8004;
+        if (fine & 0xFFF8) return (int32_t)(fine >> 16);
+    }
+    return nearest_even((float)x * multiplier_real(by));
+}
+
 INLINE int32_t rescaled_by(const struct rescale *r, int64_t sum, struct multiplier by)
 {
-    int32_t scaled = r->is_wide ? multiplied_wide(sum, by) : multiplied((int32_t)sum, by);
+    int32_t scaled;
+    if (r->in_floats && r->is_wide) scaled = nearest_even((float)sum * multiplier_real(by));
+    else if (r->in_floats) scaled = multiplied_as_float((int32_t)sum, by);
+    else scaled = r->is_wide ? multiplied_wide(sum, by) : multiplied((int32_t)sum, by);
     return clamp_i32((int32_t)((uint32_t)scaled + (uint32_t)r->zero_point), r->low, r->high);
 }
 

@@ -22,7 +22,7 @@ from planner.targets.numpy.kernels.quantised.accumulate import Accumulator
 from planner.targets.numpy.kernels.quantised.pooling import divide
 from planner.targets.numpy.kernels.quantised.products import matrix_sizes, multiply_batches
 from planner.targets.numpy.kernels.quantised.reduction import bind_sum, sum_bytes
-from planner.targets.numpy.kernels.quantised.rescale import TERMS, Rescaler, saturate
+from planner.targets.numpy.kernels.quantised.rescale import TERMS, rescaler, saturate
 from planner.targets.numpy.kernels.quantised.workspace import (
     WORD,
     blockwise_contract,
@@ -65,7 +65,7 @@ def partial_matmul(node: Node) -> Kernel:
     weights, sizes = node.operands[1].type.quantisation, matrix_sizes(node)
     assert weights
     supported(len(set(weights.zero_points)) == 1, "its weights must have one zero point")
-    zero_points = (affine(node.operands[0]).zero_point, weights.zero_point)
+    zero_points = (affine(node.operands[0]).zero_point, weights.zero_points[:1])
 
     def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         accumulator = Accumulator(sizes, zero_points, None, scratch)
@@ -165,9 +165,9 @@ def _integer_step(whole: Node) -> _Step:
         return average
     if isinstance(whole.op, Reduce):
         parameters = sum_parameters(whole)
-        offset, rescale = parameters.offset, Rescaler(parameters.rescale)
+        offset, rescale = parameters.offset, rescaler(parameters.rescale)
     else:
-        offset, rescale = 0, Rescaler(product_parameters(whole).rescale)
+        offset, rescale = 0, rescaler(product_parameters(whole).rescale)
 
     def scale(channels: slice, total: Array, spare: Array, room: Array) -> None:
         total -= offset

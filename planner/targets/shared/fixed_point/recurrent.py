@@ -86,7 +86,7 @@ def _gate(source: Affine, tensor: Tensor, wide: bool) -> ProductParameters:
     factor = source.scale * weights.scale / _BEFORE_ACTIVATION.scale
     rescale = _BEFORE_ACTIVATION.rescale(factor, wide=wide)
     check_rescale(rescale)
-    return ProductParameters(source.zero_point, weights.zero_point, rescale)
+    return ProductParameters(source.zero_point, (weights.zero_point,), rescale)
 
 
 def svdf_parameters(node: Node) -> SvdfParameters:
@@ -99,7 +99,7 @@ def svdf_parameters(node: Node) -> SvdfParameters:
     centred = Affine(state.scale, 0, state.low, state.high)
     to_state = centred.rescale(source.scale * feature.scale / state.scale)
     return SvdfParameters(
-        ProductParameters(source.zero_point, 0, to_state),
+        ProductParameters(source.zero_point, (0,), to_state),
         state.zero_point,
         result.rescale(state.scale * time.scale / result.scale),
     )

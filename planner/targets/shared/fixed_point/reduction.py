@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 
 from ir.graph import Node
 from ir.ops.reduction import Reduce
-from planner.targets.shared.fixed_point.scaling import Multiplier, Rescale, affine
+from ir.ops.rounding import rounds_in_floats
+from planner.targets.shared.fixed_point.scaling import (
+    INT32_MAX,
+    Multiplier,
+    Rescale,
+    affine,
+    single,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +30,12 @@ def sum_parameters(node: Node) -> SumParameters:
     source, result = affine(x), affine(node.results[0])
     count = math.prod(x.type.static_shape[axis] for axis in op.axes)
     rescale = result.rescale(source.scale / result.scale)
-    if op.reduction == "mean" and count:
+    if rounds_in_floats(op):
+        step = single(result.scale * max(count, 1)) if op.reduction == "mean" else result.scale
+        multipliers, wide = (Multiplier.of_float32(source.scale / step),), result.high > 127
+        wide = wide or count * (source.high - source.low) > INT32_MAX
+        rescale = replace(rescale, multipliers=multipliers, wide=wide, in_floats=True)
+    elif op.reduction == "mean" and count:
         (whole,) = rescale.multipliers
         bits = min(count.bit_length() - 1, 32, 31 + whole.shift)
         divided = Multiplier((whole.value << bits) // count, whole.shift - bits)

@@ -73,6 +73,17 @@ class Multiplier:
             value, shift = value // 2, shift + 1
         return Multiplier(value, shift) if shift >= -31 else Multiplier(0, 0)
 
+    @staticmethod
+    def of_float32(real: float) -> "Multiplier":
+        """Holds a float32 exactly, however small: `shift` may be as low as -125."""
+        fraction, shift = math.frexp(single(real))
+        supported(0 <= real < 1 << 30, f"its scales call for a factor of {real:g}; check them")
+        return Multiplier(int(fraction * (1 << 31)), shift) if shift >= -125 else Multiplier(0, 0)
+
+    @property
+    def real(self) -> float:
+        return math.ldexp(self.value, self.shift - 31)
+
     def apply(self, x: int) -> int:
         """The product for a 32-bit `x`, which is rounded twice."""
         product = high_product(wrap32(x << max(self.shift, 0)), self.value)
@@ -96,6 +107,9 @@ class Rescale:
     wide: bool = False
     """The sum has 64 bits, and is rounded once, halves up: `sum * short_value / 2**(15 - shift)`.
     Otherwise it wraps at 32 bits, and goes through `Multiplier.apply`."""
+    in_floats: bool = False
+    """Instead, the sum, of either width, is made a float32 and multiplied by `Multiplier.real` in
+    float32. Halves then round to even."""
 
 
 @dataclass(frozen=True, slots=True)

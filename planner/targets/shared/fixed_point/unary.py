@@ -25,7 +25,7 @@ from planner.targets.shared.fixed_point.scaling import (
     supported,
 )
 
-STORED = (DType.INT8, DType.UINT8, DType.INT16, DType.INT32)
+STORED = (DType.INT8, DType.UINT8, DType.INT16, DType.UINT16, DType.INT32)
 """The dtypes that can be requantised."""
 
 RAMPS = (Abs, Clip, LeakyRelu, Relu)

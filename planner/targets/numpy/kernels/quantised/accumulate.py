@@ -12,7 +12,7 @@ import numpy as np
 
 from ir.dtypes import Array, DType
 from planner.targets.numpy.kernels.quantised.patches import Axis, Patches
-from planner.targets.numpy.kernels.quantised.rescale import TERMS, Rescaler
+from planner.targets.numpy.kernels.quantised.rescale import TERMS, FloatRescaler, rescaler
 from planner.targets.numpy.kernels.quantised.workspace import WORD, shaped
 from planner.targets.numpy.scratch import CACHE_BYTES, Block, blocks, extents
 from planner.targets.shared.fixed_point.products import ProductParameters
@@ -99,14 +99,17 @@ class Accumulator:
     def __init__(
         self,
         sizes: BlockSizes,
-        zero_points: tuple[int, int],
+        zero_points: tuple[int, tuple[int, ...]],
         rescale: Rescale | None,
         scratch: Array,
     ) -> None:
         """The zero points are the input's and the weights'. With no `rescale`, sums are stored."""
         self._block = sizes.block_within(min(scratch.size, CACHE_BYTES))
-        self._input_zero, self._weight_zero = zero_points
-        self._rescale = Rescaler(rescale) if rescale else None
+        self._input_zero = zero_points[0]
+        self._weight_zeros = np.array(zero_points[1], self._block.carrier)
+        self._zeros = self._weight_zeros if any(zero_points[1]) else None
+        """Those of the channels at hand."""
+        self._rescale = rescaler(rescale) if rescale else None
         lanes = []
         for index, length in enumerate(self._block.lane_lengths()):
             dtype = np.dtype(np.int64) if index < 3 else self._block.carrier
@@ -116,7 +119,7 @@ class Accumulator:
 
     @staticmethod
     def of(sizes: BlockSizes, parameters: ProductParameters, scratch: Array) -> "Accumulator":
-        zero_points = (parameters.input_zero_point, parameters.weight_zero_point)
+        zero_points = (parameters.input_zero_point, parameters.weight_zero_points)
         return Accumulator(sizes, zero_points, parameters.rescale, scratch)
 
     def multiply(self, x: Array, weights: Array, bias: Array | None, out: Array) -> None:
@@ -146,14 +149,24 @@ class Accumulator:
             channels = slice(chosen.start, chosen.stop, chosen.step)
             if self._rescale:
                 self._rescale.select(channels, shaped(self._terms, (TERMS, len(chosen))))
+            if len(self._weight_zeros) > 1:
+                self._zeros = self._weight_zeros[channels]
             for box, sums, spare in self._block_sums(patches, weights, part, out.shape[:-1]):
-                target = out[*box, channels]
-                if bias is not None:
-                    np.copyto(spare.reshape(target.shape), bias[*box, channels])
-                    sums += spare
-                if self._rescale:
-                    self._rescale(sums, spare)
-                np.copyto(target, sums.reshape(target.shape), casting="unsafe")
+                start = None if bias is None else bias[*box, channels]
+                self._store(sums, spare, start, out[*box, channels])
+
+    def _store(self, sums: Array, spare: Array, bias: Array | None, out: Array) -> None:
+        if isinstance(self._rescale, FloatRescaler) and out.dtype == np.float32:
+            np.copyto(out, self._rescale.unrounded(sums, spare).reshape(out.shape))
+            if bias is not None:
+                out += bias
+            return
+        if bias is not None:
+            np.copyto(spare.reshape(out.shape), bias)
+            sums += spare
+        if self._rescale:
+            self._rescale(sums, spare)
+        np.copyto(out, sums.reshape(out.shape), casting="unsafe")
 
     def _block_sums(
         self, patches: Patches, weights: Array, part: slice, positions: tuple[int, ...]
@@ -191,6 +204,7 @@ class Accumulator:
             weights = weights.transpose(*range(1, weights.ndim), 0)
         wide = shaped(self._weights, weights.shape)
         np.copyto(wide, weights)
-        if self._weight_zero:
-            wide -= self._weight_zero
-        return wide.reshape(-1, count) if self._block.depthwise else wide.reshape(count, -1).T
+        matrix = wide.reshape(-1, count) if self._block.depthwise else wide.reshape(count, -1).T
+        if self._zeros is not None:
+            matrix -= self._zeros
+        return matrix

@@ -25,7 +25,7 @@ def convert(node: Node) -> Kernel:
     if x.type.quantisation:
         source = affine(x, STORED)
         return Widening(1, np.float64).kernel(node, lambda: _dequantise(source))
-    result = affine(y, (DType.INT8, DType.UINT8, DType.INT16))
+    result = affine(y, (DType.INT8, DType.UINT8, DType.INT16, DType.UINT16))
     return Widening(2, np.float32).kernel(node, lambda: _quantise(result))
 
 

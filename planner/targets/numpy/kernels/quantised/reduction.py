@@ -10,7 +10,7 @@ from ir.graph import Node
 from ir.op import element_count
 from ir.ops.reduction import Reduce
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel
-from planner.targets.numpy.kernels.quantised.rescale import Rescaler
+from planner.targets.numpy.kernels.quantised.rescale import rescaler
 from planner.targets.numpy.kernels.quantised.stored import on_stored_values
 from planner.targets.numpy.kernels.quantised.workspace import (
     WORD,
@@ -40,7 +40,7 @@ def reduce(node: Node) -> Kernel:
     parameters = sum_parameters(node)
 
     def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
-        rescale = Rescaler(parameters.rescale)
+        rescale = rescaler(parameters.rescale)
 
         def finish(box: Block, total: Array, spare: Array) -> None:
             total -= parameters.offset

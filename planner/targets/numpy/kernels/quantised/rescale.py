@@ -1,4 +1,4 @@
-"""Fixed-point multiplication of int64 blocks, in place."""
+"""Scaling int64 blocks in place, in fixed point or in float32."""
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Rescaler:
     """Applies a `Rescale`. It keeps five bytes for each channel; the channel axis is the last."""
 
     def __init__(self, rescale: Rescale) -> None:
+        assert not rescale.in_floats
         self._zero_point, self._low, self._high = rescale.zero_point, rescale.low, rescale.high
         self._wide = rescale.wide
         each = rescale.multipliers
@@ -87,3 +88,36 @@ class Rescaler:
     def __call__(self, x: Array, spare: Array) -> None:
         self.multiply(x, spare)
         self.finish(x)
+
+
+class FloatRescaler:
+    """Like `Rescaler`, for a `Rescale` that is `in_floats`."""
+
+    def __init__(self, rescale: Rescale) -> None:
+        self._zero_point, self._wide = rescale.zero_point, rescale.wide
+        self._limits = rescale.low - rescale.zero_point, rescale.high - rescale.zero_point
+        self._all = self._scales = np.array([m.real for m in rescale.multipliers], np.float32)
+
+    def select(self, channels: slice, terms: Array) -> None:
+        if len(self._all) > 1:
+            self._scales = self._all[channels]
+
+    def unrounded(self, x: Array, spare: Array) -> Array:
+        """The scaled sums, in the first half of `spare`."""
+        real, narrow = spare.reshape(-1, copy=False).view(np.float32).reshape(2, *x.shape)
+        if not self._wide:
+            np.copyto(narrow.view(np.int32), x, casting="unsafe")
+        np.copyto(real, x if self._wide else narrow.view(np.int32), casting="unsafe")
+        scaled: Array = np.multiply(real, self._scales, out=real)
+        return scaled
+
+    def __call__(self, x: Array, spare: Array) -> None:
+        real = self.unrounded(x, spare)
+        saturate(real, *self._limits)
+        np.rint(real, out=real)
+        real += self._zero_point
+        np.copyto(x, real, casting="unsafe")
+
+
+def rescaler(rescale: Rescale) -> Rescaler | FloatRescaler:
+    return FloatRescaler(rescale) if rescale.in_floats else Rescaler(rescale)

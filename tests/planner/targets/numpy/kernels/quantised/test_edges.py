@@ -138,7 +138,7 @@ X, IMAGE = (SQUARE, UNIT), (SQUARE.reshape(1, 1, 2, 2), UNIT)
         (MatMul(addend=True), [X, X, X], UNIT, "addend"),
         (MatMul(), [(np.float32(SQUARE), None), X], None, "plain float32"),
         (MatMul(), [X, (SQUARE, Quantisation((1.0, 2.0), (0, 0), 0))], UNIT, "along axis 1"),
-        (Conv(Window.of((2, 2))), [IMAGE, (IMAGE[0], scaled(1.0, 1))], UNIT, "zero point of 0"),
+        (MatMul(), [X, (SQUARE, Quantisation((1.0, 2.0), (0, 1), 1))], UNIT, "zero point of 0"),
     ],
 )
 def test_what_cannot_be_exact_is_refused(op, operands, result, reason):
