@@ -4,7 +4,9 @@ These steps interact, so a few candidates are arranged, and the one that places 
 """
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
+from itertools import chain, combinations
 
 from ir.graph import Graph, Node, Tensor
 from ir.op import JoinOp
@@ -21,6 +23,11 @@ from passes.settings import Settings, Technique
 from passes.target import Contract, Target, contract_of
 
 _JOIN_ROUNDS = 4
+
+_GREEDY = (Technique.VIEWS, Technique.CONCAT, Technique.IN_PLACE)
+"""These share wherever they safely can, which now and then keeps more bytes alive than a copy."""
+_MOST_NODES_TO_RETRY = (2000, 200, 200)
+"""Without one of those, two, and all three."""
 
 
 @dataclass(frozen=True)
@@ -65,17 +72,33 @@ class _Allocator:
         self.bodies: dict[Graph, MemoryPlan] = {}
 
     def allocate(self, graph: Graph) -> tuple[MemoryPlan, Arrangement]:
-        candidates: list[Arrangement] = []
-        for order, arrangement in self.orders(self.with_planned_bodies(graph)):
-            candidates += self.variants(order, arrangement)
-        candidates.sort(key=lambda each: each.lower_bound_bytes)
-        best, chosen = self.place(candidates[0]), candidates[0]
-        for candidate in candidates[1:]:
+        graph = self.with_planned_bodies(graph)
+        first, *others = self.candidates(graph)
+        best, chosen = self.place(first), first
+        for candidate in chain(others, self.restrained_candidates(graph, first)):
             if candidate.lower_bound_bytes < best.arena_bytes:
                 plan = self.place(candidate)
                 if plan.arena_bytes < best.arena_bytes:
                     best, chosen = plan, candidate
         return widen_scratch(best, chosen.contracts, self.target.alignment), chosen
+
+    def candidates(self, graph: Graph) -> list[Arrangement]:
+        """The lowest bound first."""
+        found = [each for order in self.orders(graph) for each in self.variants(*order)]
+        return sorted(found, key=lambda each: each.lower_bound_bytes)
+
+    def restrained_candidates(self, graph: Graph, best: Arrangement) -> Iterator[Arrangement]:
+        """What `--without` would give, so that turning a technique off doesn't win."""
+        if any(node.tile for node in graph.nodes):
+            return
+        used = {each.technique for each in best.draft.decisions if not each.refusal}
+        for count, most_nodes in enumerate(_MOST_NODES_TO_RETRY, 1):
+            for dropped in combinations(filter(self.settings.uses, _GREEDY), count):
+                if len(graph.nodes) <= most_nodes and used.intersection(dropped):
+                    other = copy(self)
+                    without = self.settings.without.union(dropped)
+                    other.settings = replace(self.settings, without=without)
+                    yield from other.candidates(graph)
 
     def orders(self, graph: Graph) -> Iterator[tuple[Graph, Arrangement]]:
         given = self.arrange(graph)

@@ -2,9 +2,12 @@
 
 import pytest
 
+import planner
 from passes.plan import Space
 from passes.target import dense
 from tests.support.graphs import Permissive, graph, planned, refusal, shares
+from tests.support.needs import need_data
+from tests.support.random_graphs import random_model
 
 X = "x: float32[4,4]"
 
@@ -186,3 +189,11 @@ def test_each_technique_can_be_turned_off(technique):
 def test_without_reuse_every_tensor_has_its_own_bytes():
     source = graph(X, "a = Neg(x)  r = Reshape(a, shape=[16])  y = Relu(r)  return y")
     assert planned(source, without=["reuse"]).arena_bytes == 4 * 64
+
+
+@pytest.mark.parametrize("technique", ["views", "concat", "in-place", "reorder"])
+def test_turning_a_technique_off_does_not_win(technique):
+    sources = [(random_model(seed)[0], "numpy") for seed in (*range(12), 84, 251, 262)]
+    for source, target in [*sources, (need_data("cases/views_worse.onnx"), "c")]:
+        plain = planner.compile(source, target=target, without=[technique])
+        assert planner.compile(source, target=target).arena_bytes <= plain.arena_bytes
