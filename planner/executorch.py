@@ -50,21 +50,28 @@ def plan_memory(
         result.bufsizes[mem_id] = nbytes
         for family, offset in zip(families, solution.offsets, strict=True):
             for spec in family:
-                result.spec_dict[spec].mem_offset = base + offset
+                result.spec_dict[spec].mem_offset = base + offset + _storage(spec)[1]
                 # Tensors that ever share a byte must name the same object: the whole memory.
                 result.spec_dict[spec].mem_obj_id = 0
     return result
 
 
 def _in_place_families(specs: list[Any]) -> list[list[Any]]:
-    """The specs, grouped with those that they overwrite in place."""
+    """The specs, grouped with those whose bytes they use."""
     families: dict[Any, list[Any]] = defaultdict(list)
     for spec in specs:
-        root = spec
-        while root.inplace_base is not None:
-            root = root.inplace_base
-        families[root].append(spec)
+        families[_storage(spec)[0]].append(spec)
     return list(families.values())
+
+
+def _storage(spec: Any) -> tuple[Any, int]:
+    """The spec that owns this one's bytes, and where in them it starts."""
+    # ExecuTorch 1.3 has no aliases. 1.4 has them at offset 0, and 1.6 at any, by another name.
+    base = getattr(spec, "storage_base" if hasattr(spec, "storage_base") else "inplace_base", None)
+    if base is None:
+        return spec, 0
+    owner, offset = _storage(base)
+    return owner, offset + getattr(spec, "storage_base_offset", 0)
 
 
 def _buffer(name: str, family: list[Any], alignment: int) -> Buffer:
@@ -73,7 +80,7 @@ def _buffer(name: str, family: list[Any], alignment: int) -> Buffer:
         name,
         lower=min(spec.lifetime[0] for spec in family),
         upper=max(spec.lifetime[1] for spec in family) + 1,
-        size=max(spec.allocated_memory for spec in family),
+        size=max(_storage(spec)[1] + spec.allocated_memory for spec in family),
         alignment=alignment,
     )
 

@@ -79,3 +79,27 @@ def test_memories_in_place_results_and_reserved_bytes_are_honoured(torch, exir):
                 assert spec.mem_offset == other.mem_offset
             elif verifier.lifetime_overlap(spec, other):
                 assert not verifier.storage_overlap(spec, other)
+
+
+@pytest.mark.parametrize("has_aliases", [False, True], ids=["1.3", "1.6"])
+def test_the_specs_of_other_releases_are_understood(has_aliases, monkeypatch):
+    class Spec:
+        def __init__(self, size, lifetime, base=None, offset=0):
+            self.allocated_memory, self.lifetime = size, lifetime
+            if has_aliases:
+                self.storage_base, self.storage_base_offset = base, offset
+
+    def greedy(alignment, specs, *rest):
+        places = {spec: SimpleNamespace(mem_id=1) for spec in specs}
+        return SimpleNamespace(spec_dict=places, bufsizes=[0, 9999])
+
+    monkeypatch.setattr("planner.executorch._executorch", lambda _: SimpleNamespace(greedy=greedy))
+    whole = Spec(256, [0, 1])
+    half = Spec(128, [1, 2], whole, 128)
+    quarter = Spec(64, [2, 3], half, 64)
+    result = plan_memory(16, [whole, half, quarter], None, None)
+    offsets = [result.spec_dict[spec].mem_offset for spec in (whole, half, quarter)]
+    if has_aliases:
+        assert (offsets, result.bufsizes[1]) == ([0, 128, 192], 256)
+    else:
+        assert result.bufsizes[1] == 384
