@@ -1,5 +1,6 @@
 """Reading and writing users' files: clear errors, and never a half-written result."""
 
+import errno
 import mmap
 import os
 import secrets
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ir.errors import InputError
+from ir.limits import MAX_FILE_BYTES, check_limit
 
 PathLike = str | os.PathLike[str]
 
@@ -36,6 +38,7 @@ def map_file(path: PathLike, copy_up_to: int = 0) -> memoryview:
             size = os.fstat(file.fileno()).st_size
             if size == 0:
                 raise InputError(f"{path} is empty. Save or download it again.")
+            check_limit(f"the size of {path}", size, MAX_FILE_BYTES)
             if size <= copy_up_to:
                 # Whole pages, so that weights are aligned just as they are in a mapping.
                 pages = memoryview(mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
@@ -43,7 +46,10 @@ def map_file(path: PathLike, copy_up_to: int = 0) -> memoryview:
             else:
                 data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from error
+        remedy = "Check the path."
+        if error.errno == errno.ENOMEM:
+            remedy = "It is too large for this process's address space. See `ulimit -v`."
+        raise InputError(f"cannot read {path}: {error.strerror}. {remedy}") from error
     if bytes(data[:23]) == b"version https://git-lfs":
         raise InputError(
             f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull` to fetch it."

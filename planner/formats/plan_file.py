@@ -19,7 +19,7 @@ from ir.dtypes import Array
 from ir.errors import InputError
 from ir.fields import from_data
 from ir.graph import Graph
-from ir.limits import MAX_FILE_BYTES, MAX_TEXT_BYTES, check_limit
+from ir.limits import MAX_TEXT_BYTES, check_limit
 from ir.rewrite import symbols_in
 from ir.text import format_graph, parse_graph
 from ir.text.printer import format_dim
@@ -167,7 +167,6 @@ def _dim_data(dim: Expr) -> dict[str, str]:
 
 
 def _split(file: memoryview) -> tuple[int, bytes, memoryview]:
-    check_limit("the file's size", len(file), MAX_FILE_BYTES)
     if len(file) < _PREAMBLE.size:
         raise InputError("it is truncated. Copy or compile it again.")
     _, version, checksum, header_bytes, file_bytes = _PREAMBLE.unpack_from(file)

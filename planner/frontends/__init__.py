@@ -10,7 +10,7 @@ from ir.build.folding import Evaluate
 from ir.dims import Dim
 from ir.errors import InputError
 from ir.graph import Graph
-from ir.limits import MAX_FILE_BYTES, MAX_TEXT_BYTES, check_limit
+from ir.limits import MAX_TEXT_BYTES, check_limit
 from ir.rewrite import specialise, symbols_in
 from ir.text import looks_like_graph, parse_graph
 from ir.validate import validate
@@ -59,7 +59,6 @@ def narrow_dims(graph: Graph, dims: Mapping[str, Dim]) -> Graph:
 
 def _read_file(path: Path, dims: Mapping[str, Dim], evaluate: Evaluate) -> Model:
     data = map_file(path)
-    check_limit(f"the size of {path}", len(data), MAX_FILE_BYTES)
     if bytes(data[4:8]) == b"TFL3":
         from planner.frontends.tflite import read_tflite
 

@@ -19,6 +19,9 @@ _NUMBERS = {"lower": None, "upper": None, "size": None, "alignment": 1, "offset"
 _GAP = re.compile(r"(-?\d{1,19})-(-?\d{1,19})(?:@(\d{1,19}):(\d{1,19}))?")
 # Data-frame libraries write 16.0 in a column that has blanks. 16.000 could mean 16000.
 _WHOLE_DECIMAL = re.compile(r"([-+]?\d+)[.,]00?")
+# A spreadsheet runs such a cell, unless an apostrophe comes first.
+_FORMULA = re.compile(r"^(?:[=@]|[-+](?![\d.]*$))", re.MULTILINE)
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,11 @@ class Trace:
             # The writer quotes a carriage return only if the line terminator has one.
             has_return = re.search(rb"\r(?!\n)", self.sheet.data) is not None
             writer = csv.writer(text, lineterminator="\r\n" if has_return else "\n")
-            writer.writerow([*header[:at], "offset", *header[at + 1 :]])
+            writer.writerow(_as_text([*header[:at], "offset", *header[at + 1 :]]))
             cells = map(str, offsets)
             for lines, columns in self.sheet.batches():
+                gaps = self.sheet.columns.get("gaps")
+                columns = [each if i == gaps else _as_text(each) for i, each in enumerate(columns)]
                 columns[at : at + 1] = [list(islice(cells, len(lines)))]
                 writer.writerows(zip(*columns, strict=True))
             text.detach()
@@ -75,12 +80,13 @@ def read_trace(path: PathLike) -> Trace:
     tables = [np.empty((0, len(_NUMBERS)), np.int64)]
     for batch_lines, cells in sheet.batches():
         columns = {name: cells[at] for name, at in sheet.columns.items()}
+        _refuse_totals(sheet, batch_lines, columns, tables)
         numbers = [_numbers(sheet, batch_lines, name, columns.get(name)) for name in _NUMBERS]
         tables.append(np.stack(numbers, axis=1))
         for at, cell in enumerate(columns.get("gaps", ())):
             gaps += [(len(ids) + at, *_gap(sheet, batch_lines[at], gap)) for gap in cell.split()]
         lines += batch_lines
-        ids += columns["id"]
+        ids += _from_text(columns["id"])
     _check_ids(sheet, lines, ids)
     table = np.concatenate(tables)
     if sheet.ends_are_inclusive:
@@ -88,6 +94,41 @@ def read_trace(path: PathLike) -> Trace:
     with _naming_rows(sheet, lines):
         problem = Problem(ids, table, gap_table(gaps, ids), np.empty((0, 3), np.int64))
     return Trace(problem, sheet, lines)
+
+
+def _as_text(cells: list[str]) -> list[str]:
+    if not _FORMULA.search("\n".join(cells)):
+        return cells
+    return [f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells]
+
+
+def _from_text(cells: list[str]) -> list[str]:
+    if "'" not in "".join(cells):
+        return cells
+    return [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell[1:]) else cell for cell in cells]
+
+
+def _refuse_totals(
+    sheet: Sheet, lines: Sequence[int], columns: dict[str, list[str]], earlier: list[Integers]
+) -> None:
+    """To skip the row would be unsafe if it is a buffer after all."""
+    name = columns["id"][-1]
+    if not _TOTAL.fullmatch(name):
+        return
+    for at, title in enumerate(("lower", "upper", "size")):
+        *cells, last = columns[title]
+        above = [
+            _number(sheet, line, title, cell) for line, cell in zip(lines, cells, strict=False)
+        ]
+        total = sum(above) + sum(sum(table[:, at].tolist()) for table in earlier)
+        if last and _number(sheet, lines[-1], title, last) != total:
+            return
+    if lines[1:] or earlier[1:]:
+        raise sheet.error(
+            lines[-1],
+            f"{name!r} holds the sums of the columns above it. "
+            "Delete the row, or rename it if it is really a buffer.",
+        )
 
 
 def _numbers(

@@ -89,3 +89,12 @@ def test_a_plan_outlives_a_rewrite_of_its_model(tmp_path, is_external):
     for path in tmp_path.iterdir():
         path.write_bytes(bytes(path.stat().st_size))
     assert planner.Runtime(plan).run({"x": np.ones(4096, np.float32)})["y"].min() == 2
+
+
+@pytest.mark.parametrize(("size", "cause"), [(2**40 + 1, "limit"), (2**38, "ulimit -v")])
+def test_a_file_too_large_to_map_is_not_blamed_on_its_path(tmp_path, size, cause):
+    with (tmp_path / "huge.onnx").open("wb") as file:
+        file.truncate(size)
+    command = f"ulimit -v 8000000; '{sys.executable}' -m planner compile '{tmp_path}/huge.onnx'"
+    done = subprocess.run(command, shell=True, capture_output=True, text=True, cwd=ROOT)
+    assert cause in done.stderr and "Check the path" not in done.stderr

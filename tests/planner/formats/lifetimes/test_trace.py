@@ -143,3 +143,24 @@ def test_mangled_files_are_solved_and_written_faithfully_or_refused(save, tmp_pa
         assert tuple(again.offsets().tolist()) == solution.offsets, seed
         solved += 1
     assert 30 < solved < 570
+
+
+def test_text_that_a_spreadsheet_would_run_is_written_as_text_and_read_back(tmp_path):
+    ids = ["=1+1", "+cmd", "-x", "@a", "-1", "it's"]
+    rows = [f"{name},0,1,4,=A1" for name in ids]
+    (tmp_path / "a.csv").write_text("\n".join(["id,lower,upper,size,=note", *rows]))
+    read_trace(tmp_path / "a.csv").write(tmp_path / "b.csv", range(0, 24, 4))
+    written = (tmp_path / "b.csv").read_text().splitlines()
+    assert written[:2] == ["id,lower,upper,size,'=note,offset", "'=1+1,0,1,4,'=A1,0"]
+    assert [row.split(",")[0] for row in written[2:]] == ["'+cmd", "'-x", "'@a", "-1", "it's"]
+    assert list(read_trace(tmp_path / "b.csv").problem.ids) == ids
+
+
+@pytest.mark.parametrize("last", ["Total,1,5,24", "TOTAL,,,24"])
+def test_a_row_of_column_sums_is_not_taken_for_a_buffer(tmp_path, last):
+    rows = "id,lower,upper,size\na,0,2,8\nb,1,3,16\n"
+    (tmp_path / "a.csv").write_text(rows + last)
+    with pytest.raises(InputError, match=r"row 4: .* holds the sums"):
+        read_trace(tmp_path / "a.csv")
+    (tmp_path / "a.csv").write_text(rows + "total,2,4,24")
+    assert len(read_trace(tmp_path / "a.csv").problem) == 3
