@@ -3,10 +3,20 @@
 The totals of quantised values are plain int32, so the result is exactly that of the whole sum.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ir.cuts import Cut, Reach
 from ir.dtypes import DType
-from ir.op import Op, Types, broadcast_shapes, element_count, require, require_axes, require_count
+from ir.op import (
+    Op,
+    SumStep,
+    Types,
+    broadcast_shapes,
+    element_count,
+    require,
+    require_axes,
+    require_count,
+)
 from ir.types import TensorType
 
 
@@ -28,6 +38,9 @@ class Partial(Op, abstract=True):
         require(not self.carried or operands[-1] == total, f"its totals so far must be {total}")
         return (total,)
 
+    def partial(self, operands: Types, first: bool, last: bool) -> SumStep:
+        return SumStep(replace(self, carried=not first), tuple(range(len(operands))))
+
 
 @dataclass(frozen=True)
 class PartialSum(Partial):
@@ -42,6 +55,10 @@ class PartialSum(Partial):
         require(dtype is not None, "it sums only float32, float64 and quantised int8")
         shape = tuple(1 if axis in self.axes else dim for axis, dim in enumerate(x.shape))
         return self.checked(operands, 1, TensorType(dtype or x.dtype, shape))
+
+    def sums(self, operands: Types) -> tuple[Cut, ...]:
+        axes = () if self.carried else self.axes
+        return tuple(Cut(operands[0].static_shape[axis], (Reach(axis),)) for axis in axes)
 
 
 @dataclass(frozen=True)
@@ -61,6 +78,11 @@ class PartialMatMul(Partial):
 
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
         return element_count(results[0]) * operands[0].static_shape[-1]
+
+    def sums(self, operands: Types) -> tuple[Cut, ...]:
+        a, b = operands[:2]
+        depth = Cut(a.static_shape[-1], (Reach(a.rank - 1), Reach(b.rank - 2)))
+        return () if self.carried else (depth,)
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from itertools import accumulate
 
 from ir.graph import Graph, Node, Tensor
 from ir.op import JoinOp, ViewOp
+from ir.pieces import part_type
 from passes.allocate.liveness import last_reads
 from passes.allocate.search import Arrangement
 from passes.allocate.share import geometry
 from passes.plan import Space
 from passes.target import Accepts, TilingCosts
-from passes.tile.pieces import part_type
 from passes.tile.probe import Prober
 
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ir.graph import Node, Tensor
+from ir.pieces import Division, divide
 from ir.rewrite import symbols_in
 from passes.tile.baseline import Baseline
-from passes.tile.pieces import Division, divide
 from passes.tile.probe import Traits
 
 # The larger the graph, the shorter its chains, so that the search can still reach all of it.

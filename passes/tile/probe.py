@@ -7,17 +7,17 @@ from typing import cast
 from ir.graph import Graph, Node, Tensor, Tile
 from ir.op import JoinOp, ViewOp
 from ir.ops.views import Concat, Slice
-from ir.rewrite import Names, replace_tensors
-from ir.types import TensorType
-from passes.settings import Settings, Technique
-from passes.target import Contract, Target, contract_of
-from passes.tile.pieces import (
+from ir.pieces import (
     Division,
     constant_part,
     part_type,
     partial_nodes,
     piece_node,
 )
+from ir.rewrite import Names, replace_tensors
+from ir.types import TensorType
+from passes.settings import Settings, Technique
+from passes.target import Contract, Target, contract_of
 
 _SAMPLE = Tile(0, 0)
 

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from ir.graph import Graph, Node, Tensor, Tile
 from ir.ops.views import Concat, Slice
-from ir.rewrite import Names
-from ir.types import TensorType
-from passes.tile.chain import Chain
-from passes.tile.pieces import (
+from ir.pieces import (
     constant_part,
     part_name,
     part_type,
     partial_nodes,
     piece_node,
 )
+from ir.rewrite import Names
+from ir.types import TensorType
+from passes.tile.chain import Chain
 from passes.tile.timetable import TileSize, timetable
 
 # Some runtimes join no more than this many tensors at once.

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ir.graph import Tensor
+from ir.pieces import Division
 from passes.tile.chain import Chain
-from passes.tile.pieces import Division
 
 Integers = NDArray[np.int64]
 

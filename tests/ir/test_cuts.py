@@ -17,7 +17,7 @@ from ir.ops.reduction import ArgReduce, Reduce
 from ir.ops.sampling import Resize
 from ir.ops.spatial import Conv, ConvTranspose, Pool, Window
 from ir.ops.views import Broadcast, Concat, Reshape, Slice, Transpose
-from passes.tile.pieces import constant_part, divide, piece_node
+from ir.pieces import constant_part, divide, piece_node
 from planner.targets.numpy.evaluate import evaluate
 
 NUMBERS = np.random.default_rng(0)
