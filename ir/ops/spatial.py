@@ -279,6 +279,8 @@ class Pool(Rounded):
         )
         if self.reduction != "average" or not is_global or total_dtype(x) is None:
             return ()
+        if x.quantisation and self.arithmetic == "float32":
+            return ()  # It sums floats, in an order that pieces would change.
         axes = _spatial_axes(x.rank, self.channels_last)
         return tuple(Cut(x.static_shape[axis], (Reach(axis),)) for axis in axes)
 

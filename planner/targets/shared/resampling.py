@@ -40,6 +40,8 @@ class ResizedAxis:
     """Its place in the operator's lists."""
     old: int
     new: int
+    grid: int = 0
+    """If given, the step and the offset are whole numbers of parts this fine, as in fixed point."""
 
     @property
     def scale(self) -> float:
@@ -101,6 +103,10 @@ class ResizedAxis:
 
     def _positions(self, indices: Array) -> Array:
         slope, offset = self.line
+        if self.grid:
+            step = math.floor(round(slope * self.grid, _POSITION_DIGITS) + 0.5)
+            start = step // 2 - self.grid // 2 if self.op.coordinates == "half_pixel" else 0
+            return np.asarray((indices * step + start) / self.grid)
         if self.op.single_precision and slope:
             centres = (indices + offset / slope).astype(np.float32)
             return (centres * np.float32(slope)).astype(float)

@@ -50,7 +50,7 @@ def pool(node: Node) -> Kernel:
     else:
         require_dtypes([x], DType.FLOAT32)
         name, activation = "pool_f32", Activation(op.activation)
-        fields = {**_counted_padding(op), **activation.clamp}
+        fields = {**counted_padding(op), **activation.clamp}
 
     def calls(bound: Bound) -> Iterator[Call]:
         source, result = (as_image(t[0], op.channels_last) for t in (bound.operands, bound.results))
@@ -59,10 +59,16 @@ def pool(node: Node) -> Kernel:
         yield Call(name, {**kind, **sizes, **fields}, (source, result))
         yield from activation.calls(result)
 
+    return Kernel(pool_contract(node), calls)
+
+
+def pool_contract(node: Node) -> Contract:
+    op, (x,), (y,) = node.op, node.operand_types, node.result_types
+    assert isinstance(op, Pool)
     leads = {}
-    if op.channels_last and x.type.nbytes and y.type.nbytes:
-        leads[0] = window_lead(x.type, y.type, op.window, x.type.static_shape[-1])
-    return Kernel(Contract(any_strides, any_strides, leads=leads, interleaves=True), calls)
+    if op.channels_last and x.nbytes and y.nbytes:
+        leads[0] = window_lead(x, y, op.window, x.static_shape[-1])
+    return Contract(any_strides, any_strides, leads=leads, interleaves=True)
 
 
 def _stored_range(result: Tensor, op: Pool) -> Fields:
@@ -70,7 +76,7 @@ def _stored_range(result: Tensor, op: Pool) -> Fields:
     return {"low": low, "high": high}
 
 
-def _counted_padding(op: Pool) -> Fields:
+def counted_padding(op: Pool) -> Fields:
     names = ("counted_rows", "counted_columns")[2 - op.window.rank :]
     counted = (fixed_shape(each) for each in (op.counted_before, op.counted_after))
     reached = (fixed_shape(each) for each in (op.window.before, op.window.after))

@@ -8,10 +8,19 @@ from ir.dtypes import DType
 from ir.graph import Node
 from ir.ops.sampling import Resize
 from passes.target import Contract, any_strides
-from planner.targets.c.kernel import Bound, Call, Fields, Kernel, element, kernel, require_dtypes
+from planner.targets.c.kernel import (
+    Bound,
+    Call,
+    Fields,
+    Kernel,
+    element,
+    kernel,
+    require_dtypes,
+    rescale_fields,
+)
 from planner.targets.c.kernels.images import strides_fields
 from planner.targets.c.operands import Operand, table
-from planner.targets.shared.fixed_point.resize import resize_taps
+from planner.targets.shared.fixed_point.resize import ResizeParameters, resize_parameters
 from planner.targets.shared.fixed_point.scaling import supported
 from planner.targets.shared.resampling import ResizedAxis
 
@@ -20,15 +29,14 @@ from planner.targets.shared.resampling import ResizedAxis
 def resize(node: Node) -> Kernel:
     op, source = node.op, node.operands[0].type
     assert isinstance(op, Resize)
-    if source.quantisation:
-        resize_taps(node)
-    else:
+    integers = resize_parameters(node) if source.quantisation else None
+    if integers is None:
         is_simple = op.mode != "cubic" and not op.antialias and not op.region
         supported(is_simple, "the C kernel resizes by nearest or linear, without crop or antialias")
         require_dtypes(node.operands if op.mode == "linear" else (), DType.FLOAT32)
-    moved: list[int | None] = [
-        axis for axis in op.axes if source.quantisation or not _stays(node, op, axis)
-    ]
+    moved: list[int | None] = (
+        [*integers.axes] if integers else [a for a in op.axes if not _stays(node, op, a)]
+    )
     others = [axis for axis in range(source.rank) if axis not in moved]
     supported(len(moved) <= 2 and source.rank <= 4, "the C kernel resizes two axes of up to four")
     order = [*others, *[None] * (4 - source.rank)]
@@ -45,11 +53,17 @@ def resize(node: Node) -> Kernel:
             "element_bytes": y.itemsize,
             "x": strides_fields(x),
             "y": strides_fields(y),
+            **(_blend_fields(integers) if integers else {}),
         }
-        positions, shares = zip(*(_tables(node, op, axis) for axis in moved), strict=True)
+        positions, shares = zip(*(_tables(node, op, axis, integers) for axis in moved), strict=True)
         yield Call("resize", fields, (x, y, *positions, *(shares if op.mode == "linear" else ())))
 
     return Kernel(Contract(any_strides, any_strides, interleaves=True), calls)
+
+
+def _blend_fields(integers: ResizeParameters) -> Fields:
+    fields: Fields = {"share_bits": integers.bits, "x_zero_point": integers.zero_point}
+    return {**fields, "rescale": rescale_fields(integers.rescale)} if integers.rescale else fields
 
 
 def _resized(node: Node, op: Resize, axis: int) -> ResizedAxis:
@@ -62,14 +76,16 @@ def _stays(node: Node, op: Resize, axis: int) -> bool:
     return resized.old == resized.new and (resized.old == 1 or resized.line == (1, 0))
 
 
-def _tables(node: Node, op: Resize, axis: int | None) -> tuple[Operand, Operand]:
+def _tables(
+    node: Node, op: Resize, axis: int | None, integers: ResizeParameters | None
+) -> tuple[Operand, Operand]:
     """For each position of the result, the two that it reads, and the share of the second."""
     count = 1 if axis is None else node.results[0].type.static_shape[axis]
-    dtype = DType.INT32 if node.operands[0].type.quantisation else DType.FLOAT32
+    dtype = DType.INT32 if integers else DType.FLOAT32
     pairs, shares = np.arange(count).repeat(2), np.zeros(count)
-    if axis is not None and dtype is DType.INT32:
-        found = np.array([*map(resize_taps(node)[op.axes.index(axis)], range(count))])
-        pairs, shares = found[:, :2].ravel(), found[:, 2]
+    if axis is not None and integers:
+        found = integers.taps(axis, slice(0, count))
+        pairs, shares = found[:2].T.ravel(), found[2]
     elif axis in op.axes:
         taps = _resized(node, op, axis).taps(slice(0, count), dtype.numpy)
         pairs = (taps.indices[[0, -1]].T + taps.window.start).ravel()

@@ -3,12 +3,6 @@
 #include "floats.h"
 #include "patch.h"
 
-static float counted(const struct window_axis *axis, struct counted_padding padding, int32_t at)
-{
-    struct taps taps = taps_between(axis, at, -padding.before, axis->inputs + padding.after);
-    return (float)(taps.stop - taps.first);
-}
-
 INLINE vf pooled(const struct kernel_pool_f32 *p, const float *x, const struct patch *patch,
                  int32_t channel, int is_average)
 {
@@ -31,10 +25,8 @@ int kernel_pool_f32(const struct kernel_pool_f32 *restrict p, void *const tensor
     for (; at.image < p->images; pixel_next(&at, p->rows.outputs, p->columns.outputs)) {
         struct patch patch = patch_at(&p->rows, &p->columns, &p->x, &at);
         float *y = (float *)tensors[1] + image_offset(&p->y, &at);
-        vf divisor =
-            vf_splat(!p->is_average ? 1.0f
-                                    : counted(&p->rows, p->counted_rows, at.row) *
-                                          counted(&p->columns, p->counted_columns, at.column));
+        vf divisor = vf_splat((float)counted_taps(&p->rows, p->counted_rows, at.row) *
+                              (float)counted_taps(&p->columns, p->counted_columns, at.column));
         for (int32_t channel = 0; channel < p->channels; channel += LANES) {
             vf value = p->is_average ? vf_div(pooled(p, tensors[0], &patch, channel, 1), divisor)
                                      : pooled(p, tensors[0], &patch, channel, 0);

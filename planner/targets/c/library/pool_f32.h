@@ -4,11 +4,6 @@
 
 #include "window.h"
 
-/* How far outside the image an average still counts positions. */
-struct counted_padding {
-    int32_t before, after;
-};
-
 struct kernel_pool_f32 {
     int32_t is_average, images, channels;
     struct window_axis rows, columns;

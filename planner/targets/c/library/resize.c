@@ -1,23 +1,22 @@
 #include "resize.h"
 
-#define SHARE_BITS 10
-
 static float blend_floats(const float *x, const ptrdiff_t corners[4], float down, float across)
 {
     return (x[corners[0]] * (1 - across) + x[corners[1]] * across) * (1 - down) +
            (x[corners[2]] * (1 - across) + x[corners[3]] * across) * down;
 }
 
-/* Halves round away from zero. */
-static int64_t blend_integers(const void *x, int32_t element, const ptrdiff_t corners[4],
-                              int32_t down, int32_t across)
+/* Without a rescale, halves round away from zero. */
+static int64_t blend_integers(const struct kernel_resize *p, const void *x,
+                              const ptrdiff_t corners[4], int32_t down, int32_t across)
 {
-    int32_t one = 1 << SHARE_BITS;
+    int32_t one = 1 << p->share_bits;
     int64_t sum = 0;
     for (int i = 0; i < 4; i++)
-        sum += load_integer(x, corners[i], element) * (i / 2 ? down : one - down) *
-               (i % 2 ? across : one - across);
-    return (sum + (sum > 0 ? 1 : -1) * (one * one / 2)) / (one * one);
+        sum += (load_integer(x, corners[i], p->element) - p->x_zero_point) *
+               (i / 2 ? down : one - down) * (i % 2 ? across : one - across);
+    if (p->rescale.in_floats) return rescaled(&p->rescale, sum);
+    return (sum + (int64_t)one * one / 2 - (sum < 0)) >> 2 * p->share_bits;
 }
 
 static void resize_pixel(const struct kernel_resize *p, void *const tensors[],
@@ -38,9 +37,8 @@ static void resize_pixel(const struct kernel_resize *p, void *const tensors[],
                         blend_floats(tensors[0], corners, down[at->row], across[at->column]));
         } else {
             const int32_t *down = tensors[4], *across = tensors[5];
-            store_integer(
-                tensors[1], to, p->element,
-                blend_integers(tensors[0], p->element, corners, down[at->row], across[at->column]));
+            store_integer(tensors[1], to, p->element,
+                          blend_integers(p, tensors[0], corners, down[at->row], across[at->column]));
         }
         for (int i = 0; i < 4; i++) corners[i] += p->x.channel;
     }

@@ -57,6 +57,18 @@ INLINE struct taps window_taps(const struct window_axis *axis, int32_t output)
     return taps_between(axis, output, 0, axis->inputs);
 }
 
+/* How far outside the image an average still counts positions. */
+struct counted_padding {
+    int32_t before, after;
+};
+
+INLINE int32_t counted_taps(const struct window_axis *axis, struct counted_padding padding,
+                            int32_t output)
+{
+    struct taps taps = taps_between(axis, output, -padding.before, axis->inputs + padding.after);
+    return taps.stop - taps.first;
+}
+
 INLINE ptrdiff_t pixel_offset(const struct image_strides *strides, int32_t row, int32_t column)
 {
     return (ptrdiff_t)row * strides->row + (ptrdiff_t)column * strides->column;

@@ -1,17 +1,19 @@
-"""Where the positions of a resized axis read. Results are blends of stored values."""
+"""Quantised resizes: blends of stored values, with whole weights."""
 
-import math
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
-from ir.dtypes import DType
+import numpy as np
+
+from ir.dtypes import Array
 from ir.graph import Node
+from ir.ops.rounding import rounds_in_floats
 from ir.ops.sampling import Resize
-from planner.targets.shared.fixed_point.scaling import affine, round_away, single, supported
+from planner.targets.shared.fixed_point.scaling import Multiplier, Rescale, affine, supported
+from planner.targets.shared.resampling import ResizedAxis
 
-WEIGHT_BITS = 10
-_ONE = 1 << WEIGHT_BITS
+_TFLITE_BITS = 10
+# Weights this fine move a 16-bit result by a small part of a step, and a blend still fits 64 bits.
+_FINE_BITS = 20
 
 _NEAREST = {
     ("asymmetric", "floor"),
@@ -21,50 +23,64 @@ _NEAREST = {
 _LINEAR = {"asymmetric", "half_pixel", "align_corners"}
 
 
-class Taps(NamedTuple):
-    """`x[low] * (1024 - weight) + x[high] * weight`.
+@dataclass(frozen=True)
+class ResizeParameters:
+    """Along each of two axes, `x[low] * (2**bits - weight) + x[high] * weight`.
 
-    After both axes, the blend is divided by `2**20`, and halves round away from zero.
+    Without a `rescale`, the blend is divided by `4**bits`, and halves round away from zero.
     """
 
-    low: int
-    high: int
-    weight: int
+    axes: dict[int, ResizedAxis]
+    bits: int
+    zero_point: int = 0
+    """What is taken from the operand before a rescale."""
+    rescale: Rescale | None = None
+
+    def taps(self, axis: int, part: slice) -> Array:
+        """The rows `low`, `high` and `weight`, for these positions of the result."""
+        taps = self.axes[axis].taps(part, np.dtype(float))
+        low, high = taps.indices[[0, -1]] + taps.window.start
+        weight = 0 * low if taps.weights is None else np.rint(taps.weights[1] * 2**self.bits)
+        return np.array([low, high, weight], np.int64)
 
 
-def resize_taps(node: Node) -> tuple[Callable[[int], Taps], ...]:
-    """For each of the node's two axes, from a position in the result to what it reads."""
+def resize_parameters(node: Node) -> ResizeParameters:
     op, x, y = node.op, node.operands[0].type, node.results[0].type
     assert isinstance(op, Resize)
-    affine(node.operands[0], (DType.INT8, DType.UINT8, DType.INT16))
-    supported(x.rank == 4 and len(op.axes) == 2, "a quantised resize takes two axes of four")
-    is_nearest = op.mode == "nearest" and (op.coordinates, op.rounding) in _NEAREST
-    is_linear = op.mode == "linear" and op.coordinates in _LINEAR
-    sizes = [(x.static_shape[axis], y.static_shape[axis]) for axis in op.axes]
+    source = affine(node.operands[0])
+    supported(len(op.axes) <= 2 <= x.rank <= 4, "a quantised resize takes two axes of up to four")
+    axes = {
+        axis: ResizedAxis(op, entry, x.static_shape[axis], y.static_shape[axis])
+        for entry, axis in enumerate(op.axes)
+    }
+    in_floats = rounds_in_floats(op)
+    is_simple = op.mode != "cubic" and not op.antialias and not op.region
     supported(
-        (is_nearest or is_linear)
-        and not op.antialias
-        and all(old * scale == new for (old, new), scale in zip(sizes, op.scales, strict=False)),
+        is_simple and (in_floats or _is_tflite_mode(op, list(axes.values()))),
         "a quantised resize has only TensorFlow Lite's modes; dequantise its operand first",
     )
-    return tuple(partial(_nearest if is_nearest else _linear, op, *each) for each in sizes)
+    if not in_floats:
+        axes = {axis: _as_tflite(each) for axis, each in axes.items()}
+    for axis in [each for each in range(x.rank) if each not in axes][: 2 - len(axes)]:
+        length = x.static_shape[axis]
+        axes[axis] = ResizedAxis(Resize((axis,), (length,)), 0, length, length)
+    if not in_floats or op.mode == "nearest":
+        return ResizeParameters(axes, _TFLITE_BITS)
+    result = affine(node.results[0])
+    multiplier = Multiplier.of_float32(source.scale / result.scale / 4**_FINE_BITS)
+    rescale = Rescale((multiplier,), result.zero_point, result.low, result.high, True, True)
+    return ResizeParameters(axes, _FINE_BITS, source.zero_point, rescale)
 
 
-def _ratio(op: Resize, old: int, new: int) -> tuple[int, int]:
-    return (old - 1, new - 1) if op.coordinates == "align_corners" and new > 1 else (old, new)
+def _is_tflite_mode(op: Resize, axes: list[ResizedAxis]) -> bool:
+    if any(each.old * scale != each.new for each, scale in zip(axes, op.scales, strict=False)):
+        return False
+    if op.mode == "nearest":
+        return (op.coordinates, op.rounding) in _NEAREST
+    return op.coordinates in _LINEAR
 
 
-def _nearest(op: Resize, old: int, new: int, position: int) -> Taps:
-    above, below = _ratio(op, old, new)
-    centre = position + 0.5 * (op.coordinates == "tf_half_pixel_for_nn")
-    real = single(centre * single(above / below))
-    index = min(math.floor(real) if op.rounding == "floor" else round_away(real), old - 1)
-    return Taps(index, index, 0)
-
-
-def _linear(op: Resize, old: int, new: int, position: int) -> Taps:
-    above, below = _ratio(op, old, new)
-    step = (_ONE * above + below // 2) // below
-    fixed = position * step + (step // 2 - _ONE // 2) * (op.coordinates == "half_pixel")
-    low, weight = divmod(min(max(fixed, 0), (old - 1) * _ONE), _ONE)
-    return Taps(low, low + (weight > 0), weight)
+def _as_tflite(axis: ResizedAxis) -> ResizedAxis:
+    if axis.op.mode == "nearest":
+        return replace(axis, op=replace(axis.op, single_precision=True))
+    return replace(axis, grid=1 << _TFLITE_BITS)

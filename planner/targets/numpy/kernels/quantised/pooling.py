@@ -56,10 +56,10 @@ def pool(node: Node) -> Kernel:
                     combine(total, spare, out=total)
                 if op.reduction == "average":
                     counts = shaped(seen, total.shape)
-                    _count(counts, box, axes)
+                    count_taps(counts, box, axes)
                     if op.counted_before:
                         np.copyto(spare, counts)
-                        _count(counts, box, _with_counted_padding(op, axes))
+                        count_taps(counts, box, with_counted_padding(op, axes))
                         spare -= counts
                         spare *= source.zero_point
                         total -= spare
@@ -72,7 +72,7 @@ def pool(node: Node) -> Kernel:
     return Kernel(blockwise_contract(node, WORD * (taps + 2) * max(size, 1)), bind)
 
 
-def _with_counted_padding(op: Pool, axes: list[Axis]) -> list[Axis]:
+def with_counted_padding(op: Pool, axes: list[Axis]) -> list[Axis]:
     amounts = zip(axes, fixed_shape(op.counted_before), fixed_shape(op.counted_after), strict=True)
     return [
         axis._replace(length=before + axis.length + after, before=axis.before - before)
@@ -80,7 +80,7 @@ def _with_counted_padding(op: Pool, axes: list[Axis]) -> list[Axis]:
     ]
 
 
-def _count(counts: Array, box: Block, axes: list[Axis]) -> None:
+def count_taps(counts: Array, box: Block, axes: list[Axis]) -> None:
     """How many taps of each window fall inside the image."""
     counts.fill(0)
     spans = (a.spans(at, slice(0, a.size)) for a, at in zip(axes, box[1:-1], strict=True))

@@ -46,6 +46,7 @@ def move(node: Node) -> Kernel:
 
 def _differ(source: Tensor, result: Tensor) -> bool:
     before, after = source.type.quantisation, result.type.quantisation
+    if before is None or after is None:
+        return False  # The same integers, with or without a meaning.
     # Moving a tensor's axes moves its per-axis scales with them.
-    is_per_axis = before and after and before.axis is not None and after.axis is not None
-    return before != after and not is_per_axis
+    return before != after and None in (before.axis, after.axis)
