@@ -41,7 +41,7 @@ Progress = Callable[[str], None]
 """Told, in a few words, what long work is now doing."""
 
 
-def _silent(message: str) -> None:
+def silent(message: str) -> None:
     """The default `Progress`."""
 
 
@@ -52,7 +52,7 @@ class Settings:
     budget: int | Literal["min"] | None = None
     max_recompute: float = 0.25
     """The extra multiply-accumulates that tiling may add, as a share of the model's."""
-    progress: Progress = field(default=_silent, compare=False)
+    progress: Progress = field(default=silent, compare=False)
 
     def uses(self, technique: Technique) -> bool:
         if not self.without:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ir.errors import InputError
+from passes.settings import Progress, silent
 from planner.api.plan import Plan
 from planner.formats.files import PathLike, refuse_overwriting
 from planner.targets import cpu_of
+from planner.targets.c.options import ExportOptions
 
 OVERWRITE_REMEDY = "Choose another name, or give --overwrite."
 
@@ -29,6 +31,8 @@ class _Request:
     name: str
     c_array: Path | None
     measure: bool
+    c_options: ExportOptions
+    progress: Progress
 
 
 def export(
@@ -39,6 +43,10 @@ def export(
     c_array: PathLike | None = None,
     overwrite: bool = False,
     measure: bool = True,
+    weights: str | None = None,
+    weights_section: str | None = None,
+    shared_kernels: bool = False,
+    progress: Progress | None = None,
 ) -> Export:
     """Write what the plan's target runs: a .tflite file for the tflm targets, a folder for `c`.
 
@@ -46,6 +54,11 @@ def export(
     - `c_array`: for the tflm targets, a C file or header that also gets the model, as an array.
     - `overwrite`: `path` may be the file that the model was read from.
     - `measure`: for the tflm targets, ask tflite-micro for the arena's size, if it is installed.
+    - `weights`: for `c`, they are C `"source"`, `"binary"` for the assembler (the default above
+      2 MiB), or `"external"`: a file whose bytes each run is given.
+    - `weights_section`: for `c`, the linker section of the weights.
+    - `shared_kernels`: for `c`, models that are exported with it share one copy of the kernels.
+    - `progress`: is told in a few words what long work is doing.
     """
     if not isinstance(plan, Plan):
         raise InputError(f"a {type(plan).__name__} is not a plan. Call planner.compile first.")
@@ -54,7 +67,14 @@ def export(
             f"a plan for the {plan.target} target has nothing to export. Use --target with one "
             f"of: {', '.join(_EXPORTERS)}. To save the plan itself, use `planner compile -o`."
         )
-    request = _Request(Path(path), name, None if c_array is None else Path(c_array), measure)
+    c_options = ExportOptions(weights, weights_section, shared_kernels)
+    if plan.target != "c" and c_options != ExportOptions():
+        raise InputError(
+            "--weights, --weights-section and --shared-kernels are for the c target. "
+            "Leave them out, or use --target c."
+        )
+    array = None if c_array is None else Path(c_array)
+    request = _Request(Path(path), name, array, measure, c_options, progress or silent)
     if plan.model.path is not None and not overwrite:
         for output in filter(None, (request.path, request.c_array)):
             refuse_overwriting(plan.model.path, output, OVERWRITE_REMEDY)
@@ -83,9 +103,10 @@ def _export_c(plan: Plan, request: _Request) -> Export:
 
     if request.c_array is not None:
         raise InputError("--c-array is for the tflm targets. The c target's weights are C already.")
-    files, name = export_c(plan.memory, request.path, request.name, cpu_of(plan.options))
-    renamed = (f"The name is not one that C can use, so the model is called {name}.",)
-    return Export(files, {"name": name}, () if name == request.name else renamed)
+    cpu, options = cpu_of(plan.options), request.c_options
+    return Export(
+        *export_c(plan.memory, request.path, request.name, cpu, options, request.progress)
+    )
 
 
 _EXPORTERS: dict[str, Callable[[Plan, _Request], Export]] = {

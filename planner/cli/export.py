@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from planner.cli.model_options import ModelOptions, Source, plan_of, takes_model_options
-from planner.cli.output import JsonFlag, say_json, say_notes, say_rows
+from planner.cli.output import JsonFlag, progress, say_json, say_notes, say_rows
 from planner.cli.summary import summary_json, summary_rows
 from planner.formats.files import refuse_overwriting
 
@@ -42,6 +42,21 @@ def export_command(
     no_measure: Annotated[
         bool, typer.Option("--no-measure", help="Don't measure the arena with tflite-micro.")
     ] = False,
+    weights: Annotated[
+        str | None,
+        typer.Option(
+            "--weights",
+            metavar="FORM",
+            help="C's weights: source, binary (the default above 2 MiB), or external.",
+        ),
+    ] = None,
+    weights_section: Annotated[
+        str | None,
+        typer.Option("--weights-section", metavar="NAME", help="Their linker section."),
+    ] = None,
+    shared_kernels: Annotated[
+        bool, typer.Option("--shared-kernels", help="Share C kernels with other such exports.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a planned model for TensorFlow Lite Micro, or as C."""
@@ -52,9 +67,19 @@ def export_command(
             refuse_overwriting(source, path, OVERWRITE_REMEDY)
     started = time.perf_counter()
     plan = plan_of(source, options)
-    done = export(
-        plan, output, name=name, c_array=c_array, overwrite=overwrite, measure=not no_measure
-    )
+    with progress() as report:
+        done = export(
+            plan,
+            output,
+            name=name,
+            c_array=c_array,
+            overwrite=overwrite,
+            measure=not no_measure,
+            weights=weights,
+            weights_section=weights_section,
+            shared_kernels=shared_kernels,
+            progress=report,
+        )
     if as_json:
         written = {"files": list(map(str, done.files)), "notes": done.notes}
         say_json({**summary_json(plan, time.perf_counter() - started), **done.figures, **written})

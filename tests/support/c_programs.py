@@ -42,6 +42,12 @@ def run_sanitized(files, driver, path, stdin, defines=""):
         return subprocess.run([program], input=stdin, capture_output=True, env=environment)
 
 
+def shell(line, folder):
+    done = subprocess.run(["sh", "-c", line], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 def numbers(*values):
     return np.array(values, np.uint64).tobytes()
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
+from ir.dims import Dim, Symbol
 from ir.dtypes import DType
 from ir.errors import UnsupportedError
 from ir.graph import Node, Tensor
@@ -53,6 +54,15 @@ class Jump(NamedTuple):
     to: Label
     unless: Operand | None = None
     """One bool."""
+    when: Dim | None = None
+    """In place of `unless`: it jumps only if this is above zero."""
+
+
+class Assign(NamedTuple):
+    """Sets one of a run's variables, such as a loop's counter."""
+
+    variable: Symbol
+    value: Dim
 
 
 class Stage(NamedTuple):
@@ -62,7 +72,7 @@ class Stage(NamedTuple):
     calls: "Sequence[Entry]"
 
 
-Entry: TypeAlias = Call | Jump | Label | Stage
+Entry: TypeAlias = Call | Jump | Assign | Label | Stage
 
 Body: TypeAlias = Callable[[Sequence[Operand], Sequence[Operand]], Iterable[Stage]]
 """A sub-graph's stages, for these dense inputs and outputs."""

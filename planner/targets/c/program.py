@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from ir.dims import symbol
 from ir.dtypes import DType
 from ir.errors import UnsupportedError, VerificationError
 from ir.graph import Tensor
 from ir.layout import Layout
+from ir.sizes import Case, Outcome, Split, by_cases, dim_of, largest
 from passes.plan import MemoryPlan, Space
-from planner.targets.c.kernel import Bound, Stage, kernel_for
+from planner.targets.c.kernel import Bound, Entry, Jump, Label, Stage, kernel_for
 from planner.targets.c.kernels.walks import copy_calls
 from planner.targets.c.operands import Memory, Operand, array_operand, table
 from planner.targets.shared.cpus import Cpu
@@ -18,44 +20,70 @@ Places = Mapping[Memory, Operand]
 """Where a sub-graph's arena, inputs and outputs are in the memory of the whole model."""
 
 
+_EVERY_SIZE = Case()
+
+
 def run_stages(
-    memory: MemoryPlan, cpu: Cpu | None = None, places: Places | None = None
+    memory: MemoryPlan,
+    cpu: Cpu | None = None,
+    places: Places | None = None,
+    case: Case = _EVERY_SIZE,
 ) -> Iterator[Stage]:
     """One for each step."""
-    if memory.dims:
-        names = ", ".join(each.name for each in memory.dims)
-        raise UnsupportedError(f"C code needs fixed shapes. Fix {names} with --dim NAME=N.")
+    for index, (node, step) in enumerate(zip(memory.graph.nodes, memory.steps, strict=True)):
+        work = partial(_step_calls, memory, index, cpu, places or {})
+        try:
+            calls = [] if step.skipped else _chosen(by_cases(work, case))
+        except UnsupportedError as error:
+            raise UnsupportedError(f"no C code can be made for {node.label}: {error}") from None
+        yield Stage(f"{index}: {node.label}", calls)
 
+
+def _chosen(tree: Split | Outcome[list[Entry]]) -> list[Entry]:
+    """The calls of every case, behind the jumps that choose one."""
+    if isinstance(tree, Outcome):
+        return tree.value
+    below, above, otherwise, end = _chosen(tree.below), _chosen(tree.above), Label(), Label()
+    excess = symbol(tree.dim.name, *tree.dim.bounds) - tree.limit
+    if not below:
+        return above and [Jump(end, when=1 - excess), *above, end]
+    if not above:
+        return [Jump(end, when=excess), *below, end]
+    return [Jump(otherwise, when=excess), *below, Jump(end), otherwise, *above, end]
+
+
+def _step_calls(
+    memory: MemoryPlan, index: int, cpu: Cpu | None, places: Places, case: Case
+) -> list[Entry]:
     def placed(operand: Operand) -> Operand:
-        if not places or not isinstance(operand.base, Memory) or operand.base not in places:
+        if not isinstance(operand.base, Memory) or operand.base not in places:
             return operand
         outer = places[operand.base]
-        return replace(
-            operand, base=outer.base, byte_offset=outer.byte_offset + operand.byte_offset
-        )
+        start = case.size(dim_of(outer.byte_offset))
+        return replace(operand, base=outer.base, byte_offset=start + operand.byte_offset)
 
-    for index, (node, step) in enumerate(zip(memory.graph.nodes, memory.steps, strict=True)):
-        label = f"{index}: {node.label}"
-        if step.skipped or not any(result.type.nbytes for result in node.results):
-            yield Stage(label, [])
-            continue
-        kernel = kernel_for(node, cpu)
-        # The verifier bounds a scratch from below only by what the contract asks for.
-        uses_scratch = kernel.contract.scratch_bytes or kernel.contract.wanted_scratch_bytes
-        scratch = _bytes_of(memory, step.scratch if uses_scratch else None)
-        arena = _bytes_of(memory, step.body_arena)
-        bound = Bound(
-            [placed(operand_of(memory, tensor)) for tensor in node.operands],
-            [placed(operand_of(memory, tensor)) for tensor in node.results],
-            scratch and placed(scratch),
-            [partial(_body_stages, body, cpu, arena and placed(arena)) for body in step.bodies],
-        )
-        yield Stage(label, list(kernel.calls(bound)))
+    node, step = memory.graph.nodes[index], memory.steps[index]
+    sized = case.node(node) if memory.dims else node
+    if not any(result.type.nbytes for result in sized.results):
+        return []
+    kernel = kernel_for(sized, cpu)
+    # The verifier bounds a scratch from below only by what the contract asks for.
+    needs = (kernel.contract.scratch_bytes, kernel.contract.wanted_scratch_bytes)
+    scratch = _bytes_of(memory, step.scratch if any(map(largest, needs)) else None)
+    arena = _bytes_of(memory, step.body_arena)
+    bound = Bound(
+        [placed(operand_of(memory, tensor, case)) for tensor in node.operands],
+        [placed(operand_of(memory, tensor, case)) for tensor in node.results],
+        scratch and placed(scratch),
+        [partial(_body_stages, body, cpu, case, arena and placed(arena)) for body in step.bodies],
+    )
+    return list(kernel.calls(bound))
 
 
 def _body_stages(
     body: MemoryPlan,
     cpu: Cpu | None,
+    case: Case,
     arena: Operand | None,
     inputs: Sequence[Operand],
     outputs: Sequence[Operand],
@@ -63,7 +91,7 @@ def _body_stages(
     places = {Memory(Space.ARENA): arena} if arena else {}
     for space, operands in ((Space.INPUT, inputs), (Space.OUTPUT, outputs)):
         places |= {Memory(space, index): each.whole() for index, each in enumerate(operands)}
-    return run_stages(body, cpu, places)
+    return run_stages(body, cpu, places, case)
 
 
 def delivery_stages(memory: MemoryPlan) -> Iterator[Stage]:
@@ -85,19 +113,22 @@ def reset_stages(memory: MemoryPlan) -> Iterator[Stage]:
         )
 
 
-def operand_of(memory: MemoryPlan, tensor: Tensor) -> Operand:
+def operand_of(memory: MemoryPlan, tensor: Tensor, case: Case = _EVERY_SIZE) -> Operand:
     dtype = tensor.type.dtype
     if dtype.is_packed or dtype.is_object:
         raise UnsupportedError(f"C code can't hold {tensor.name}, of {dtype}. Use --target numpy.")
     if tensor.value is not None:
         return array_operand(tensor.name, tensor.value)
-    buffer, shape = memory.buffer_of(tensor), tensor.type.static_shape
+    buffer, shape = memory.buffer_of(tensor), tuple(map(case.size, tensor.type.shape))
     is_callers = buffer.space in (Space.INPUT, Space.OUTPUT)
     whole = Operand.dense(Memory(buffer.space, buffer.offset if is_callers else 0), dtype, shape)
     if whole.is_empty:
         return whole
-    layout = Layout(memory.address(tensor), memory.views[tensor.name].byte_strides)
-    return _checked(memory, tensor.name, whole.at(shape, layout))
+    amounts = (memory.address(tensor), *memory.views[tensor.name].byte_strides)
+    offset, *strides = map(case.size, amounts)
+    operand = whole.at(shape, Layout(offset, tuple(strides)))
+    is_fixed = all(isinstance(each, int) for each in (*tensor.type.shape, *amounts))
+    return _checked(memory, tensor.name, operand) if is_fixed else operand
 
 
 def _bytes_of(memory: MemoryPlan, index: int | None) -> Operand | None:

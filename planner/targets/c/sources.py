@@ -5,13 +5,17 @@ for the one of the same name at the top, which suits any processor. A name with 
 `#include "avx2/tile.h"`, means just that file.
 """
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
 from string import Template
 
+from planner.targets.c.syntax import commented
 from planner.targets.shared.cpus import Cpu
+
+GIVEN_NAME = re.compile(r'/\* Exported with the name "(.*)"\. \*/')
 
 _INCLUDE = re.compile(r'^#include "([\w/]+)\.h"$', re.MULTILINE)
 _NUMBER = re.compile(r"^#define (\w+) (\d+)\b", re.MULTILINE)
@@ -28,16 +32,50 @@ def _read(folder: str, name: str) -> str | None:
     return file.read_text("ascii") if file.is_file() else None
 
 
+def given_name(given: str) -> str:
+    """A header's second line, which tells apart two names that C spells alike."""
+    return f'/* Exported with the name "{commented(given)}". */'
+
+
 def filled(template: str, name: str, **values: object) -> str:
+    """Lines between `@if KEY` and `@else` or `@end` are kept only if that value is true."""
     text = _read("templates", template)
     assert text is not None
-    return Template(text).substitute(values, banner=banner(name), name=name, NAME=name.upper())
+    lines, conditions = [], []
+    for line in text.splitlines(keepends=True):
+        match line.split():
+            case ["@if", key]:
+                conditions.append(bool(values[key]))
+            case ["@else"]:
+                conditions[-1] = not conditions[-1]
+            case ["@end"]:
+                conditions.pop()
+            case _ if all(conditions):
+                lines.append(line)
+    names = {"banner": banner(name), "name": name, "NAME": name.upper()}
+    return Template("".join(lines)).substitute(values, **names)
+
+
+def shared_library(cpu: Cpu | None) -> str:
+    """What shared kernels are called in place of a model: the same only for the same sources."""
+    digest = hashlib.sha256((cpu.instruction_set if cpu else "").encode())
+    pending = [files(__package__) / "library"]
+    for each in pending:
+        if each.is_dir():
+            pending += sorted(each.iterdir(), key=lambda child: child.name)
+        else:
+            digest.update(each.read_bytes())
+    return f"shared_{digest.hexdigest()[:8]}"
+
+
+def is_shared_library(name: str) -> bool:
+    return re.fullmatch("shared_[0-9a-f]{8}", name) is not None
 
 
 def kernel_stem(name: str, kernel: str) -> str:
     """What a kernel's files, function and descriptor are called.
 
-    Each model has its own copy, so that models from any two exports link into one program.
+    A model has its own copy unless it asks to share, so any two exports link into one program.
     """
     return f"{name}_kernel_{kernel}"
 
@@ -70,5 +108,7 @@ def library_files(name: str, kernels: Iterable[str], cpu: Cpu | None = None) -> 
             pending += [f"{header}.h" for header in _INCLUDE.findall(text)]
             text = re.sub(r"\bkernel_(?=\w)", kernel_stem(name, ""), text)
             text = _INCLUDE.sub(lambda match: f'#include "{exported(match[1])}.h"', text)
+            if is_shared_library(name) and file.endswith(".c"):
+                text += filled("shared.c", exported(file).removesuffix(".c"))
             found[exported(file)] = f"/* {banner(name)} */\n\n{text}"
     return dict(sorted(found.items()))

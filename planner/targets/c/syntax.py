@@ -3,12 +3,13 @@
 import math
 import re
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from ir.dtypes import Array
+from ir.dtypes import Array, DType
 from ir.errors import LimitError
+from ir.names import brief
 from planner.targets.c.kernel import LARGEST_INT, Value
 
 WIDTH = 100
@@ -52,6 +53,21 @@ def float_literal(value: float) -> str:
     return "NAN" if math.isnan(single) else "INFINITY" if single > 0 else "-INFINITY"
 
 
+def string_literal(text: str) -> str:
+    """Octal escapes stand for all that could end the string, start a comment or be a trigraph."""
+    plain = (
+        chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?*' else f"\\{byte:03o}"
+        for byte in brief(text).encode("utf-8", "replace")
+    )
+    return f'"{"".join(plain)}"'
+
+
+def checked_int(value: int) -> int:
+    if not -LARGEST_INT - 1 <= value <= LARGEST_INT:
+        raise LimitError(f"{value:,} is too large for the C kernels. Use --target numpy.")
+    return int(value)
+
+
 def initialiser(value: Value) -> str:
     """A struct's fields that are zero are left to C's own default."""
     if isinstance(value, str):
@@ -59,9 +75,7 @@ def initialiser(value: Value) -> str:
     if isinstance(value, float):
         return float_literal(value)
     if isinstance(value, int):
-        if not -LARGEST_INT - 1 <= value <= LARGEST_INT:
-            raise LimitError(f"{value:,} is too large for the C kernels. Use --target numpy.")
-        return str(int(value))
+        return str(checked_int(value))
     if isinstance(value, Mapping):
         spelled = [(name, initialiser(each)) for name, each in value.items()]
         needed = [each for each in spelled if each[1] != "0"] or spelled[:1]
@@ -74,6 +88,11 @@ def wrapped(text: str, indent: int) -> str:
     lines = textwrap.wrap(text, WIDTH - 24, break_long_words=False, break_on_hyphens=False)
     spaced = (re.sub(r",(?=\S)", ", ", line).replace("=", " = ") for line in lines)
     return " " * indent + f"\n{' ' * (indent + 1)}".join(spaced)
+
+
+def c_type(dtype: DType) -> str:
+    """Of one element. A type that C lacks goes by its bits."""
+    return "double" if dtype is DType.FLOAT64 else stored(np.empty(0, dtype.storage))[0]
 
 
 def stored(values: Array) -> tuple[str, Array]:
@@ -93,5 +112,10 @@ def array_lines(values: Array) -> Iterable[str]:
         words = [f"{each}u" for each in values.tolist()]
     else:
         words = ["INT64_MIN" if each == -(1 << 63) else str(each) for each in values.tolist()]
-    count = max((WIDTH - 8) // (max(map(len, words)) + 2), 1)
-    return (f"        {', '.join(words[i : i + count])}," for i in range(0, len(words), count))
+    return filled_lines(words, 8)
+
+
+def filled_lines(words: Sequence[str], indent: int) -> Iterable[str]:
+    count = max((WIDTH - indent) // (max(map(len, words), default=0) + 2), 1)
+    rows = (words[start : start + count] for start in range(0, len(words), count))
+    return (f"{' ' * indent}{', '.join(row)}," for row in rows)

@@ -1,106 +1,169 @@
 """Kernel calls as constant C tables, in which equal descriptors and constants appear once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
+from ir.dims import Symbol, upper
+from ir.dtypes import DType
+from ir.sizes import dim_of
 from passes.plan import Space
-from planner.targets.c.kernel import Call, Entry, Jump, Label, Stage
-from planner.targets.c.operands import Constant, Operand
+from planner.targets.c.descriptors import Descriptors
+from planner.targets.c.formulas import Formulas
+from planner.targets.c.kernel import Assign, Call, Entry, Jump, Label, Stage
+from planner.targets.c.operands import Constant, Operand, table
 from planner.targets.c.sources import filled, kernel_stem
-from planner.targets.c.syntax import commented, initialiser, wrapped
+from planner.targets.c.syntax import commented, filled_lines, string_literal
 from planner.targets.c.weights import Weights
 
-_FIXED_SPACES = 4
 _DESCRIPTOR_SHIFT = 10
 
 
+class _Goto(NamedTuple):
+    """The first word of a jump, whose destination may not have a position yet."""
+
+    kind: str
+    to: Label
+
+
+class Operator(NamedTuple):
+    """A stage that makes calls, and the words `[start, stop)` that it takes in its table."""
+
+    label: str
+    start: int
+    stop: int
+
+
 class Tables:
-    def __init__(self, name: str, inputs: int, outputs: int) -> None:
-        """The counts are of the tensors that are in the caller's memory."""
-        self.weights = Weights()
-        self.name, self._inputs, self._outputs = name, inputs, outputs
+    def __init__(
+        self,
+        name: str,
+        inputs: int,
+        outputs: int,
+        dims: Sequence[Symbol] = (),
+        weights: Weights | None = None,
+        library: str | None = None,
+    ) -> None:
+        """The counts are of the tensors that are in the caller's memory. `library` starts the
+        kernels' names, if the model's name doesn't."""
+        self.weights, self.formulas = weights or Weights(), Formulas(dims)
+        self.name, self.library = name, library or name
+        self._inputs, self._outputs = inputs, outputs
         self._largest_offset = self._longest = 0
-        self._descriptors: dict[str, dict[str, int]] = {}
-        """By kernel, the index of each initialiser."""
+        self._descriptors: dict[str, Descriptors] = {}
         self._tables: list[str] = []
 
     @property
     def kernels(self) -> list[str]:
         return sorted(self._descriptors)
 
-    def add(self, table: str, stages: Iterable[Stage]) -> None:
-        rows: list[str | list[str | Label]] = []
+    def add(self, table: str, stages: Iterable[Stage]) -> list[Operator]:
+        rows: list[str | list[str | _Goto]] = []
         positions: dict[Label, int] = {}
-        count = 0
-        for entry in _flattened(stages):
-            if isinstance(entry, Stage):
-                rows.append(f"/* {commented(entry.label)} */")
-            elif isinstance(entry, Label):
-                positions[entry] = count
-            else:
-                rows.append(self._words(entry))
-                count += len(rows[-1])
+        operators, count = [], 0
+        for stage in stages:
+            start = count
+            for entry in _flattened([stage]):
+                if isinstance(entry, Stage):
+                    rows.append(f"/* {commented(entry.label)} */")
+                elif isinstance(entry, Label):
+                    positions[entry] = count
+                else:
+                    rows.append(self._words(entry))
+                    count += len(rows[-1])
+            operators += [Operator(stage.label, start, count)] * (count > start)
         self._longest = max(self._longest, count)
 
-        def spelled(words: list[str | Label]) -> str:
-            each = (w if isinstance(w, str) else f"CALL(JUMP, {positions[w]}, 1)" for w in words)
+        def spelled(words: list[str | _Goto]) -> str:
+            each = (
+                w if isinstance(w, str) else f"CALL({w.kind}, {positions[w.to]}, 1)" for w in words
+            )
             return f"{', '.join(each)},"
 
         lines = (f"    {row if isinstance(row, str) else spelled(row)}\n" for row in rows)
         self._tables.append(f"static const word {table}[] = {{\n{''.join(lines)}    END\n}};\n")
+        return operators
 
-    def source(self, headers: Iterable[str], entry_points: str) -> str:
-        """The C file that holds the tables and runs them."""
-        space_bits = (_FIXED_SPACES + self._inputs + self._outputs - 1).bit_length()
+    def source(
+        self, headers: Iterable[str], entry_points: str, timed: Sequence[Operator] = ()
+    ) -> str:
+        """The C file that holds the tables and runs them. `timed` are those of `run_calls`."""
+        variables = self.formulas.variables
+        spaces = ["NOTHING", "ARENA", "STATE", "WEIGHTS", *["FORMULA"] * bool(variables)]
+        space_bits = (len(spaces) + self._inputs + self._outputs - 1).bit_length()
         largest = max(
             max(self._largest_offset, self.weights.nbytes) << space_bits,
             self._longest << _DESCRIPTOR_SHIFT,
         )
-        stems = [*headers, *(kernel_stem(self.name, kernel) for kernel in self.kernels)]
+        stems = [*headers, *(kernel_stem(self.library, kernel) for kernel in self.kernels)]
+        controls = ["STOP", "JUMP", *["BRANCH", "ASSIGN"] * bool(variables)]
+        descriptors = [self._descriptors[kernel] for kernel in self.kernels]
+        starts = [each.start for each in timed] + [each.stop for each in timed[-1:]]
         return filled(
             "steps.c",
             self.name,
-            includes="\n".join(["#include <stddef.h>", "", *(f'#include "{s}.h"' for s in stems)]),
-            kernels=", ".join(
-                ["STOP", "JUMP", *(f"RUN_{kernel.upper()}" for kernel in self.kernels)]
-            ),
-            descriptors="\n".join(map(self._descriptor_table, self.kernels)),
+            includes="\n".join(f'#include "{stem}.h"' for stem in stems),
+            kernels=", ".join([*controls, *(f"RUN_{kernel.upper()}" for kernel in self.kernels)]),
+            descriptors="\n".join(each.table() for each in descriptors),
             word="uint64_t" if largest >> 32 else "uint32_t",
+            spaces=", ".join(f"IN_{space}" for space in (*spaces, "INPUTS")),
             input_count=self._inputs,
             space_bits=space_bits,
+            variable_count=len(variables),
+            variable_names=commented(", ".join(variables)),
+            formulas=self.formulas.cases(),
             tables="\n".join(self._tables),
+            completions="".join(each.completion() for each in descriptors),
             cases="\n".join(map(self._case, self.kernels)),
+            operator_count=len(timed),
+            operator_starts="\n".join(filled_lines(list(map(str, starts)), 4)),
+            operator_names="\n".join(
+                f"    case {index}: return {string_literal(each.label)};"
+                for index, each in enumerate(timed)
+            ),
             entry_points=entry_points.rstrip(),
         )
 
-    def _words(self, call: Call | Jump) -> list[str | Label]:
-        if isinstance(call, Jump):
-            return [call.to, self._place(call.unless)]
-        known = self._descriptors.setdefault(call.kernel, {})
-        index = known.setdefault(initialiser(call.fields), len(known))
+    def _words(self, entry: Call | Jump | Assign) -> list[str | _Goto]:
+        formulas = self.formulas
+        if isinstance(entry, Assign):
+            head = f"CALL(ASSIGN, {formulas.variable(entry.variable)}, 1)"
+            return [head, formulas.word(f"(word)({formulas.spelled(entry.value)})")]
+        if isinstance(entry, Call):
+            return list(self._call_words(entry))
+        if entry.when is None:
+            return [_Goto("JUMP", entry.to), self._place(entry.unless)]
+        return [_Goto("BRANCH", entry.to), formulas.word(f"{formulas.spelled(entry.when)} > 0")]
+
+    def _call_words(self, call: Call) -> list[str]:
+        kernel, is_external = call.kernel, self.weights.is_external
+        if kernel not in self._descriptors:
+            function = kernel_stem(self.library, kernel)
+            self._descriptors[kernel] = Descriptors(kernel, function, self.formulas, is_external)
+        index, numbers = self._descriptors[kernel].add(call.fields)
         tensors = list(call.tensors)
         while tensors[-1] is None:
             tensors.pop()
-        head = f"CALL(RUN_{call.kernel.upper()}, {index}, {len(tensors)})"
+        if is_external:
+            tensors.insert(0, table("a descriptor's numbers", numbers, DType.INT32))
+        head = f"CALL(RUN_{kernel.upper()}, {index}, {len(tensors)})"
         return [head, *map(self._place, tensors)]
 
     def _place(self, operand: Operand | None) -> str:
         if operand is None:
             return "NONE"
-        base, offset = operand.base, operand.byte_offset
+        base, offset = operand.base, dim_of(operand.byte_offset)
+        spelled = self.formulas.spelled(offset)
         if isinstance(base, Constant):
             member = f"c{self.weights.member(base).index}"
-            return f"WEIGHT_AT({member}, {offset})" if offset else f"WEIGHT({member})"
-        self._largest_offset = max(self._largest_offset, offset)
-        index = f"{base.index}, " if base.space in (Space.INPUT, Space.OUTPUT) else ""
-        return f"{base.space.name}({index}{offset})"
-
-    def _descriptor_table(self, kernel: str) -> str:
-        entries = (wrapped(f"[{i}]={text},", 4) for text, i in self._descriptors[kernel].items())
-        head = f"static const struct {kernel_stem(self.name, kernel)} {kernel}[] = {{"
-        return "\n".join([head, *entries, "};", ""])
+            place = f"WEIGHT_AT({member}, {spelled})" if offset else f"WEIGHT({member})"
+        else:
+            self._largest_offset = max(self._largest_offset, upper(offset))
+            index = f"{base.index}, " if base.space in (Space.INPUT, Space.OUTPUT) else ""
+            place = f"{base.space.name}({index}{spelled})"
+        return place if isinstance(offset, int) else self.formulas.word(place)
 
     def _case(self, kernel: str) -> str:
-        call = f"{kernel_stem(self.name, kernel)}(&{kernel}[head >> {_DESCRIPTOR_SHIFT}], tensors)"
+        call = self._descriptors[kernel].call(f"head >> {_DESCRIPTOR_SHIFT}")
         return f"    case RUN_{kernel.upper()}: return {call};"
 
 

@@ -14,6 +14,8 @@ ALIGNMENT = 64
 """A cache line: of the whole, and of each large member."""
 SPARE_BYTES = 64
 """After the last member, since the tuned int8 kernels load whole vectors of constants."""
+HEADER_BYTES = 20
+"""Of external weights: their identity, and a checksum."""
 
 _SMALL_ALIGNMENT = 8
 _LARGE_BYTES = 1024
@@ -30,10 +32,12 @@ class Member:
 
 
 class Weights:
-    def __init__(self) -> None:
+    def __init__(self, is_external: bool = False) -> None:
+        """External weights start with a header, and their layout doesn't depend on their values."""
+        self.is_external = is_external
         self.members: list[Member] = []
         self._known: dict[Hashable, Member] = {}
-        self._end = 0
+        self._end = HEADER_BYTES if is_external else 0
 
     @property
     def nbytes(self) -> int:
@@ -45,8 +49,11 @@ class Weights:
             values = np.ascontiguousarray(constant.make()).reshape(-1)
             if not values.size:
                 values = np.zeros(1, values.dtype)
+            if self.is_external and values.nbytes <= _LARGE_BYTES:
+                # A small table's key is its values.
+                return self._append(constant.name, values)
             content: Hashable = constant
-            if values.nbytes <= _HASHED_BYTES:
+            if values.nbytes <= _HASHED_BYTES and not self.is_external:
                 content = (values.dtype, hashlib.sha256(values.tobytes()).digest())
             self._known[content] = self._known.get(content) or self._append(constant.name, values)
             self._known[constant] = self._known[content]

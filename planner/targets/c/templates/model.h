@@ -1,6 +1,14 @@
 /* ${banner} */
+${given_name}
 #ifndef ${name}_MODEL_H_INCLUDED
 #define ${name}_MODEL_H_INCLUDED
+
+#ifdef ${NAME}_ARENA_BYTES
+#error "Two models' names differ only in case, so their macros clash. Give one another --name."
+#endif
+
+#include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -15,10 +23,57 @@ extern "C" {
 #define ${NAME}_OUTPUT_COUNT ${output_count}
 
 ${tensors}
+/* What a run returns, if not 0. */
+#define ${NAME}_BAD_INDEX 1 /* an index in the data is out of range */
+#define ${NAME}_BAD_MEMORY 2 /* some memory is NULL or misaligned */
+@if is_external
+#define ${NAME}_WRONG_WEIGHTS 4 /* the weights are misaligned, damaged, or for other code */
+
+/* `weights` points at the bytes of ${name}_weights.bin. Each run checks that they were exported for
+ * this code. This function also checks every byte, so call it at start-up or after an update. */
+#define ${NAME}_WEIGHTS_BYTES ${weights_bytes}
+#define ${NAME}_WEIGHTS_ALIGN ${alignment}
+int ${name}_check_weights(const void *weights, size_t nbytes);
+
+/* Gives the state its initial value. Call it before the first run. */
+int ${name}_reset(void *state, const void *weights);
+@else
+
 /* Gives the state its initial value. Call it before the first run. */
 void ${name}_reset(void *state);
+@end
 
-${entry_points}
+@if is_in_arena
+/* Where a dense input or output is in the arena, or NULL if there is no such index. A run may
+ * overwrite its inputs, and writing an input may overwrite the last run's outputs. */
+${input_signature};
+${output_signature};
+
+@end
+@if is_callers
+/* Inputs and outputs are dense, aligned to their elements, and don't overlap. Inputs are only
+ * read. */
+@end
+int ${name}_${run}(${parameters});
+@if kept_count
+
+/* Where a dense tensor that --keep named is after a run. NULL if there is no such index, or if it
+ * is not in the arena, as the caller's inputs and outputs, constants and state are not. */
+#define ${NAME}_KEPT_COUNT ${kept_count}
+${kept_signature};
+@end
+@if operator_count
+
+/* Compile with -D${NAME}_PROFILE, and define the two hooks. They are called around each kernel
+ * call, of which an operator may make several. */
+#ifdef ${NAME}_PROFILE
+#define ${NAME}_OPERATOR_COUNT ${operator_count}
+const char *${name}_operator_name(int index);
+void ${name}_operator_begin(int index);
+void ${name}_operator_end(int index);
+#endif
+@end
+
 #ifdef __cplusplus
 }
 #endif

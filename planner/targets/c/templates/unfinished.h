@@ -1,2 +1,3 @@
 /* ${banner} */
+${given_name}
 #error "The export of ${name} was interrupted. Export it again."

@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import subprocess
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -21,7 +20,7 @@ from planner.targets import target_of
 from planner.targets.c.generate import model_files
 from planner.targets.c.sources import library_files
 from planner.targets.c.syntax import commented, float_literal, identifier
-from tests.support.c_programs import WARNINGS, Exported, path_flags
+from tests.support.c_programs import WARNINGS, Exported, path_flags, shell
 from tests.support.graphs import graph
 from tests.support.needs import ROOT, need_program
 from tests.support.runs import command
@@ -40,12 +39,6 @@ HOSTILE = [
     "\0",
     "$x",
 ]
-
-
-def shell(line, folder):
-    done = subprocess.run(["sh", "-c", line], cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def scaled(factor, name="x", **options):

@@ -1,8 +1,8 @@
-
-const void *${name}_kept(void *arena, int index)
+${signature}
 {
     switch (index) {
 ${cases}
     default: return (void)arena, NULL;
     }
 }
+

@@ -1,0 +1,92 @@
+"""The functions that a model's header declares. The options decide what a run is given."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ir.errors import VerificationError
+from ir.graph import Tensor
+from passes.plan import MemoryPlan, Space
+from planner.targets.c.operands import Memory
+from planner.targets.c.options import ExportOptions
+from planner.targets.c.program import operand_of
+from planner.targets.c.sources import filled
+
+
+class Parameter(NamedTuple):
+    """One argument of a run."""
+
+    declaration: str
+    member: str
+    """What it sets in `struct memory`."""
+    checks: Sequence[str] = ()
+    """Statements that return from the run, before it writes anything, if the argument is bad."""
+
+
+def api_values(
+    memory: MemoryPlan, name: str, options: ExportOptions, variable_count: int
+) -> dict[str, object]:
+    """What the templates model.h and api.c take."""
+    boundary, graph = memory.boundary, memory.graph
+    if boundary.caller_inputs != boundary.caller_outputs:
+        raise VerificationError(
+            "the plan has only its inputs or only its outputs in the caller's memory, "
+            "which the C API can't express. Compile the model again."
+        )
+    parameters = list(_parameters(memory, name.upper(), options))
+    members = [each.member for each in parameters]
+    members += [f".weights = &{name}_weights"] * (not options.is_external)
+    members += [".v = v"] * bool(variable_count)
+    found = {} if boundary.caller_inputs else {"input": graph.inputs, "output": graph.outputs}
+    found |= {"kept": graph.kept} if graph.kept else {}
+    return {
+        "is_external": options.is_external,
+        "is_in_arena": "input" in found,
+        "is_callers": boundary.caller_inputs,
+        "kept_count": len(graph.kept),
+        "variable_count": variable_count,
+        "run": "run_io" if boundary.caller_inputs else "run",
+        "parameters": ", ".join(each.declaration for each in parameters),
+        "members": "\n".join(f"        {member}," for member in members),
+        "checks": "\n".join(f"    {check}" for each in parameters for check in each.checks),
+        "finders": "".join(_finder(memory, name, *each) for each in found.items()),
+        **{f"{role}_signature": _signature(name, role) for role in found},
+    }
+
+
+def _parameters(memory: MemoryPlan, macro: str, options: ExportOptions) -> Iterator[Parameter]:
+    def usable(pointer: str, size: str, alignment: object) -> str:
+        test = f"is_usable({pointer}, {macro}_{size}_BYTES, {alignment})"
+        return f"if (!{test}) return {macro}_BAD_MEMORY;"
+
+    for each in ("arena", "state"):
+        check = usable(each, each.upper(), f"{macro}_ARENA_ALIGN")
+        yield Parameter(f"void *{each}", f".{each} = {each}", [check])
+    if options.is_external:
+        check = f"if (!are_ours(weights)) return {macro}_WRONG_WEIGHTS;"
+        yield Parameter("const void *weights", ".weights = weights", [check])
+    ends = (("input", "const void", memory.graph.inputs), ("output", "void", memory.graph.outputs))
+    for role, pointee, tensors in ends if memory.boundary.caller_inputs else ():
+        checks = [f"if (!{role}s) return {macro}_BAD_MEMORY;"] * bool(tensors)
+        for index, tensor in enumerate(tensors):
+            size = f"{role.upper()}_{index}"
+            checks.append(usable(f"{role}s[{index}]", size, tensor.type.itemsize))
+        yield Parameter(f"{pointee} *const {role}s[]", f".{role}s = {role}s", checks)
+
+
+def _signature(name: str, role: str) -> str:
+    return f"{'' if role == 'input' else 'const '}void *{name}_{role}(void *arena, int index)"
+
+
+def _finder(memory: MemoryPlan, name: str, role: str, tensors: Sequence[Tensor]) -> str:
+    """The function that gives a tensor's address. A kept one may be outside the arena."""
+    cases = []
+    for index, tensor in enumerate(tensors):
+        place = operand_of(memory, tensor)
+        if role == "kept" and place.base != Memory(Space.ARENA):
+            continue
+        if place.base != Memory(Space.ARENA) or not place.is_dense:
+            raise VerificationError(
+                f"{tensor.name} is not a dense part of the arena. Compile the model again."
+            )
+        cases.append(f"    case {index}: return (char *)arena + {place.byte_offset};")
+    return filled("finder.c", name, signature=_signature(name, role), cases="\n".join(cases))
