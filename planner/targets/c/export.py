@@ -50,11 +50,11 @@ def export_c(
                     "Move it, or choose another folder or --name."
                 )
         unfinished = filled("unfinished.h", name, given_name=given_name(given))
-        _replace(earlier, files, folder / f"{name}.h", unfinished)
-        needed = (path for model in models_in(folder) for path in needed_files(folder, model))
-        for path in shared_files(folder).difference(needed):
-            path.unlink()
-        lists = write_cmake_lists(folder)
+        with _replacing(earlier, files, folder / f"{name}.h", unfinished):
+            needed = (path for model in models_in(folder) for path in needed_files(folder, model))
+            for path in shared_files(folder).difference(needed):
+                path.unlink()
+            lists = write_cmake_lists(folder)
     except OSError as error:
         raise InputError(
             f"cannot write into {folder}: {error.strerror}. Give -o a folder that is writable."
@@ -81,13 +81,14 @@ def _refuse_clashes(folder: Path, name: str, given: str) -> None:
             )
 
 
-def _replace(
+@contextmanager
+def _replacing(
     earlier: set[Path], files: Mapping[Path, str | Array], header: Path, unfinished: str
-) -> None:
+) -> Iterator[None]:
     """Every file is on the disk before any takes its place, so a full disk leaves the old set.
 
     No system call renames several files at once, and old tables with new weights would give wrong
-    results silently. So from the first rename to the last, the header refuses to compile.
+    results silently. So from the first rename until the block ends, the header won't compile.
     """
     with _drafted(header, files[header]):
         with ExitStack() as drafts:
@@ -97,6 +98,7 @@ def _replace(
         # A kernel that the model no longer uses may not compile with the new headers.
         for path in earlier - files.keys():
             path.unlink()
+        yield
 
 
 @contextmanager
