@@ -1,11 +1,15 @@
 """Recurrent layers. State goes in as operands and comes out as results."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from ir.dims import Shape, upper
+from ir.graph import Node
 from ir.op import Op, Types, element_count, require, require_count, require_same_dtype
 from ir.ops.elementwise import Unary
+
+_T = TypeVar("_T")
 
 Cell = Literal["rnn", "gru", "lstm"]
 
@@ -18,9 +22,12 @@ class Recurrent(Op):
     """One direction of a layer, with the equations and the order of gates of ONNX.
 
     Operands: x `[time, batch, input]`; the weights of the input `[gates * hidden, input]` and of
-    the state `[gates * hidden, hidden]`; their biases `[2, gates * hidden]`; each batch's length;
-    the hidden state `[batch, hidden]`; and for an LSTM the cell state, then any peepholes
-    `[3, hidden]`. Results: each last state, then with `sequence` every hidden state.
+    the state `[gates * hidden, hidden]`; their biases `[2, gates * hidden]`, or just the input's
+    `[1, gates * hidden]`; each batch's length; the hidden state `[batch, hidden]`; and for an LSTM
+    the cell state, then any peepholes `[3, hidden]`. Results: each last state, then with `sequence`
+    every hidden state.
+
+    A quantised LSTM has TensorFlow Lite's arithmetic, and weights with a scale for each row.
     """
 
     cell: Cell
@@ -34,6 +41,10 @@ class Recurrent(Op):
     """An LSTM's forget gate is one minus its input gate."""
     linear_before_reset: bool = False
     """A GRU's reset gate applies after the state's weights."""
+    batch_first: bool = False
+    """The first two axes of x and of the sequence are batch and time."""
+    cell_clip: float | None = None
+    """The bound on an LSTM's cell state."""
 
     @property
     def kind(self) -> str:
@@ -46,25 +57,38 @@ class Recurrent(Op):
     def infer(self, operands: Types) -> Types:
         require_count(operands, 5 + self.state_count + self.peepholes)
         x, lengths, state = operands[0], operands[4], operands[5]
-        require_same_dtype((*operands[:4], *operands[5:]))
-        require(x.dtype.is_float and lengths.dtype.is_integer, "it needs floats, and whole lengths")
+        require_same_dtype((x, state) if x.quantisation else (*operands[:4], *operands[5:]))
+        is_real = x.dtype.is_float or x.quantisation is not None
+        require(is_real and lengths.dtype.is_integer, "it needs floats, and whole lengths")
         require(
             x.rank == 3 and state.rank == 2, "it needs [time, batch, input] and [batch, hidden]"
         )
         require(len(self.activations) == ACTIVATIONS[self.cell], "it has a wrong activation count")
         require(self.cell == "lstm" or not self.peepholes, "only an LSTM has peepholes")
-        (time, batch, size), hidden = x.shape, state.shape[1]
-        rows = GATES[self.cell] * hidden
-        shapes: list[Shape] = [x.shape, (rows, size), (rows, hidden), (2, rows), (batch,)]
+        batch, size, hidden = x.shape[0 if self.batch_first else 1], x.shape[2], state.shape[1]
+        rows, biases = GATES[self.cell] * hidden, 1 if operands[3].shape[:1] == (1,) else 2
+        shapes: list[Shape] = [x.shape, (rows, size), (rows, hidden), (biases, rows), (batch,)]
         shapes += [(batch, hidden)] * self.state_count + [(3, hidden)] * self.peepholes
         for operand, shape in zip(operands, shapes, strict=True):
             require(operand.shape == shape, f"its {operand} should have the shape {list(shape)}")
-        return (state,) * self.state_count + (x.with_shape((time, batch, hidden)),) * self.sequence
+        sequence = state.with_shape((*x.shape[:2], hidden))
+        return operands[5 : 5 + self.state_count] + (sequence,) * self.sequence
+
+    def multiply_accumulates(self, operands: Types, results: Types) -> int:
+        steps = upper(operands[0].shape[0] * operands[0].shape[1])
+        return steps * (element_count(operands[1]) + element_count(operands[2]))
+
+
+def is_whole_length(node: Node) -> bool:
+    """Whether a `Recurrent` node is known to run each of its sequences to the end."""
+    assert isinstance(node.op, Recurrent)
+    time, lengths = node.operands[0].type.shape[node.op.batch_first], node.operands[4].value
+    return lengths is not None and bool((lengths == time).all())
 
 
 @dataclass(frozen=True)
 class SequenceLstm(Op):
-    """An LSTM over a whole sequence, with no peepholes, projection or layer normalisation.
+    """A `Recurrent` LSTM with an operand for each gate. It is planned as that, and has no kernel.
 
     Operands: x `[batch, time, inputs]`; four input weights `[units, inputs]`; four recurrent
     weights `[units, units]`; four biases `[units]`; the hidden state and the cell state, each
@@ -105,9 +129,6 @@ class SequenceLstm(Op):
         if not any(each.quantisation for each in operands):
             require_same_dtype(operands)
         return (hidden.with_shape((*x.shape[:2], units)), hidden, cell)
-
-    def multiply_accumulates(self, operands: Types, results: Types) -> int:
-        return 4 * element_count(results[0]) * upper(operands[0].shape[2] + results[0].shape[2])
 
 
 @dataclass(frozen=True)
@@ -156,8 +177,10 @@ class Svdf(Op):
 
 
 @dataclass(frozen=True)
-class LastResultFirst(Op):
-    """Only a first result can replace an operand, and a recurrent layer's state comes last."""
+class StateFirst(Op):
+    """A recurrent layer with its first two results swapped. Only a first result can replace an
+    operand, and the second is the largest state of both an LSTM and an SVDF.
+    """
 
     op: Op
 
@@ -167,7 +190,12 @@ class LastResultFirst(Op):
 
     def infer(self, operands: Types) -> Types:
         results = self.op.infer(operands)
-        return (*results[-1:], *results[:-1])
+        require(len(results) > 1, "its layer needs two results")
+        return swapped(results)
 
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
-        return self.op.multiply_accumulates(operands, (*results[1:], *results[:1]))
+        return self.op.multiply_accumulates(operands, swapped(results))
+
+
+def swapped(results: Sequence[_T]) -> tuple[_T, ...]:
+    return (results[1], results[0], *results[2:])

@@ -8,7 +8,7 @@ import numpy as np
 from ir.dtypes import DType
 from ir.graph import Node
 from ir.ops.elementwise import Cast
-from ir.ops.recurrent import LastResultFirst
+from ir.ops.recurrent import StateFirst, swapped
 from passes.allocate.buffers import align
 from passes.plan import Space
 from planner.targets.c.generate import HOST_NAME, hosted
@@ -127,11 +127,9 @@ class Trials:
 
 
 def _evaluate(node, values):
-    if not isinstance(node.op, LastResultFirst):
+    if not isinstance(node.op, StateFirst):
         return evaluate(node, values)
-    results = (*node.results[1:], node.results[0])
-    *others, last = evaluate(replace(node, op=node.op.op, results=results), values)
-    return [last, *others]
+    return swapped(evaluate(replace(node, op=node.op.op, results=swapped(node.results)), values))
 
 
 def _view(blocks, place, dtype=None):

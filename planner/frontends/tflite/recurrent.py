@@ -1,11 +1,14 @@
 """Converters for the operators that keep a state in variable tensors."""
 
+from ir.build.gates import as_recurrent
+from ir.errors import UnsupportedError
 from ir.graph import Tensor
 from ir.ops.elementwise import Tanh
 from ir.ops.recurrent import SequenceLstm, Svdf
+from ir.validate import infer
 from planner.formats.tflite.windows import ACTIVATIONS
 from planner.frontends.tflite.compute import Converter
-from planner.frontends.tflite.scope import Context, expressible
+from planner.frontends.tflite.scope import Context, NoEquivalentError, expressible
 
 _LSTM_OPERANDS = (*range(9), *range(12, 16), 18, 19)
 
@@ -17,8 +20,13 @@ def _lstm(context: Context) -> Tensor:
     expressible(ACTIVATIONS.get(options.fused_activation_function) == Tanh())
     operands = context.operands()
     expressible(operands[0].type.dtype.is_float == operands[1].type.dtype.is_float)
-    op = SequenceLstm(options.time_major, options.cell_clip)
-    output, hidden, cell = context.apply_many(op, *operands)
+    gates = SequenceLstm(options.time_major, options.cell_clip)
+    infer(gates, tuple(each.type for each in operands), context.label)
+    try:
+        op, stacked = as_recurrent(gates, operands, context.scope.names, context.apply)
+    except UnsupportedError as error:
+        raise NoEquivalentError(str(error)) from None
+    hidden, cell, output = context.apply_many(op, *stacked)
     context.update(18, hidden)
     context.update(19, cell)
     return output

@@ -1,16 +1,18 @@
-"""TensorFlow Lite's LSTM and SVDF."""
+"""RNN, GRU and LSTM layers, and TensorFlow Lite's SVDF."""
 
+import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import astuple, replace
 
-import numpy as np
-
+from ir.dims import Shape
 from ir.dtypes import DType
 from ir.graph import Graph, Node
-from ir.ops.recurrent import LastResultFirst, SequenceLstm, Svdf
-from passes.target import Contract
+from ir.ops.elementwise import Tanh, Unary
+from ir.ops.recurrent import Recurrent, StateFirst, Svdf, is_whole_length, swapped
+from passes.target import Contract, dense, dense_inner
 from planner.targets.c.kernel import (
+    ELEMENTS,
     Bound,
     Call,
     Entry,
@@ -24,7 +26,7 @@ from planner.targets.c.kernel import (
 )
 from planner.targets.c.kernels.elementwise import Activation
 from planner.targets.c.kernels.quantised import squash_fields, squash_table
-from planner.targets.c.operands import Constant, Operand
+from planner.targets.c.operands import Operand
 from planner.targets.shared.fixed_point.products import ProductParameters
 from planner.targets.shared.fixed_point.recurrent import (
     GATE_INPUT,
@@ -33,72 +35,138 @@ from planner.targets.shared.fixed_point.recurrent import (
 )
 from planner.targets.shared.fixed_point.scaling import supported
 
+_GATE_FUNCTIONS = (
+    "Sigmoid",
+    "Tanh",
+    "Relu",
+    "LeakyRelu",
+    "HardSigmoid",
+    "Elu",
+    "Softsign",
+    "Softplus",
+)
+_HIDDEN, _CELL = 5, 6
+
 
 def with_states_first(graph: Graph) -> Graph:
     """Lets each recurrent layer update its largest state in place."""
 
     def reordered(node: Node) -> Node:
-        if not isinstance(node.op, SequenceLstm | Svdf):
+        if not _has_state_second(node.op):
             return node
-        results = (node.results[-1], *node.results[:-1])
-        return replace(node, op=LastResultFirst(node.op), results=results)
+        return replace(node, op=StateFirst(node.op), results=swapped(node.results))
 
     return replace(graph, nodes=tuple(map(reordered, graph.nodes)))
 
 
-@kernel(LastResultFirst, numbers="any")
+def _has_state_second(op: object) -> bool:
+    return isinstance(op, Svdf) or (isinstance(op, Recurrent) and op.cell == "lstm")
+
+
+def _replaceable(node: Node, index: int) -> tuple[int, ...]:
+    """A state that is not also another of the node's operands."""
+    return (index,) if node.operands.count(node.operands[index]) == 1 else ()
+
+
+@kernel(StateFirst, numbers="any")
 def state_first(node: Node) -> Kernel:
     op = node.op
-    assert isinstance(op, LastResultFirst)
-    supported(isinstance(op.op, SequenceLstm | Svdf), "it is not a recurrent layer")
-    layer = kernel_for(replace(node, op=op.op, results=(*node.results[1:], node.results[0])))
+    assert isinstance(op, StateFirst)
+    supported(_has_state_second(op.op), "it is not a recurrent layer")
+    layer = kernel_for(replace(node, op=op.op, results=swapped(node.results)))
 
     def calls(bound: Bound) -> Iterable[Entry]:
-        return layer.calls(bound._replace(results=(*bound.results[1:], bound.results[0])))
+        return layer.calls(bound._replace(results=swapped(bound.results)))
 
-    return Kernel(Contract(in_place=(len(node.operands) - 1,)), calls)
+    state = len(node.operands) - 1 if isinstance(op.op, Svdf) else _CELL
+    return Kernel(replace(layer.contract, in_place=_replaceable(node, state)), calls)
 
 
-@kernel(SequenceLstm, numbers="any")
-def lstm(node: Node) -> Kernel:
+def _dense_rows(shape: Shape, strides: Shape) -> bool:
+    """A sequence's rows may lie anywhere. States and weights are dense."""
+    return (dense_inner(1) if len(shape) == 3 else dense)(shape, strides)
+
+
+@kernel(Recurrent, numbers="any")
+def recurrent(node: Node) -> Kernel:
     op, is_quantised = node.op, bool(node.operands[0].type.quantisation)
-    assert isinstance(op, SequenceLstm)
-    is_fixed = all(each.is_constant for each in node.operands[1 : op.HIDDEN])
-    supported(is_fixed, "the C kernel needs its weights and biases to be constants")
-    if is_quantised:
-        name, fields = "lstm_int", _integer_lstm_fields(node, op)
-    else:
-        require_dtypes(node.operands, DType.FLOAT32)
-        name, fields = "lstm_f32", {"cell_clip": op.cell_clip if op.cell_clip > 0 else math.inf}
+    assert isinstance(op, Recurrent)
+    fields = _integer_fields(node, op) if is_quantised else _float_fields(node, op)
+    row = node.results[0].type.with_shape(node.results[0].type.shape[1:])
+    needs_rows = (not op.sequence, op.cell == "gru" and not op.linear_before_reset)
 
     def calls(bound: Bound) -> Iterator[Call]:
-        x, hidden, cell = (bound.operands[i].whole() for i in (0, op.HIDDEN, op.CELL))
-        (batches, units), steps = hidden.shape, x.shape[0 if op.time_major else 1]
-        sizes = {
-            "batches": batches,
-            "steps": steps,
-            "inputs": x.shape[2],
-            "units": units,
-            "batch_rows": 1 if op.time_major else steps,
-            "step_rows": batches if op.time_major else 1,
-        }
-        gates = (bound.operands[i] for i in (op.INPUT_WEIGHTS, op.RECURRENT_WEIGHTS, op.BIASES))
-        tensors = (x, hidden, cell, *bound.results, *map(_stacked, gates))
-        shared: Fields = {"sizes": sizes, "is_cell_gate_tanh": op.cell_gate == "tanh"}
-        yield Call(name, {**shared, **fields}, (*tensors, squash_table() if is_quantised else None))
+        sizes, tensors = _sequence(op, bound)
+        if is_quantised:
+            yield Call("lstm_int", {"sizes": sizes, **fields}, (*tensors, squash_table()))
+            return
+        biases, rows = bound.operands[3].whole(), _scratch_rows(bound, needs_rows, row.nbytes)
+        optional = (
+            biases.sliced(0, range(1, 2)) if biases.shape[0] == 2 else None,
+            None if is_whole_length(node) else bound.whole(4),
+            bound.whole(-1 if op.peepholes else None),
+        )
+        yield Call("recurrent_f32", {"sizes": sizes, **fields}, (*tensors, *optional, *rows))
 
-    return Kernel(Contract(), calls)
-
-
-def _stacked(gates: Sequence[Operand]) -> Operand:
-    first = gates[0]
-    assert isinstance(first.base, Constant)
-    name = f"{first.base.name} and the other gates'"
-    stack = Constant(tuple(gates), name, lambda: np.stack([each.values() for each in gates]))
-    return Operand(stack, first.dtype, (), ())
+    contract = Contract(
+        _dense_rows,
+        _dense_rows,
+        in_place=_replaceable(node, _HIDDEN),
+        scratch_bytes=sum(needs_rows) * row.nbytes,
+    )
+    return Kernel(contract, calls)
 
 
-def _integer_lstm_fields(node: Node, op: SequenceLstm) -> Fields:
+def _sequence(op: Recurrent, bound: Bound) -> tuple[Fields, list[Operand | None]]:
+    """The sizes and the tensors of sequence.h."""
+    x, y = bound.operands[0].whole(), bound.results[-1] if op.sequence else None
+    time, batch = (1, 0) if op.batch_first else (0, 1)
+    sizes: Fields = {
+        "batches": x.shape[batch],
+        "steps": x.shape[time],
+        "inputs": x.shape[2],
+        "units": bound.results[0].shape[1],
+        **{
+            name: {"step": each.strides[time], "batch": each.strides[batch]}
+            for name, each in (("x", x), ("y", y))
+            if each
+        },
+    }
+    cell = (bound.whole(_CELL), bound.results[1]) if op.cell == "lstm" else (None, None)
+    return sizes, [x, *map(bound.whole, (1, 2, 3, _HIDDEN)), bound.results[0], *cell, y]
+
+
+def _scratch_rows(bound: Bound, needs: Iterable[bool], nbytes: int) -> Iterator[Operand | None]:
+    starts = itertools.count(0, nbytes)
+    for is_needed in needs:
+        start = next(starts) if is_needed else 0
+        yield (
+            bound.scratch.sliced(0, range(start, start + nbytes))
+            if is_needed and bound.scratch
+            else None
+        )
+
+
+def _float_fields(node: Node, op: Recurrent) -> Fields:
+    def activation(function: Unary) -> Fields:
+        supported(function.kind in _GATE_FUNCTIONS, f"no C kernel has {function.kind} as a gate")
+        named = zip(("alpha", "beta"), map(float, astuple(function)), strict=False)
+        return {"function": f"FUNCTION_{function.kind.upper()}", **dict(named)}
+
+    require_dtypes(node.operands[:4], DType.FLOAT32)
+    require_dtypes(node.operands[4:5], *ELEMENTS)
+    return {
+        "cell": f"CELL_{op.cell.upper()}",
+        "is_reversed": op.reverse,
+        "is_coupled": op.coupled,
+        "length_element": element(node.operands[4].type.dtype),
+        "clip": math.inf if op.clip is None else float(op.clip),
+        "cell_clip": math.inf if op.cell_clip is None else float(op.cell_clip),
+        "activations": [activation(each) for each in op.activations],
+    }
+
+
+def _integer_fields(node: Node, op: Recurrent) -> Fields:
     def gate(product: ProductParameters) -> Fields:
         rescale = rescale_fields(product.rescale)
         return {"weight_zero_point": product.weight_zero_points[0], "rescale": rescale}
@@ -106,8 +174,9 @@ def _integer_lstm_fields(node: Node, op: SequenceLstm) -> Fields:
     parameters = lstm_parameters(node)
     return {
         "element": element(node.operands[0].type.dtype),
-        "bias_element": element(node.operands[op.BIASES][0].type.dtype),
+        "bias_element": element(node.operands[3].type.dtype),
         "x_zero_point": parameters.from_input[0].input_zero_point,
+        "is_cell_gate_tanh": op.activations[1] == Tanh(),
         "from_input": [gate(each) for each in parameters.from_input],
         "from_hidden": [gate(each) for each in parameters.from_hidden],
         "forget": rescale_fields(parameters.forget),

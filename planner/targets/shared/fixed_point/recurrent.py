@@ -1,10 +1,13 @@
 """TensorFlow Lite's LSTM and SVDF."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from ir.dtypes import DType
 from ir.graph import Node, Tensor
-from ir.ops.recurrent import SequenceLstm, Svdf
+from ir.ops.elementwise import Sigmoid, Tanh
+from ir.ops.recurrent import Recurrent, Svdf, is_whole_length
+from ir.types import Quantisation
 from planner.targets.shared.fixed_point.products import ProductParameters, check_rescale
 from planner.targets.shared.fixed_point.scaling import (
     Affine,
@@ -12,6 +15,7 @@ from planner.targets.shared.fixed_point.scaling import (
     affine,
     power_of_two,
     require_symmetric,
+    scales_of,
     single,
     supported,
 )
@@ -22,6 +26,7 @@ GATE_INPUT = SigmoidInput(3, 0)
 
 _BEFORE_ACTIVATION = Affine(2.0**-12, 0, -32768, 32767)
 _GATE_SCALE = 2.0**-15
+_LSTMS = [Recurrent("lstm", (Sigmoid(), each, Tanh())) for each in (Tanh(), Sigmoid())]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +39,7 @@ class LstmParameters:
 
     from_input: tuple[ProductParameters, ...]
     from_hidden: tuple[ProductParameters, ...]
-    """For the gates i, f, g and o, in the order of the operands."""
+    """For the gates i, o, f and g, in the order of their rows."""
     forget: Rescale
     update: Rescale
     output: Rescale
@@ -56,22 +61,26 @@ class SvdfParameters:
 
 
 def lstm_parameters(node: Node) -> LstmParameters:
-    op, operands = node.op, node.operands
-    assert isinstance(op, SequenceLstm)
-    source, hidden = affine(operands[0]), affine(operands[op.HIDDEN])
-    cell = affine(operands[op.CELL], (DType.INT16,))
-    require_symmetric(operands[op.CELL])
-    wide = operands[0].type.dtype is DType.INT16
+    op, (x, weights, state_weights, biases, _, *states) = node.op, node.operands
+    assert isinstance(op, Recurrent)
+    supported(
+        replace(op, batch_first=False, cell_clip=None) in _LSTMS and is_whole_length(node),
+        "a quantised recurrent layer must be a forward LSTM of whole sequences, with no options",
+    )
+    source, hidden, cell = affine(x), affine(states[0]), affine(states[1], (DType.INT16,))
+    require_symmetric(states[1])
+    wide = x.type.dtype is DType.INT16
     bias = DType.INT64 if wide else DType.INT32
     supported(
-        all(each.type.dtype is bias for each in operands[op.BIASES]), f"its biases must be {bias}"
+        biases.type.dtype is bias and biases.type.shape[0] == 1,
+        f"its biases must be one row of {bias}",
     )
     shift = power_of_two(cell.scale)[0] + 12
     supported(-30 <= shift <= 14, f"its cell state's scale, {cell.scale:g}, is out of range")
-    clip = int(min(single(op.cell_clip) / cell.scale, cell.high)) if op.cell_clip > 0 else None
+    clip = int(min(single(op.cell_clip) / cell.scale, cell.high)) if op.cell_clip else None
     return LstmParameters(
-        from_input=tuple(_gate(source, each, wide) for each in operands[op.INPUT_WEIGHTS]),
-        from_hidden=tuple(_gate(hidden, each, wide) for each in operands[op.RECURRENT_WEIGHTS]),
+        from_input=tuple(_gates(source, weights, wide)),
+        from_hidden=tuple(_gates(hidden, state_weights, wide)),
         forget=cell.rescale(_GATE_SCALE),
         update=cell.rescale(_GATE_SCALE**2 / cell.scale),
         output=hidden.rescale(_GATE_SCALE**2 / hidden.scale),
@@ -81,12 +90,19 @@ def lstm_parameters(node: Node) -> LstmParameters:
     )
 
 
-def _gate(source: Affine, tensor: Tensor, wide: bool) -> ProductParameters:
-    weights = affine(tensor, (DType.INT8,))
-    factor = source.scale * weights.scale / _BEFORE_ACTIVATION.scale
-    rescale = _BEFORE_ACTIVATION.rescale(factor, wide=wide)
-    check_rescale(rescale)
-    return ProductParameters(source.zero_point, (weights.zero_point,), rescale)
+def _gates(source: Affine, stacked: Tensor, wide: bool) -> Iterator[ProductParameters]:
+    scales, kind = scales_of(stacked, (DType.INT8,)), stacked.type.quantisation
+    assert kind
+    pairs, units = list(zip(scales, kind.zero_points, strict=True)), len(scales) // 4
+    for gate in range(4):
+        (scale, zero), *others = set(pairs[gate * units :][:units] if units else pairs)
+        supported(not others and kind.axis != 1, f"{stacked.name} needs one scale for each gate")
+        one = replace(stacked.type, quantisation=Quantisation((scale,), (zero,)))
+        weights = affine(replace(stacked, type=one))
+        factor = source.scale * weights.scale / _BEFORE_ACTIVATION.scale
+        rescale = _BEFORE_ACTIVATION.rescale(factor, wide=wide)
+        check_rescale(rescale)
+        yield ProductParameters(source.zero_point, (weights.zero_point,), rescale)
 
 
 def svdf_parameters(node: Node) -> SvdfParameters:

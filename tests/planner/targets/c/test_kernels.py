@@ -16,6 +16,7 @@ from ir.ops.linalg import MatMul
 from ir.ops.movement import Gather, Pad
 from ir.ops.normalisation import ChannelAffine, LayerNorm, Softmax
 from ir.ops.partial import Finish, PartialMatMul, PartialSum
+from ir.ops.recurrent import ACTIVATIONS, GATES, Recurrent, StateFirst
 from ir.ops.reduction import ArgReduce, Cumulative, Reduce
 from ir.ops.sampling import Resize
 from ir.ops.spatial import Conv, ConvTranspose, Pool, Window, join_image
@@ -313,6 +314,35 @@ def empty_operands(cases):
     cases.op(Concat(1), rowless, cases.floats(1, 2, 4, 3), rowless)
 
 
+def recurrent_layers(cases):
+    gates = (ops.Sigmoid(), ops.Tanh(), ops.HardSigmoid(0.3, 0.4), ops.Softsign(), ops.Relu())
+    gates += (ops.LeakyRelu(0.2), ops.Elu(0.7), ops.Softplus())
+    for cell in [*GATES] * 8:
+        flags = ("reverse", "sequence", "coupled", "linear_before_reset", "batch_first")
+        op = Recurrent(
+            cell,
+            tuple(cases.pick(*gates[: 8 if index else 4]) for index in range(ACTIVATIONS[cell])),
+            clip=cases.pick(None, 0.8),
+            cell_clip=cases.pick(None, 0.6),
+            peepholes=cell == "lstm" and cases.pick(False, True),
+            **{flag: cases.pick(False, True) for flag in flags},
+        )
+        time, batch, size, units = (
+            cases.pick(*each) for each in ((1, 4, 5), (1, 3), (1, 19), (3, 37))
+        )
+        rows = GATES[cell] * units
+        values = (
+            cases.floats(*((batch, time) if op.batch_first else (time, batch)), size),
+            *(cases.floats(rows, depth) / np.float32(2 * depth**0.5) for depth in (size, units)),
+            cases.floats(cases.pick(1, 2), rows) / 2,
+            cases.pick(np.full(batch, time), np.int32([time - 1, 0, time])[:batch]),
+            *(cases.floats(batch, units) for _ in range(op.state_count)),
+            *[cases.floats(3, units)] * op.peepholes,
+        )
+        op = StateFirst(op) if cell == "lstm" and cases.pick(False, True) else op
+        cases.op(op, *values, constant=cases.pick((), (1, 2, 3), (1, 2, 3, 4, 5)))
+
+
 def tflite_operators(cases):
     models = {case: tflm_cases.case_model(case) for case in tflm_cases.CASES}
     for case in quantised_cases.CASES:
@@ -331,6 +361,7 @@ FAMILIES = (
     statistics,
     partial_sums,
     empty_operands,
+    recurrent_layers,
     tflite_operators,
 )
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from ir.dtypes import Array, DType
 from ir.graph import Node
-from ir.ops.recurrent import SequenceLstm, Svdf
+from ir.ops.elementwise import Tanh
+from ir.ops.recurrent import Recurrent, Svdf
 from planner.targets.numpy.calls import prepared
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.kernels.quantised.accumulate import Accumulator, BlockSizes
@@ -36,12 +37,12 @@ _LSTM_WIDENING = Widening(5)
 _SVDF_LANES = 4
 
 
-@kernel(SequenceLstm, numbers="quantised")
+@kernel(Recurrent, numbers="quantised")
 def lstm(node: Node) -> Kernel:
     op, x = node.op, node.operands[0].type
-    assert isinstance(op, SequenceLstm)
+    assert isinstance(op, Recurrent)
     parameters = lstm_parameters(node)
-    units = node.results[0].type.static_shape[2]
+    units = node.results[0].type.static_shape[1]
     sizes = BlockSizes(1, units, max(x.static_shape[2], units), x.dtype)
     # The gates in int16, and one more row for the second product of each.
     gate_bytes = -(-2 * (_GATES + 1) * units // WORD) * WORD
@@ -50,13 +51,13 @@ def lstm(node: Node) -> Kernel:
         gates = shaped(scratch[:gate_bytes].view(np.int16), (_GATES + 1, 1, units))
         step = _LstmStep(op, parameters, sizes, operands, gates, scratch[gate_bytes:])
         x, y = (
-            each.swapaxes(0, 1) if op.time_major else each for each in (operands[0], results[0])
+            each if op.batch_first else each.swapaxes(0, 1) for each in (operands[0], results[2])
         )
-        hidden, cell = results[1:]
+        hidden, cell = results[:2]
 
         def run() -> None:
-            np.copyto(hidden, operands[op.HIDDEN])
-            np.copyto(cell, operands[op.CELL])
+            np.copyto(hidden, operands[5])
+            np.copyto(cell, operands[6])
             for row, time in itertools.product(*map(range, x.shape[:2])):
                 step(x[row, time, None], hidden[row, None], cell[row, None])
                 np.copyto(y[row, time], hidden[row])
@@ -72,21 +73,21 @@ class _LstmStep:
 
     def __init__(
         self,
-        op: SequenceLstm,
+        op: Recurrent,
         parameters: LstmParameters,
         sizes: BlockSizes,
         operands: Sequence[Array],
         gates: Array,
         scratch: Array,
     ) -> None:
-        self._weights = operands[op.INPUT_WEIGHTS], operands[op.RECURRENT_WEIGHTS]
-        self._biases = operands[op.BIASES]
+        self._weights = np.split(operands[1], _GATES), np.split(operands[2], _GATES)
+        self._biases = np.split(operands[3][0], _GATES)
         self._from_input = [Accumulator.of(sizes, each, scratch) for each in parameters.from_input]
         self._from_hidden = [
             Accumulator.of(sizes, each, scratch) for each in parameters.from_hidden
         ]
         *self._gates, self._recurrent = gates
-        is_tanh = (False, False, op.cell_gate == "tanh", False)
+        is_tanh = (False, False, False, op.activations[1] == Tanh())
         self._activations = [
             _LSTM_WIDENING.bind(_gate(kind), (gate, self._recurrent), gate, scratch)
             for gate, kind in zip(self._gates, is_tanh, strict=True)
@@ -99,8 +100,9 @@ class _LstmStep:
             self._from_input[i].multiply(x, self._weights[0][i], self._biases[i], gate)
             self._from_hidden[i].multiply(hidden, self._weights[1][i], None, self._recurrent)
             self._activations[i]()
-        self._map(self._next_cell, (cell, *self._gates[:3]), cell)()
-        self._map(self._next_hidden, (cell, self._gates[3]), hidden)()
+        admit, output, forget, candidate = self._gates
+        self._map(self._next_cell, (cell, admit, forget, candidate), cell)()
+        self._map(self._next_hidden, (cell, output), hidden)()
 
 
 def _gate(is_tanh: bool) -> Compute:
