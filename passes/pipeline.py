@@ -11,7 +11,9 @@ from ir.rewrite import bottom_up
 from passes.allocate.search import allocate
 from passes.plan import MemoryPlan
 from passes.rewrite.dead_code import remove_dead_code
+from passes.rewrite.expand import expand_unsupported
 from passes.rewrite.fuse import fuse
+from passes.rewrite.halves import widen_halves
 from passes.rewrite.signed import make_signed
 from passes.settings import Settings, Technique
 from passes.target import Target, contract_of
@@ -57,7 +59,7 @@ def prepare(graph: Graph, target: Target, settings: Settings) -> Graph:
             return target.lower(each)
         if settings.uses(Technique.DEAD_CODE):
             each = remove_dead_code(each)
-        each = make_signed(each)
+        each = make_signed(expand_unsupported(widen_halves(each, target), target))
         if settings.uses(Technique.FUSION):
             each = fuse(each, target)
         return target.lower(each)
