@@ -1,17 +1,21 @@
-"""If and Loop. Their bodies' calls go into the same table, between jumps."""
+"""If, Loop and Scan. Their bodies' calls go into the same table, between jumps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain
+from typing import NamedTuple
 
 from ir.dtypes import DType
-from ir.graph import Node
-from ir.ops.control import If, Loop
+from ir.graph import Node, Tensor
+from ir.ops.control import COUNT, If, Loop, Scan
+from ir.ops.elementwise import Add, Less
 from passes.allocate.buffers import align
 from passes.settings import Boundary
 from passes.target import Contract
-from planner.targets.c.kernel import Bound, Entry, Jump, Kernel, Label, element, kernel
-from planner.targets.c.kernels.walks import copy_calls, elementwise_calls
+from planner.targets.c.kernel import Bound, Entry, Jump, Kernel, Label, kernel
+from planner.targets.c.kernels.elementwise import scalar_calls
+from planner.targets.c.kernels.indexing import row_transfer_calls
+from planner.targets.c.kernels.walks import copy_calls
 from planner.targets.c.operands import Operand, table
-from planner.targets.shared.fixed_point.scaling import supported
 
 _IN_CALLERS_MEMORY = Boundary(caller_inputs=True, caller_outputs=True)
 _SLOT_ALIGNMENT = 8
@@ -33,45 +37,98 @@ def branch(node: Node) -> Kernel:
 
 @kernel(Loop, numbers="any")
 def loop(node: Node) -> Kernel:
-    """The body writes into scratch, so no carried value changes while another still needs it."""
     op = node.op
     assert isinstance(op, Loop)
-    supported(len(node.results) == op.carried, "the C code can't stack a loop's outputs")
-    slots = [tensor.type for tensor in (op.body.inputs[0], *op.body.outputs)]
-    starts = [0]
-    for slot in slots:
-        starts.append(starts[-1] + align(slot.nbytes, _SLOT_ALIGNMENT))
+    slots = _Slots((op.body.inputs[0], *op.body.outputs))
 
     def calls(bound: Bound) -> Iterator[Entry]:
-        assert bound.scratch
-        base, first = bound.scratch.base, bound.scratch.byte_offset
-        iteration, goes_on, *given = (
-            Operand.dense(base, slot.dtype, slot.static_shape, first + start)
-            for slot, start in zip(slots, starts, strict=False)
-        )
+        iteration, goes_on, *given = slots.operands(bound)
         count, condition = (each.transposed(()) for each in bound.operands[:2])
         initial, captured = bound.operands[2 : 2 + op.carried], bound.operands[2 + op.carried :]
-        top, end = Label(), Label()
-        yield from copy_calls(table("zero", [0], DType.INT64).transposed(()), iteration)
-        for source, result in zip((condition, *initial), (goes_on, *bound.results), strict=True):
+        yield from copy_calls(condition, goes_on)
+        for stack in bound.results[op.carried :]:
+            yield from copy_calls(_number(0, stack.dtype), stack)
+        inputs = [iteration, *bound.results[: op.carried], *captured]
+        body = bound.bodies[0](inputs, [goes_on, *given])
+        yield from _repeated(body, _Control(iteration, count, goes_on), initial, given, bound)
+
+    return Kernel(Contract(scratch_bytes=slots.nbytes, body_boundary=_IN_CALLERS_MEMORY), calls)
+
+
+@kernel(Scan, numbers="any")
+def scan(node: Node) -> Kernel:
+    op = node.op
+    assert isinstance(op, Scan)
+    end = op.carried + op.scanned
+    control = Tensor("iteration", COUNT), Tensor("goes on", COUNT.with_dtype(DType.BOOL))
+    slots = _Slots((*control, *op.body.inputs[op.carried : end], *op.body.outputs))
+
+    def calls(bound: Bound) -> Iterator[Entry]:
+        iteration, goes_on, *rest = slots.operands(bound)
+        rows, given, scanned = (
+            rest[: op.scanned],
+            rest[op.scanned :],
+            bound.operands[op.carried : end],
+        )
+        yield from copy_calls(_number(1, DType.BOOL), goes_on)
+        reads = (
+            row_transfer_calls(x, iteration, row, is_read=True)
+            for x, row in zip(scanned, rows, strict=True)
+        )
+        inputs = [*bound.results[: op.carried], *rows, *bound.operands[end:]]
+        body = chain[Entry](*reads, bound.bodies[0](inputs, given))
+        control = _Control(iteration, _number(scanned[0].shape[0]), goes_on)
+        yield from _repeated(body, control, bound.operands[: op.carried], given, bound)
+
+    return Kernel(Contract(scratch_bytes=slots.nbytes, body_boundary=_IN_CALLERS_MEMORY), calls)
+
+
+class _Slots:
+    """A body writes into scratch, so no carried value changes while another still needs it."""
+
+    def __init__(self, tensors: Sequence[Tensor]) -> None:
+        self._types = [each.type for each in tensors]
+        sizes = (align(each.nbytes, _SLOT_ALIGNMENT) for each in self._types)
+        *self._starts, self.nbytes = accumulate(sizes, initial=0)
+
+    def operands(self, bound: Bound) -> Iterator[Operand]:
+        assert bound.scratch
+        base, first = bound.scratch.base, bound.scratch.byte_offset
+        for slot, start in zip(self._types, self._starts, strict=True):
+            yield Operand.dense(base, slot.dtype, slot.static_shape, first + start)
+
+
+class _Control(NamedTuple):
+    iteration: Operand
+    limit: Operand
+    goes_on: Operand
+
+
+def _repeated(
+    body: Iterable[Entry],
+    control: _Control,
+    initial: Sequence[Operand],
+    given: Sequence[Operand],
+    bound: Bound,
+) -> Iterator[Entry]:
+    """What the body has `given` goes to the results: carried values, and a row of each stack."""
+    iteration, limit, goes_on = (each.transposed(()) for each in control)
+    top, end = Label(), Label()
+    yield from copy_calls(_number(0), iteration)
+    for source, result in zip(initial, bound.results, strict=False):
+        yield from copy_calls(source, result)
+    yield from (top, Jump(end, unless=goes_on))
+    yield from scalar_calls(Less(), iteration, limit, goes_on)
+    yield Jump(end, unless=goes_on)
+    yield from body
+    for index, (source, result) in enumerate(zip(given, bound.results, strict=True)):
+        if index < len(initial):
             yield from copy_calls(source, result)
-        yield from (top, Jump(end, unless=goes_on))
-        yield from _count("LESS", iteration, count, goes_on)
-        yield Jump(end, unless=goes_on)
-        yield from bound.bodies[0]([iteration, *bound.results, *captured], [goes_on, *given])
-        for source, result in zip(given, bound.results, strict=True):
-            yield from copy_calls(source, result)
-        yield from _count("ADD", iteration, table("one", [1], DType.INT64), iteration)
-        yield from (Jump(top), end)
-
-    return Kernel(Contract(scratch_bytes=starts[-1], body_boundary=_IN_CALLERS_MEMORY), calls)
+        else:
+            yield from row_transfer_calls(result, iteration, source, is_read=False)
+    yield from scalar_calls(Add(), iteration, _number(1), iteration)
+    yield from (Jump(top), end)
 
 
-def _count(operation: str, a: Operand, b: Operand, y: Operand) -> Iterator[Entry]:
-    fields = {
-        "operation": f"SCALAR_{operation}",
-        "operand_element": element(DType.INT64),
-        "result_element": element(y.dtype),
-    }
-    scalars = {name: each.transposed(()) for name, each in (("a", a), ("b", b), ("y", y))}
-    return elementwise_calls("scalar", fields, scalars)
+def _number(value: int, dtype: DType = DType.INT64) -> Operand:
+    return table(f"the number {value}", [value], dtype).transposed(())

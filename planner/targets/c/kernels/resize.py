@@ -1,4 +1,4 @@
-"""Nearest and linear resizing."""
+"""Resizing: nearest and linear over two axes at once, and by any filter along one."""
 
 from collections.abc import Iterator
 
@@ -19,6 +19,7 @@ from planner.targets.c.kernel import (
     rescale_fields,
 )
 from planner.targets.c.kernels.images import strides_fields
+from planner.targets.c.kernels.walks import row_calls
 from planner.targets.c.operands import Operand, table
 from planner.targets.shared.fixed_point.resize import ResizeParameters, resize_parameters
 from planner.targets.shared.fixed_point.scaling import supported
@@ -31,8 +32,8 @@ def resize(node: Node) -> Kernel:
     assert isinstance(op, Resize)
     integers = resize_parameters(node) if source.quantisation else None
     if integers is None:
-        is_simple = op.mode != "cubic" and not op.antialias and not op.region
-        supported(is_simple, "the C kernel resizes by nearest or linear, without crop or antialias")
+        if op.mode == "cubic" or op.antialias or op.region or source.rank > 4:
+            return _resample(node, op)
         require_dtypes(node.operands if op.mode == "linear" else (), DType.FLOAT32)
     moved: list[int | None] = (
         [*integers.axes] if integers else [a for a in op.axes if not _stays(node, op, a)]
@@ -57,6 +58,28 @@ def resize(node: Node) -> Kernel:
         }
         positions, shares = zip(*(_tables(node, op, axis, integers) for axis in moved), strict=True)
         yield Call("resize", fields, (x, y, *positions, *(shares if op.mode == "linear" else ())))
+
+    return Kernel(Contract(any_strides, any_strides, interleaves=True), calls)
+
+
+def _resample(node: Node, op: Resize) -> Kernel:
+    require_dtypes(node.operands, DType.FLOAT32)
+    supported(len(op.axes) == 1, "the C kernel filters one axis at a time")
+    resized = _resized(node, op, op.axes[0])
+
+    def calls(bound: Bound) -> Iterator[Call]:
+        taps = resized.taps(slice(0, resized.new), DType.FLOAT32.numpy)
+        positions = taps.indices + taps.window.start
+        weights = np.ones(positions.shape) if taps.weights is None else taps.weights
+        if taps.outside is not None:
+            positions[0, taps.outside] = -1
+        fields = {"outputs": resized.new, "taps": len(positions), "outside": op.extrapolation}
+        tables = (
+            table("positions", positions.T.ravel().tolist(), DType.INT32),
+            table("shares", weights.T.ravel().tolist(), DType.FLOAT32),
+        )
+        x, y = bound.operands[0], bound.results[0]
+        return row_calls("resample_f32", fields, x, y, op.axes[0], *tables)
 
     return Kernel(Contract(any_strides, any_strides, interleaves=True), calls)
 

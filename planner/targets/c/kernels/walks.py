@@ -31,7 +31,7 @@ def elementwise_calls(
     *_, result = tensors.values()
     order = sorted(range(len(result.shape)), key=lambda axis: -abs(result.strides[axis]))
     ordered = {name: t.broadcast(result.shape).transposed(order) for name, t in tensors.items()}
-    return _calls(kernel, fields, ordered, tables, 0)
+    return walk_calls(kernel, fields, ordered, tables)
 
 
 def row_calls(
@@ -39,7 +39,9 @@ def row_calls(
 ) -> Iterator[Call]:
     """For a kernel that works on whole rows along `axis`."""
     order = [*(each for each in range(len(x.shape)) if each != axis), axis]
-    return _calls(kernel, fields, {"x": x.transposed(order), "y": y.transposed(order)}, tables, 1)
+    return walk_calls(
+        kernel, fields, {"x": x.transposed(order), "y": y.transposed(order)}, tables, 1
+    )
 
 
 def copy_calls(source: Operand, result: Operand) -> Iterator[Call]:
@@ -49,13 +51,14 @@ def copy_calls(source: Operand, result: Operand) -> Iterator[Call]:
         yield from elementwise_calls("copy", fields, {"x": source, "y": result})
 
 
-def _calls(
+def walk_calls(
     kernel: str,
     fields: Fields,
     tensors: Mapping[str, Operand],
-    tables: Sequence[Operand | None],
-    kept: int,
+    tables: Sequence[Operand | None] = (),
+    kept: int = 0,
 ) -> Iterator[Call]:
+    """In the order of the tensors' own axes, of which the last `kept` are not merged."""
     for parts in with_rank(merged(list(tensors.values()), kept), WALK_RANK):
         strides = {name: part.strides for name, part in zip(tensors, parts, strict=True)}
         yield Call(kernel, {**fields, "shape": parts[0].shape, **strides}, (*parts, *tables))

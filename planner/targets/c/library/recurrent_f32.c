@@ -104,7 +104,8 @@ static void lstm_step(const struct step *s)
         float forget = p->is_coupled ? 1 - input : lstm_gate(s, GATE_FORGET, unit);
         float cell = forget * s->cell[unit] + input * gated(s, 1, from_both(s, GATE_CELL, unit));
         s->cell[unit] = cell = clamped(cell, -p->cell_clip, p->cell_clip);
-        s->next_hidden[unit] = activated(&p->activations[2], cell) * lstm_gate(s, GATE_OUTPUT, unit);
+        float output = lstm_gate(s, GATE_OUTPUT, unit);
+        s->next_hidden[unit] = activated(&p->activations[2], cell) * output;
     }
 }
 

@@ -1,6 +1,6 @@
 /* One direction of an RNN, a GRU or an LSTM. It fails if a length is outside [0, steps].
  *
- * Tensors: those of sequence.h, and then these, any of which may be absent: the biases of the state,
+ * Tensors: those of sequence.h, then these, any of which may be absent: the biases of the state,
  * the lengths, the peepholes, a row for the hidden state if there is no y, and a row for the reset
  * state of a GRU that resets before its weights. */
 #ifndef KERNELS_RECURRENT_F32_H

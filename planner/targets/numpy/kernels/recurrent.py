@@ -47,7 +47,8 @@ def _recurrent(node: Node) -> Kernel:
         return one_by_one
 
     reads = (any_strides, is_matrix, is_matrix, *(any_strides for _ in node.operands[3:]))
-    if batch == 1 or op.batch_first:
+    # A layer with one row of biases is TensorFlow Lite's, and is meant for a small arena.
+    if batch == 1 or node.operands[3].type.shape[0] == 1:
         return Kernel(Contract(reads, dense, scratch_bytes=least, wanted_scratch_bytes=most), bind)
     return Kernel(Contract(reads, dense, **scratch_range(node, held + step, most)), bind)
 

@@ -11,14 +11,23 @@ from ir.build.builder import constant_tensor
 from ir.dtypes import DType
 from ir.graph import Node, Tensor
 from ir.ops import elementwise as ops
-from ir.ops.indexing import GatherND
+from ir.ops.indexing import (
+    GatherElements,
+    GatherND,
+    ScatterElements,
+    ScatterND,
+    SuppressBoxes,
+    UpdateCache,
+)
+from ir.ops.integer import DequantiseLinear, IntegerConv, IntegerMatMul, QuantiseLinear
 from ir.ops.linalg import MatMul
-from ir.ops.movement import Gather, Pad
+from ir.ops.movement import Gather, Pad, Range
 from ir.ops.normalisation import ChannelAffine, LayerNorm, Softmax
 from ir.ops.partial import Finish, PartialMatMul, PartialSum
 from ir.ops.recurrent import ACTIVATIONS, GATES, Recurrent, StateFirst
-from ir.ops.reduction import ArgReduce, Cumulative, Reduce
+from ir.ops.reduction import ArgReduce, Cumulative, Reduce, TopK
 from ir.ops.sampling import Resize
+from ir.ops.signal import Fourier, Frames
 from ir.ops.spatial import Conv, ConvTranspose, Pool, Window, join_image
 from ir.ops.views import Broadcast, Concat, Reshape, Slice, Split, Transpose
 from ir.types import Quantisation
@@ -343,6 +352,82 @@ def recurrent_layers(cases):
         cases.op(op, *values, constant=cases.pick((), (1, 2, 3), (1, 2, 3, 4, 5)))
 
 
+def indexing(cases):
+    for dtype in ("int8", "float32", "int64"):
+        x, updates = ((cases.floats(*shape) * 9).astype(dtype) for shape in ((3, 5, 4), (2, 6, 3)))
+        indices = cases.random.integers(-5, 5, updates.shape, cases.pick("int32", "int64"))
+        cases.op(GatherElements(1), x, indices, constant=cases.pick((), (0,), (1,)))
+        for combination in ("none", "add", "mul", "max", "min"):
+            cases.op(ScatterElements(1, combination), x, indices, updates)
+            for tuples in ([[2], [-3]], [[[0, 4]], [[2, -1]], [[0, -1]]], [1, 2, 3]):
+                shape = (*np.shape(tuples)[:-1], *x.shape[np.shape(tuples)[-1] :])
+                given = x, np.int64(tuples), (cases.floats(*shape) * np.float32(3)).astype(dtype)
+                cases.op(ScatterND(combination), *given, constant=cases.pick((), (1,), (0, 1)))
+        box = np.stack(np.meshgrid([2, 0], [1, 2, 3], indexing="ij"), -1)
+        cases.op(ScatterND(), x, box, x[:2, :3] + 1, constant=(1,))
+        cases.op(ScatterND(), x, np.zeros((0, 1), int), x[:0])
+        for axis, circular, starts in (
+            (1, False, [0, 3, 1]),
+            (1, True, [4, -1, 12]),
+            (2, True, [3, 0, 7]),
+        ):
+            cases.op(UpdateCache(axis, circular), x, x.take([1, 0], axis) + 1, np.int64(starts))
+        long = (cases.floats(2, 90, 2) * 9).round().astype(dtype)
+        for count, largest in ((1, True), (7, False), (33, True), (90, False), (0, True)):
+            cases.op(TopK(1, count, largest), long)
+    for largest in (False, True):
+        cases.op(TopK(0, len(SPECIAL), largest), SPECIAL[::-1].copy())
+    cases.op(Range(9, -4, 3))
+    cases.op(Range(5, 100, -7, DType.INT8))
+    corners, scores = cases.floats(2, 30, 4), cases.floats(2, 3, 30).round(1)
+    for limit, least in ((4, -np.inf), (30, 0.5), (0, 0)):
+        cases.op(SuppressBoxes(limit), corners, scores, np.float32(0.2), np.float32(least))
+
+
+def signals(cases):
+    cases.op(Frames(1, 6, 4), cases.floats(2, 21, 2))
+    for length in (1, 2, 7, 12, 64, 90, 400):
+        for inverse, one_sided in ((False, False), (False, True), (True, False), (True, True)):
+            parts = 1 if one_sided and not inverse else cases.pick(1, 2, 2)
+            x = cases.floats(2, cases.pick(length, length + 3, length // 2 + 1), 3, parts)
+            cases.op(Fourier(1, length, inverse, one_sided), x)
+    x = cases.floats(2, 9, 1, 2, 3)
+    for size in (4, 20):
+        cases.op(Resize((1,), (size,), "cubic", exclude_outside=size > 9), x)
+        cases.op(Resize((1,), (size,), "linear", antialias=True), x)
+        crop = {"region": ((-0.2, 0.9),), "extrapolation": 7.0}
+        cases.op(Resize((1,), (size,), "nearest", "tf_crop_and_resize", **crop), x)
+
+
+def dynamic_quantisation(cases):
+    def stored(*shape):
+        return cases.integers(cases.pick("int8", "uint8"), *shape)
+
+    def zero(like, *shape):
+        return cases.integers(like.dtype, *shape).astype(np.float32)
+
+    def product(op, a, b, a_zero, channels):
+        given = [a, b, zero(a, *a_zero), zero(b, *cases.pick((), (channels,)))]
+        if dtype := cases.pick(None, DType.INT8, DType.UINT8):
+            scale = np.abs(cases.floats(channels)) / 900
+            given += [cases.integers("int16", channels).astype("int32"), scale, np.float32(9)]
+        cases.op(replace(op, requantised=dtype), *given, constant=cases.pick((), (1,), (1, 3)))
+
+    x = np.concatenate([cases.floats(3, 14) * 90, [SPECIAL[[*range(13), 0]] * 3]])
+    for dtype in (DType.INT8, DType.UINT8, DType.INT16):
+        for scale in (np.float32(1), np.float32([[0.3], [2], [0.01], [1]])):
+            (y,) = cases.op(QuantiseLinear(dtype), x, scale, np.float32(3))
+            cases.op(DequantiseLinear(DType.FLOAT32), y, scale, np.float32(3))
+    for a, b in [*MATRICES * 2, ((3, 0), (0, 4))]:
+        product(IntegerMatMul(), stored(*a), stored(*b), cases.pick((), (a[-2], 1)), b[-1])
+    for _ in range(25):
+        op, image, weights = cases.convolution(False)
+        if isinstance(op, Conv):
+            product(
+                IntegerConv(op.window, op.groups), stored(*image), stored(*weights), (), weights[0]
+            )
+
+
 def tflite_operators(cases):
     models = {case: tflm_cases.case_model(case) for case in tflm_cases.CASES}
     for case in quantised_cases.CASES:
@@ -362,6 +447,9 @@ FAMILIES = (
     partial_sums,
     empty_operands,
     recurrent_layers,
+    indexing,
+    signals,
+    dynamic_quantisation,
     tflite_operators,
 )
 
