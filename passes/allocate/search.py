@@ -91,7 +91,7 @@ class _Allocator:
         """What `--without` would give, so that turning a technique off doesn't win."""
         if any(node.tile for node in graph.nodes):
             return
-        used = {each.technique for each in best.draft.decisions if not each.refusal}
+        used = {each.technique for each in best.draft.decisions}
         for count, most_nodes in enumerate(_MOST_NODES_TO_RETRY, 1):
             for dropped in combinations(filter(self.settings.uses, _GREEDY), count):
                 if len(graph.nodes) <= most_nodes and used.intersection(dropped):
