@@ -10,18 +10,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from ir.dims import Dim, Symbol, substitute
 from ir.graph import Graph, Tensor
 from ir.layout import Layout
 from ir.rewrite import specialise, symbols_in
 from passes.placement.problem import Gap
-from passes.settings import Boundary, Technique
+from passes.settings import Boundary, DeviceMemory, Technique
 
 
 class Space(StrEnum):
-    """The memory that a buffer is in."""
+    """What a buffer is for, which says who provides its bytes."""
 
     ARENA = "arena"
     STATE = "state"
@@ -61,6 +61,8 @@ class PlannedBuffer:
     """The steps during which only some of its bytes are live, or none."""
     spare_bytes: int = 0
     """Of `nbytes`, the idle room that a scratch was lent after placement. It costs nothing."""
+    memory: int = 0
+    """In the arena, the part that holds it."""
 
     def taken_at(self, step: int) -> tuple[int, int] | None:
         """The range of its space that it takes during `step`, if any."""
@@ -83,6 +85,12 @@ class Step:
     body_arena: int | None = None
     """The buffer that each of `bodies` uses as its arena."""
     bodies: tuple[MemoryPlan, ...] = ()
+    further_parts: tuple[int, ...] = ()
+    """If a body's arena is in parts, `body_arena` holds the first, and these the others."""
+
+    @property
+    def body_buffers(self) -> tuple[int, ...]:
+        return () if self.body_arena is None else (self.body_arena, *self.further_parts)
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,9 +155,21 @@ class MemoryPlan:
     optimal: bool
     decisions: tuple[Decision, ...]
     tiling: Tiling | None = None
+    cuts: tuple[int, ...] = ()
+    """The offsets at which the arena comes apart. No buffer lies across one, so the parts need
+    not be adjacent on the device, though offsets count as if they were."""
+    memories: tuple[DeviceMemory, ...] = ()
+    """The one that holds each part, if the user named them."""
+
+    @cached_property
+    def parts(self) -> list[range]:
+        return [range(*ends) for ends in pairwise((0, *self.cuts, self.arena_bytes))]
 
     def buffer_of(self, tensor: Tensor) -> PlannedBuffer:
         return self.buffers[self.views[tensor.name].buffer]
+
+    def offset_in_part(self, buffer: PlannedBuffer) -> int:
+        return buffer.offset - self.parts[buffer.memory].start
 
     def address(self, tensor: Tensor) -> Dim:
         """The offset of the tensor's first element within its space."""

@@ -18,6 +18,17 @@ class Boundary:
     caller_outputs: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class DeviceMemory:
+    """One of a board's memories."""
+
+    name: str
+    capacity_bytes: int
+    required: tuple[str, ...] = ()
+    """The tensors that the user wants in it."""
+    holds_state: bool = False
+
+
 class Technique(StrEnum):
     """Each can be turned off."""
 
@@ -52,6 +63,8 @@ class Settings:
     budget: int | Literal["min"] | None = None
     max_recompute: float = 0.25
     """The extra multiply-accumulates that tiling may add, as a share of the model's."""
+    memories: tuple[DeviceMemory, ...] = ()
+    """Fastest first."""
     progress: Progress = field(default=silent, compare=False)
 
     def uses(self, technique: Technique) -> bool:

@@ -122,7 +122,8 @@ class _Replay:
         node, reads, writes = placed.node, placed.reads(), placed.writes()
         first = writes[0] if writes and writes[0] is self.places[node.results[0]] else None
         written = []
-        for index, role in ((step.scratch, "the scratch"), (step.body_arena, "the sub-graphs")):
+        parts = ((index, "the sub-graphs") for index in step.body_buffers)
+        for index, role in ((step.scratch, "the scratch"), *parts):
             if index is not None:
                 buffer, name = self.plan.buffers[index], f"{role} of {node.label}"
                 footprint = Footprint.of_range(buffer.offset, buffer.nbytes)

@@ -24,6 +24,7 @@ def check_structure(plan: MemoryPlan, target: Target) -> None:
             len(view.byte_strides) == len(graph.tensors[name].type.storage_shape),
             f"{name} has not one stride for each axis",
         )
+    _check_parts(plan, target.alignment)
     for index, (node, step) in enumerate(zip(graph.nodes, plan.steps, strict=True)):
         _check_step(plan, index, node, step, target)
     for decision in plan.decisions:
@@ -33,6 +34,30 @@ def check_structure(plan: MemoryPlan, target: Target) -> None:
             and decision.other in graph.tensors,
             f"the decision on {decision.tensor} and {decision.other} is not about this graph",
         )
+
+
+def _check_parts(plan: MemoryPlan, alignment: int) -> None:
+    _require(
+        all(part.start <= part.stop and part.start % alignment == 0 for part in plan.parts),
+        f"an arena of {plan.arena_bytes} bytes can't come apart at {list(plan.cuts)}",
+    )
+    _require(
+        len(plan.memories) in (0, len(plan.parts)), "the plan has not one part for each memory"
+    )
+    for memory, part in zip(plan.memories, plan.parts, strict=False):
+        used = part.stop - part.start + plan.state_bytes * memory.holds_state
+        _require(
+            used <= memory.capacity_bytes,
+            f"{memory.name} has {memory.capacity_bytes} bytes, and the plan puts {used} there",
+        )
+        for name in memory.required:
+            buffer = plan.buffers[plan.views[name].buffer] if name in plan.views else None
+            _require(
+                buffer is not None
+                and buffer.space is Space.ARENA
+                and plan.memories[buffer.memory] is memory,
+                f"{name} is not in {memory.name}",
+            )
 
 
 def _check_buffer(plan: MemoryPlan, buffer: PlannedBuffer, alignment: int) -> None:
@@ -47,12 +72,17 @@ def _check_buffer(plan: MemoryPlan, buffer: PlannedBuffer, alignment: int) -> No
         buffer.nbytes >= 0 and all(0 <= a <= b <= buffer.nbytes for a, b in windows),
         f"{what} has an impossible size",
     )
+    part_count = len(plan.parts) if buffer.space is Space.ARENA else 1
+    _require(0 <= buffer.memory < part_count, f"{what} is in a memory that doesn't exist")
     if buffer.space in (Space.ARENA, Space.STATE):
-        size = plan.arena_bytes if buffer.space is Space.ARENA else plan.state_bytes
+        room, where = range(plan.state_bytes), f"the state of {plan.state_bytes} bytes"
+        if buffer.space is Space.ARENA:
+            room, where = plan.parts[buffer.memory], f"the arena of {plan.arena_bytes} bytes"
+            where = f"its memory's [{room.start}:{room.stop}]" if plan.cuts else where
         _require(
-            0 <= buffer.offset <= size - buffer.nbytes,
+            room.start <= buffer.offset <= room.stop - buffer.nbytes,
             f"{what} takes bytes [{buffer.offset}:{buffer.offset + buffer.nbytes}], "
-            f"outside the {buffer.space} of {size} bytes",
+            f"outside {where}",
         )
         _require(buffer.offset % alignment == 0, f"{what} is not aligned to {alignment} bytes")
     elif buffer.space is not Space.HEAP:
@@ -65,7 +95,7 @@ def _check_buffer(plan: MemoryPlan, buffer: PlannedBuffer, alignment: int) -> No
 
 
 def _check_step(plan: MemoryPlan, index: int, node: Node, step: Step, target: Target) -> None:
-    for buffer in (step.scratch, step.body_arena):
+    for buffer in (step.scratch, *step.body_buffers):
         if buffer is not None and not (
             0 <= buffer < len(plan.buffers) and plan.buffers[buffer].space is Space.ARENA
         ):
@@ -77,9 +107,13 @@ def _check_step(plan: MemoryPlan, index: int, node: Node, step: Step, target: Ta
         [body.graph for body in step.bodies] == list(node.bodies) and not step.skipped,
         f"{what} has not one plan for each sub-graph",
     )
-    room = -1 if step.body_arena is None else plan.buffers[step.body_arena].nbytes
+    rooms = [plan.buffers[index].nbytes for index in step.body_buffers]
     for body in step.bodies:
-        _require(body.arena_bytes <= room, f"{what} has no room for sub-graph {body.graph.name}")
+        _require(
+            len(rooms) == len(body.parts)
+            and all(part.stop - part.start <= r for part, r in zip(body.parts, rooms, strict=True)),
+            f"{what} has no room for sub-graph {body.graph.name}",
+        )
         # A sub-graph is given no state region, so a buffer in one would be in its caller's.
         _require(
             all(buffer.space is not Space.STATE for buffer in body.buffers),

@@ -35,5 +35,5 @@ class Options:
             frozenset(self.without),
             self.budget,
             self.max_recompute,
-            progress or Settings().progress,
+            progress=progress or Settings().progress,
         )

@@ -198,7 +198,10 @@ class _Charter:
 
     def _operation(self, step: int, scopes: list[tuple[str, MemoryPlan]]) -> Operation:
         node, planned = self.graph.nodes[step], self.memory.steps[step]
-        temporaries = ((planned.scratch, Kind.SCRATCH), (planned.body_arena, Kind.BODY))
+        temporaries = (
+            (planned.scratch, Kind.SCRATCH),
+            *((i, Kind.BODY) for i in planned.body_buffers),
+        )
         first_entry, first_scope = len(self.entries), len(scopes)
         self.entries += (self._temporary(b, kind, step) for b, kind in temporaries if b is not None)
         scopes += ((f"{node.label}: {body.graph.name}", body) for body in planned.bodies)

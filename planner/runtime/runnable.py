@@ -13,8 +13,8 @@ from passes.plan import MemoryPlan
 from planner.api.plan import Plan
 from planner.targets import target_of
 
-Execute = Callable[[Array, Array, Sequence[Array], Sequence[Array], range], None]
-"""Runs a range of steps, given the arena's bytes, the state's bytes, and the inputs and outputs
+Execute = Callable[[Sequence[Array], Array, Sequence[Array], Sequence[Array], range], None]
+"""Runs a range of steps, given the arena's parts, the state's bytes, and the inputs and outputs
 that stay in the caller's memory."""
 
 

@@ -3,8 +3,8 @@
  * The same bytes go to output.bin. */
 #include "board.h"
 
-int model_execute(void *arena, void *state, const void *weights, const void *const inputs[],
-                  void *const outputs[], int first, int stop);
+int model_execute(void *const parts[], void *state, const void *weights,
+                  const void *const inputs[], void *const outputs[], int first, int stop);
 
 static uint8_t memory[3 << 20] __attribute__((aligned(64)));
 static void *blocks[1 << 14];
@@ -23,7 +23,7 @@ int main(void)
     board_print_calibration();
     for (int step = 0; step < (int)counts[0]; step++) {
         struct board_time start = board_now();
-        if (model_execute(blocks[0], blocks[1], memory, NULL, blocks, step, step + 1)) return 1;
+        if (model_execute(blocks, blocks[1], memory, NULL, blocks, step, step + 1)) return 1;
         board_print_time(start, board_now());
     }
     board_print_sizes();

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-int model_execute(void *arena, void *state, const void *weights, const void *const inputs[],
-                  void *const outputs[], int first, int stop);
+int model_execute(void *const parts[], void *state, const void *weights,
+                  const void *const inputs[], void *const outputs[], int first, int stop);
 
 static void read_bytes(void *to, size_t count)
 {
@@ -24,7 +24,7 @@ int main(void)
         blocks[i] = malloc(sizes[i]);
         read_bytes(blocks[i], sizes[i]);
     }
-    int status = model_execute(NULL, NULL, blocks[0], NULL, blocks + 1, 0, 1);
+    int status = model_execute(blocks, NULL, blocks[0], NULL, blocks + 1, 0, 1);
     for (uint64_t i = 0; i < count; i++) {
         if (i > 0) fwrite(blocks[i], 1, sizes[i], stdout);
         free(blocks[i]);

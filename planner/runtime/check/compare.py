@@ -45,8 +45,8 @@ class CheckResult:
     def __str__(self) -> str:
         runs = f" over {self.runs} runs" if self.runs > 1 else ""
         floats = f"floats within {self.largest_error:.1e}" if self.largest_error else "all exactly"
-        covered = f"{self.tensors} of the model's {self.model_tensors} tensor(s)"
-        return f"{covered} match a run without reuse{runs}, {floats}"
+        covered = f"that covers {self.tensors} of the model's {self.model_tensors}"
+        return f"{self.tensors} tensor(s) match a run without reuse{runs}, {floats}; {covered}"
 
 
 def check(plan: Plan, feeds: Mapping[str, Any] | None = None) -> CheckResult:

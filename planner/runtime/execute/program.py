@@ -42,11 +42,16 @@ class _Stage:
 
 class Program:
     def __init__(
-        self, memory: MemoryPlan, target: Target, arena: Region, state: Region, hooks: Hooks
+        self,
+        memory: MemoryPlan,
+        target: Target,
+        parts: Sequence[Region],
+        state: Region,
+        hooks: Hooks,
     ) -> None:
         self._memory, self._target, self._hooks = memory, target, hooks
-        self._arena, self._state = arena, state
-        self._roots = bind_buffers(memory, arena, state)
+        self._parts, self._state = parts, state
+        self._roots = bind_buffers(memory, parts, state)
         nodes = enumerate(memory.graph.nodes)
         self._measuring = [index for index, node in nodes if node.op.measured_dims()]
         self._stages: dict[tuple[object, ...], _Stage] = {}
@@ -148,7 +153,7 @@ class Program:
     def _bind_native(self, target: Executes, tensors: Tensors) -> Thunk:
         memory, hooks = tensors.memory, self._hooks
         execute = target.executor(memory)
-        arena = self._arena.typed("uint8", memory.arena_bytes)
+        parts = [each.typed("uint8", each.nbytes) for each in self._parts]
         state = self._state.typed("uint8", memory.state_bytes)
         inputs = memory.graph.inputs if memory.boundary.caller_inputs else ()
         outputs = memory.graph.outputs if memory.boundary.caller_outputs else ()
@@ -158,26 +163,24 @@ class Program:
             hooks.before_state_write()
             steps = range(len(memory.steps))
             if hooks.before_step is None or hooks.after_step is None:
-                execute(arena, state, read, written, steps)
+                execute(parts, state, read, written, steps)
                 return
             for index in steps:
                 hooks.before_step(tensors, index)
-                execute(arena, state, read, written, range(index, index + 1))
+                execute(parts, state, read, written, range(index, index + 1))
                 hooks.after_step(tensors, index)
 
         return run
 
     def _bodies(self, fixed: MemoryPlan, dims: Dims, index: int) -> list[Body]:
         step = fixed.steps[index]
-        arena = self._arena.part(0, 0)
-        if step.body_arena is not None:
-            buffer = fixed.buffers[step.body_arena]
-            arena = self._arena.part(buffer.offset, buffer.nbytes)
+        buffers = (fixed.buffers[each] for each in step.body_buffers)
+        parts = [self._parts[b.memory].part(fixed.offset_in_part(b), b.nbytes) for b in buffers]
         # A body that measures a dimension must still have it to specialise.
         pairs = zip(self._memory.steps[index].bodies, step.bodies, strict=True)
         plans = (free if measured_within(free.graph) else bound for free, bound in pairs)
         hooks = Hooks(self._hooks.statistics)
-        return [partial(_bind_body, plan, self._target, arena, hooks, dims) for plan in plans]
+        return [partial(_bind_body, plan, self._target, parts, hooks, dims) for plan in plans]
 
     def _callers_region(self, index: int) -> Region:
         buffer, graph = self._memory.buffers[index], self._memory.graph
@@ -232,13 +235,13 @@ class Program:
 def _bind_body(
     memory: MemoryPlan,
     target: Target,
-    arena: Region,
+    parts: Sequence[Region],
     hooks: Hooks,
     dims: Dims,
     inputs: Sequence[Array],
     outputs: Sequence[Array],
 ) -> Thunk:
-    program = Program(memory, target, arena, arena.part(0, 0), hooks)
+    program = Program(memory, target, parts, parts[0].part(0, 0), hooks)
     program.prepare(dims)
     program.attach(inputs, outputs)
     return program.execute

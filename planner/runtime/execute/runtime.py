@@ -159,7 +159,10 @@ class Runtime:
         bound = self._bound.get(id(arena))
         if bound is None or bound.version != arena._version or arena.nbytes < self.arena_bytes:
             self._check_arena(arena)
-            program = Program(self._memory, self._target, arena, self._states.region, self._hooks())
+            cut = [arena.part(each.start, len(each)) for each in self._memory.parts[1:]]
+            program = Program(
+                self._memory, self._target, [arena, *cut], self._states.region, self._hooks()
+            )
             if not self._memory.dims:
                 program.prepare({})
             claim = Claim(arena, self.arena_bytes, remembers=bool(self._memory.graph.kept))

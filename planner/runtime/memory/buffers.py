@@ -1,5 +1,7 @@
 """A plan's buffers as root allocators, and its tensors as their sub-tensors."""
 
+from collections.abc import Sequence
+
 from ir.dims import fixed, fixed_shape, symbol
 from ir.dtypes import Array, DType
 from ir.graph import Tensor
@@ -10,22 +12,26 @@ from planner.runtime.memory.pool import MemoryGroup
 from planner.runtime.memory.region import Region
 
 
-def bind_buffers(memory: MemoryPlan, arena: Region, state: Region) -> list[TensorAllocator]:
+def bind_buffers(
+    memory: MemoryPlan, parts: Sequence[Region], state: Region
+) -> list[TensorAllocator]:
     """A root for each buffer. Those in the caller's memory or on the heap are left unbound."""
     objects = {
         memory.views[name].buffer: tensor.type.dtype
         for name, tensor in memory.graph.tensors.items()
         if tensor.type.dtype.is_object and name in memory.views
     }
-    groups = {Space.ARENA: MemoryGroup(), Space.STATE: MemoryGroup()}
+    in_parts, in_state = [MemoryGroup() for _ in parts], MemoryGroup()
     roots = []
     for index, buffer in enumerate(memory.buffers):
         root = _root(buffer, objects.get(index, DType.UINT8))
-        if buffer.space in groups:
-            groups[buffer.space].manage(root, buffer.offset)
+        if buffer.space is Space.ARENA:
+            in_parts[buffer.memory].manage(root, memory.offset_in_part(buffer))
+        elif buffer.space is Space.STATE:
+            in_state.manage(root, buffer.offset)
         roots.append(root)
-    groups[Space.ARENA]._bind(arena)
-    groups[Space.STATE]._bind(state)
+    for group, region in zip((*in_parts, in_state), (*parts, state), strict=True):
+        group._bind(region)
     return roots
 
 

@@ -10,6 +10,7 @@ from planner.targets.c.operands import Memory
 from planner.targets.c.options import ExportOptions
 from planner.targets.c.program import operand_of
 from planner.targets.c.sources import filled
+from planner.targets.c.syntax import commented
 
 
 class Parameter(NamedTuple):
@@ -44,12 +45,14 @@ def api_values(
         "is_callers": boundary.caller_inputs,
         "kept_count": len(graph.kept),
         "variable_count": variable_count,
+        "memory_count": len(memory.memories),
+        "memory_macros": "\n".join(_memory_macros(memory, name.upper())),
         "run": "run_io" if boundary.caller_inputs else "run",
         "parameters": ", ".join(each.declaration for each in parameters),
         "members": "\n".join(f"        {member}," for member in members),
         "checks": "\n".join(f"    {check}" for each in parameters for check in each.checks),
         "finders": "".join(_finder(memory, name, *each) for each in found.items()),
-        **{f"{role}_signature": _signature(name, role) for role in found},
+        **{f"{role}_signature": _signature(memory, name, role) for role in found},
     }
 
 
@@ -58,7 +61,13 @@ def _parameters(memory: MemoryPlan, macro: str, options: ExportOptions) -> Itera
         test = f"is_usable({pointer}, {macro}_{size}_BYTES, {alignment})"
         return f"if (!{test}) return {macro}_BAD_MEMORY;"
 
-    for each in ("arena", "state"):
+    if memory.memories:
+        checks = [f"if (!memories) return {macro}_BAD_MEMORY;"] + [
+            usable(f"memories[{index}]", f"MEMORY_{index}", f"{macro}_ARENA_ALIGN")
+            for index in range(len(memory.memories))
+        ]
+        yield Parameter(_arena(memory), ".memories = memories", checks)
+    for each in ("state",) if memory.memories else ("arena", "state"):
         check = usable(each, each.upper(), f"{macro}_ARENA_ALIGN")
         yield Parameter(f"void *{each}", f".{each} = {each}", [check])
     if options.is_external:
@@ -73,8 +82,20 @@ def _parameters(memory: MemoryPlan, macro: str, options: ExportOptions) -> Itera
         yield Parameter(f"{pointee} *const {role}s[]", f".{role}s = {role}s", checks)
 
 
-def _signature(name: str, role: str) -> str:
-    return f"{'' if role == 'input' else 'const '}void *{name}_{role}(void *arena, int index)"
+def _arena(memory: MemoryPlan) -> str:
+    return "void *const memories[]" if memory.memories else "void *arena"
+
+
+def _memory_macros(memory: MemoryPlan, macro: str) -> Iterator[str]:
+    for index, (each, part) in enumerate(zip(memory.memories, memory.parts, strict=False)):
+        yield f"#define {macro}_MEMORY_{index}_BYTES {len(part)} /* {commented(each.name)} */"
+        if each.holds_state:
+            yield f"#define {macro}_STATE_MEMORY {index} /* the state goes there too */"
+
+
+def _signature(memory: MemoryPlan, name: str, role: str) -> str:
+    result = "void *" if role == "input" else "const void *"
+    return f"{result}{name}_{role}({_arena(memory)}, int index)"
 
 
 def _finder(memory: MemoryPlan, name: str, role: str, tensors: Sequence[Tensor]) -> str:
@@ -82,11 +103,20 @@ def _finder(memory: MemoryPlan, name: str, role: str, tensors: Sequence[Tensor])
     cases = []
     for index, tensor in enumerate(tensors):
         place = operand_of(memory, tensor)
-        if role == "kept" and place.base != Memory(Space.ARENA):
+        is_in_arena = isinstance(place.base, Memory) and place.base.space is Space.ARENA
+        if role == "kept" and not is_in_arena:
             continue
-        if place.base != Memory(Space.ARENA) or not place.is_dense:
+        if not is_in_arena or not place.is_dense:
             raise VerificationError(
                 f"{tensor.name} is not a dense part of the arena. Compile the model again."
             )
-        cases.append(f"    case {index}: return (char *)arena + {place.byte_offset};")
-    return filled("finder.c", name, signature=_signature(name, role), cases="\n".join(cases))
+        base = f"memories[{memory.buffer_of(tensor).memory}]" if memory.memories else "arena"
+        cases.append(f"    case {index}: return (char *){base} + {place.byte_offset};")
+    arena = "memories" if memory.memories else "arena"
+    return filled(
+        "finder.c",
+        name,
+        arena=arena,
+        signature=_signature(memory, name, role),
+        cases="\n".join(cases),
+    )

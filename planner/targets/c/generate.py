@@ -63,7 +63,7 @@ def export_files(
     source = tables.source([name, f"{name}_weights"], filled("api.c", name, **api), operators)
     kernels = library_files(tables.library, tables.kernels, cpu)
     types = [str(each.type) for each in (*graph.inputs, *graph.outputs, *graph.kept)]
-    sizes = f"{memory.arena_bytes} {memory.state_bytes} {types}"
+    sizes = f"{memory.parts} {memory.state_bytes} {types}"
     progress("laying out the weights")
     return {
         f"{name}.h": header,
@@ -86,7 +86,13 @@ def hosted(
         tables.add(f"step{index}", [stage])
         rows.append(f"    step{index},")
     variable_count = len(tables.formulas.variables)
-    entry_point = filled("host.c", name, steps="\n".join(rows), variable_count=variable_count)
+    entry_point = filled(
+        "host.c",
+        name,
+        steps="\n".join(rows),
+        variable_count=variable_count,
+        memory_count=tables.memories,
+    )
     files = {
         f"{name}.c": tables.source([f"{name}_weights"], entry_point),
         f"{name}_weights.h": struct_header(name, tables.weights),
@@ -99,7 +105,7 @@ def _tables(name: str, memory: MemoryPlan, weights: Weights, library: str | None
     graph, boundary = memory.graph, memory.boundary
     inputs = len(graph.inputs) if boundary.caller_inputs else 0
     outputs = len(graph.outputs) if boundary.caller_outputs else 0
-    return Tables(name, inputs, outputs, memory.dims, weights, library)
+    return Tables(name, inputs, outputs, memory.dims, weights, library, len(memory.memories))
 
 
 def _reported(stages: Iterable[Stage], count: int, progress: Progress) -> Iterator[Stage]:

@@ -13,8 +13,8 @@ from planner.targets.c.build import Compiler
 from planner.targets.c.generate import HOST_NAME, host_files
 from planner.targets.shared.cpus import Cpu
 
-Execute = Callable[[Array, Array, Sequence[Array], Sequence[Array], range], None]
-"""Takes the arena, the state, the caller's inputs and outputs if any, and the steps to run."""
+Execute = Callable[[Sequence[Array], Array, Sequence[Array], Sequence[Array], range], None]
+"""Takes the arena's parts, the state, the caller's inputs and outputs, and the steps to run."""
 
 _BUILT: WeakKeyDictionary[MemoryPlan, dict[Compiler, Execute]] = WeakKeyDictionary()
 _LOCK = threading.Lock()
@@ -37,9 +37,13 @@ def _build(memory: MemoryPlan, cpu: Cpu | None, compiler: Compiler) -> Execute:
     entry.argtypes, entry.restype = [ctypes.c_void_p] * 5 + [ctypes.c_int] * 2, ctypes.c_int
 
     def execute(
-        arena: Array, state: Array, inputs: Sequence[Array], outputs: Sequence[Array], steps: range
+        parts: Sequence[Array],
+        state: Array,
+        inputs: Sequence[Array],
+        outputs: Sequence[Array],
+        steps: range,
     ) -> None:
-        regions = (each.ctypes.data for each in (arena, state, weights))
+        regions = (_pointers(parts), state.ctypes.data, weights.ctypes.data)
         if entry(*regions, _pointers(inputs), _pointers(outputs), steps.start, steps.stop):
             raise InputError("a Gather was given an index that is out of range. Check the feeds.")
 

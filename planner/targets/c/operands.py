@@ -19,7 +19,7 @@ Extents = tuple[int, ...]
 
 @dataclass(frozen=True, slots=True)
 class Memory:
-    """The arena, the state, or one of the caller's inputs or outputs."""
+    """A part of the arena, the state, or one of the caller's inputs or outputs."""
 
     space: Space
     index: int = 0

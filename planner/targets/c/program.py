@@ -70,12 +70,13 @@ def _step_calls(
     # The verifier bounds a scratch from below only by what the contract asks for.
     needs = (kernel.contract.scratch_bytes, kernel.contract.wanted_scratch_bytes)
     scratch = _bytes_of(memory, step.scratch if any(map(largest, needs)) else None)
-    arena = _bytes_of(memory, step.body_arena)
+    parts = (_bytes_of(memory, each) for each in step.body_buffers)
+    arena = {Memory(Space.ARENA, at): placed(part) for at, part in enumerate(parts) if part}
     bound = Bound(
         [placed(operand_of(memory, tensor, case)) for tensor in node.operands],
         [placed(operand_of(memory, tensor, case)) for tensor in node.results],
         scratch and placed(scratch),
-        [partial(_body_stages, body, cpu, case, arena and placed(arena)) for body in step.bodies],
+        [partial(_body_stages, body, cpu, case, arena) for body in step.bodies],
     )
     return list(kernel.calls(bound))
 
@@ -84,11 +85,11 @@ def _body_stages(
     body: MemoryPlan,
     cpu: Cpu | None,
     case: Case,
-    arena: Operand | None,
+    arena: Places,
     inputs: Sequence[Operand],
     outputs: Sequence[Operand],
 ) -> Iterator[Stage]:
-    places = {Memory(Space.ARENA): arena} if arena else {}
+    places = dict(arena)
     for space, operands in ((Space.INPUT, inputs), (Space.OUTPUT, outputs)):
         places |= {Memory(space, index): each.whole() for index, each in enumerate(operands)}
     return run_stages(body, cpu, places, case)
@@ -121,10 +122,12 @@ def operand_of(memory: MemoryPlan, tensor: Tensor, case: Case = _EVERY_SIZE) -> 
         return array_operand(tensor.name, tensor.value)
     buffer, shape = memory.buffer_of(tensor), tuple(map(case.size, tensor.type.shape))
     is_callers = buffer.space in (Space.INPUT, Space.OUTPUT)
-    whole = Operand.dense(Memory(buffer.space, buffer.offset if is_callers else 0), dtype, shape)
+    base = Memory(buffer.space, buffer.offset if is_callers else buffer.memory)
+    whole = Operand.dense(base, dtype, shape)
     if whole.is_empty:
         return whole
-    amounts = (memory.address(tensor), *memory.views[tensor.name].byte_strides)
+    start = memory.parts[buffer.memory].start
+    amounts = (memory.address(tensor) - start, *memory.views[tensor.name].byte_strides)
     offset, *strides = map(case.size, amounts)
     operand = whole.at(shape, Layout(offset, tuple(strides)))
     is_fixed = all(isinstance(each, int) for each in (*tensor.type.shape, *amounts))
@@ -135,7 +138,8 @@ def _bytes_of(memory: MemoryPlan, index: int | None) -> Operand | None:
     if index is None:
         return None
     buffer = memory.buffers[index]
-    scratch = Operand.dense(Memory(Space.ARENA), DType.UINT8, (buffer.nbytes,), buffer.offset)
+    base, offset = Memory(Space.ARENA, buffer.memory), memory.offset_in_part(buffer)
+    scratch = Operand.dense(base, DType.UINT8, (buffer.nbytes,), offset)
     return _checked(memory, buffer.name, scratch) if buffer.nbytes else None
 
 
@@ -155,4 +159,6 @@ def _size(memory: MemoryPlan, base: Memory) -> int:
     if base.space in (Space.INPUT, Space.OUTPUT):
         tensors = memory.graph.inputs if base.space is Space.INPUT else memory.graph.outputs
         return tensors[base.index].type.nbytes if 0 <= base.index < len(tensors) else 0
-    return {Space.ARENA: memory.arena_bytes, Space.STATE: memory.state_bytes}.get(base.space, 0)
+    if base.space is Space.ARENA:
+        return len(memory.parts[base.index])
+    return memory.state_bytes if base.space is Space.STATE else 0

@@ -42,12 +42,13 @@ class Tables:
         dims: Sequence[Symbol] = (),
         weights: Weights | None = None,
         library: str | None = None,
+        memories: int = 0,
     ) -> None:
         """The counts are of the tensors that are in the caller's memory. `library` starts the
-        kernels' names, if the model's name doesn't."""
+        kernels' names, if the model's name doesn't. `memories` take the place of one arena."""
         self.weights, self.formulas = weights or Weights(), Formulas(dims)
         self.name, self.library = name, library or name
-        self._inputs, self._outputs = inputs, outputs
+        self._inputs, self._outputs, self.memories = inputs, outputs, memories
         self._largest_offset = self._longest = 0
         self._descriptors: dict[str, Descriptors] = {}
         self._tables: list[str] = []
@@ -89,7 +90,7 @@ class Tables:
         """The C file that holds the tables and runs them. `timed` are those of `run_calls`."""
         variables = self.formulas.variables
         spaces = ["NOTHING", "ARENA", "STATE", "WEIGHTS", *["FORMULA"] * bool(variables)]
-        space_bits = (len(spaces) + self._inputs + self._outputs - 1).bit_length()
+        space_bits = (len(spaces) + self._inputs + self._outputs + self.memories - 1).bit_length()
         largest = max(
             max(self._largest_offset, self.weights.nbytes) << space_bits,
             self._longest << _DESCRIPTOR_SHIFT,
@@ -107,6 +108,8 @@ class Tables:
             word="uint64_t" if largest >> 32 else "uint32_t",
             spaces=", ".join(f"IN_{space}" for space in (*spaces, "INPUTS")),
             input_count=self._inputs,
+            output_count=self._outputs,
+            memory_count=self.memories,
             space_bits=space_bits,
             variable_count=len(variables),
             variable_names=commented(", ".join(variables)),
@@ -158,8 +161,9 @@ class Tables:
             place = f"WEIGHT_AT({member}, {spelled})" if offset else f"WEIGHT({member})"
         else:
             self._largest_offset = max(self._largest_offset, upper(offset))
-            index = f"{base.index}, " if base.space in (Space.INPUT, Space.OUTPUT) else ""
-            place = f"{base.space.name}({index}{spelled})"
+            macro = "MEMORY" if self.memories and base.space is Space.ARENA else base.space.name
+            index = "" if macro in ("ARENA", "STATE") else f"{base.index}, "
+            place = f"{macro}({index}{spelled})"
         return place if isinstance(offset, int) else self.formulas.word(place)
 
     def _case(self, kernel: str) -> str:

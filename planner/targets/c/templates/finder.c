@@ -2,7 +2,7 @@ ${signature}
 {
     switch (index) {
 ${cases}
-    default: return (void)arena, NULL;
+    default: return (void)${arena}, NULL;
     }
 }
 

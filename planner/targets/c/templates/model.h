@@ -18,6 +18,12 @@ extern "C" {
 #define ${NAME}_ARENA_BYTES ${arena_bytes}
 #define ${NAME}_ARENA_ALIGN ${alignment} /* of the state too */
 #define ${NAME}_STATE_BYTES ${state_bytes} /* if 0, the state may be NULL */
+@if memory_count
+
+/* The arena is in these parts, fastest first. Each is aligned like it, and may be NULL if empty. */
+#define ${NAME}_MEMORY_COUNT ${memory_count}
+${memory_macros}
+@end
 
 #define ${NAME}_INPUT_COUNT ${input_count}
 #define ${NAME}_OUTPUT_COUNT ${output_count}

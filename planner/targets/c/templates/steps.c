@@ -28,6 +28,10 @@ enum { IN_OUTPUTS = IN_INPUTS + ${input_count} };
 #define WEIGHT_AT(member, offset) (WEIGHT(member) + PLACE(0, offset))
 #define INPUT(index, offset) PLACE(IN_INPUTS + (index), offset)
 #define OUTPUT(index, offset) PLACE(IN_OUTPUTS + (index), offset)
+@if memory_count
+#define IN_MEMORIES (IN_OUTPUTS + ${output_count})
+#define MEMORY(index, offset) PLACE(IN_MEMORIES + (index), offset)
+@end
 
 /* A JUMP's descriptor is the word to go on from, unless its tensor holds true. */
 #define MOST_TENSORS 15
@@ -61,6 +65,9 @@ struct memory {
 @if variable_count
     ptrdiff_t *v;
 @end
+@if memory_count
+    void *const *memories;
+@end
 };
 
 static void *address(const struct memory *memory, word place)
@@ -76,6 +83,12 @@ static void *address(const struct memory *memory, word place)
     case IN_STATE: base = memory->state; break;
     case IN_WEIGHTS: base = memory->weights; break;
     default:
+@if memory_count
+        if (space >= IN_MEMORIES) {
+            base = memory->memories[space - IN_MEMORIES];
+            break;
+        }
+@end
         base = space < IN_OUTPUTS ? memory->inputs[space - IN_INPUTS]
                                   : memory->outputs[space - IN_OUTPUTS];
     }
