@@ -5,8 +5,10 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.support.needs import ROOT, need_data, need_module, need_program
 
@@ -61,3 +63,13 @@ def test_an_installation_runs_every_command(kind, tmp_path):
     (target / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     variables = {**os.environ, "PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}"}
     run("sh", "-e", "-c", SCRIPT.format(model=model, target=target), cwd=tmp_path, env=variables)
+
+
+@pytest.mark.parametrize("platform", [("darwin", "arm64"), ("linux", "aarch64")])
+def test_the_test_extra_asks_for_tflite_micro_only_where_it_has_a_wheel(platform):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = map(Requirement, project["optional-dependencies"]["test"])
+    marker = next(each.marker for each in wanted if each.name == "tflite-micro")
+    assert not marker.evaluate(
+        dict(zip(("sys_platform", "platform_machine"), platform, strict=True))
+    )
