@@ -12,6 +12,7 @@ from passes.allocate.search import allocate
 from passes.plan import MemoryPlan
 from passes.rewrite.dead_code import remove_dead_code
 from passes.rewrite.expand import expand_unsupported
+from passes.rewrite.floats import fall_back_to_floats
 from passes.rewrite.fuse import fuse
 from passes.rewrite.halves import widen_halves
 from passes.rewrite.signed import make_signed
@@ -60,6 +61,7 @@ def prepare(graph: Graph, target: Target, settings: Settings) -> Graph:
         if settings.uses(Technique.DEAD_CODE):
             each = remove_dead_code(each)
         each = make_signed(expand_unsupported(widen_halves(each, target), target))
+        each = fall_back_to_floats(each, target)
         if settings.uses(Technique.FUSION):
             each = fuse(each, target)
         return target.lower(each)

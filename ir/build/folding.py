@@ -66,7 +66,8 @@ class Folder:
         )
         (whole,) = node.results
         (reduced,) = node.op.infer(tuple(each.type for each in operands))
-        small = replace(node, operands=operands, results=(replace(whole, type=reduced),))
+        kind = whole.type.with_shape(reduced.shape)
+        small = replace(node, operands=operands, results=(replace(whole, type=kind),))
         results = self._evaluate(small, values)
         return results and [np.broadcast_to(results[0], whole.type.static_shape)]
 

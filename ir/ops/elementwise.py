@@ -337,6 +337,10 @@ class SquaredDifference(Binary):
     """`(a - b) ** 2`. If quantised, the difference is not rounded to the result's scale."""
 
 
+class FloorDiv(Binary):
+    """a / b of integers, rounded down."""
+
+
 class Mod(Binary):
     """The remainder that has the sign of b."""
 

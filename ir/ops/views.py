@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from ir.cuts import Cut, Reach, broadcast_reach
-from ir.dims import Dim, Shape, fixed, lower, product, upper
+from ir.dims import Dim, Shape, ceildiv, fixed, lower, maximum, minimum, product, upper
 from ir.layout import Layout, reshaped_strides
 from ir.op import (
     JoinOp,
@@ -203,6 +203,16 @@ class Concat(JoinOp):
         if axis == self.axis:
             return None
         return Cut(result.static_shape[axis], (Reach(axis),) * len(operands))
+
+
+def clamped_range(dim: Dim, begin: Dim, end: Dim, step: int) -> tuple[Dim, Dim]:
+    """A slice's first index and count. Negative ends count from the end, and both are clamped."""
+    begin, end = (each + dim if each < 0 else each for each in (begin, end))
+    last = dim if step > 0 else dim - 1
+    begin = minimum(maximum(begin, 0), last)
+    end = minimum(maximum(end, 0 if step > 0 else -1), last)
+    count = maximum(ceildiv(end - begin if step > 0 else begin - end, abs(step)), 0)
+    return (0 if count == 0 else begin), count
 
 
 def resized(shape: Shape, axis: int, size: Dim) -> Shape:

@@ -10,6 +10,7 @@ import numpy as np
 from ir.dtypes import DType
 from ir.graph import Graph, Node, Tensor
 from ir.op import ViewOp
+from ir.ops.detection import DetectBoxes
 from ir.ops.elementwise import Comparison, Requantise, Unary, Where
 from ir.ops.linalg import Product
 from ir.ops.movement import Gather, Pad
@@ -29,6 +30,7 @@ _ON_REAL_NUMBERS = (
     ArgReduce,
     Comparison,
     Concat,
+    DetectBoxes,
     Gather,
     Pad,
     Unary,

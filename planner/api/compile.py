@@ -4,12 +4,11 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from ir.errors import UnsupportedError
+from ir.errors import InputError, UnsupportedError
 from ir.graph import Graph
 from passes.allocate.buffers import align
 from passes.pipeline import plan_memory
 from passes.settings import Progress
-from passes.target import Target
 from planner.api.boundary import with_boundary
 from planner.api.options import Changes, changed
 from planner.api.plan import Plan
@@ -33,6 +32,7 @@ def compile(
     state: Mapping[str, str] | None = None,
     max_recompute: float | None = None,
     cpu: str | None = None,
+    signature: str | None = None,
     progress: Progress | None = None,
 ) -> Plan:
     """Plan a model's memory.
@@ -50,6 +50,7 @@ def compile(
     - `state`: inputs that survive between runs, each with the output that is its next value.
     - `max_recompute`: the extra multiply-accumulates that tiling may add, 0.25 by default.
     - `cpu`: for the `c` and tflm targets, the processor, such as `"cortex-m4"`.
+    - `signature`: which entry point of a TFLite file to plan; by default, its first subgraph.
     - `progress`: is told in a few words what long work is doing.
     """
     changes = Changes(
@@ -62,6 +63,7 @@ def compile(
         state=state,
         max_recompute=max_recompute,
         cpu=cpu,
+        signature=signature,
     )
     earlier: Plan | SavedPlan | None = source if isinstance(source, Plan) else None
     if isinstance(source, str | os.PathLike) and is_plan_file(source):
@@ -71,7 +73,10 @@ def compile(
     options.settings(progress).progress("reading the model")
     if earlier is None:
         assert not isinstance(source, Plan)
-        return plan_model(read_model(source, options.dim_values, evaluate), options, progress)
+        model = read_model(source, options.dim_values, evaluate, options.signature)
+        return plan_model(model, options, progress)
+    if options.signature != earlier.options.signature:
+        raise InputError("a plan's signature can't be changed. Start from the original model.")
     moved = {name for name, _, _ in set(options.dims) - set(earlier.options.dims)}
     values = {name: value for name, value in options.dim_values.items() if name in moved}
     model = replace(earlier.model, graph=narrow_dims(earlier.model.graph, values))
@@ -80,22 +85,23 @@ def compile(
 
 def plan_model(model: Model, options: Options, progress: Progress | None = None) -> Plan:
     target = target_of(options)
-    graph = with_boundary(_starting_graph(model, target, options), options)
+    model, graph = _as_stock(model, options) if target.keeps_operators else (model, model.graph)
+    graph = with_boundary(graph, options)
     memory = plan_memory(graph, target, options.settings(progress))
     return Plan(memory, model, options, _unshared_bytes(graph, target.alignment))
 
 
-def _starting_graph(model: Model, target: Target, options: Options) -> Graph:
-    if not target.keeps_operators:
-        return model.graph
+def _as_stock(model: Model, options: Options) -> tuple[Model, Graph]:
+    """The model with the file that TFLM is to run, and that file's own operators."""
     if options.io != "arena" or options.state:
         raise UnsupportedError(
             "TensorFlow Lite Micro keeps a model's inputs and outputs in its arena, so the tflm "
             "targets take neither --io caller nor --state. Leave them out, or use --target c."
         )
-    from planner.frontends.tflite import stock_graph
+    from planner.frontends.tflite import stock_graph, stock_model
 
-    return stock_graph(model)
+    model = stock_model(model, options.dim_values, evaluate, options.signature)
+    return model, stock_graph(model)
 
 
 def _unshared_bytes(graph: Graph, alignment: int) -> int:

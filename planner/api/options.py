@@ -26,6 +26,7 @@ class Changes(TypedDict, total=False):
     state: Mapping[str, str] | None
     max_recompute: float | None
     cpu: str | None
+    signature: str | None
 
 
 def changed(options: Options, changes: Changes) -> Options:
@@ -39,6 +40,7 @@ def changed(options: Options, changes: Changes) -> Options:
         "state": _states,
         "max_recompute": _share,
         "cpu": _cpu,
+        "signature": _signature,
     }
     given = {name: readers[name](value) for name, value in changes.items() if value is not None}
     if given.get("target") == "numpy":
@@ -62,6 +64,12 @@ def _cpu(given: object) -> str:
     if not isinstance(given, str):
         raise InputError(f"the CPU is {given!r}. Give its name, such as 'cortex-m4'.")
     return find_cpu(given).name
+
+
+def _signature(given: object) -> str:
+    if not isinstance(given, str):
+        raise InputError(f"the signature is {given!r}. Give its name, such as 'serving_default'.")
+    return given
 
 
 def _states(given: object) -> tuple[tuple[str, str], ...]:

@@ -34,6 +34,9 @@ class ModelOptions:
     cpu: Annotated[
         str | None, _option("--cpu", "NAME", "The processor, such as cortex-m4, for c and tflm.")
     ] = None
+    signature: Annotated[
+        str | None, _option("--signature", "NAME", "Which entry point of a TFLite file to plan.")
+    ] = None
     dim: Annotated[
         list[str] | None,
         _option("--dim", "NAME=N|LO..HI", "Fix or bound a named dimension. Repeatable."),
@@ -94,6 +97,7 @@ def plan_of(source: Path, options: ModelOptions) -> "Plan":
             source,
             target=options.target,
             cpu=options.cpu,
+            signature=options.signature,
             dims=dict(map(_dim, options.dim)) if options.dim else None,
             budget=options.budget,
             io=options.io,

@@ -21,6 +21,7 @@ class Options:
     """Each input that becomes state, with the output that is its next value."""
     max_recompute: float = Settings.max_recompute
     cpu: str | None = None
+    signature: str | None = None
 
     @property
     def dim_values(self) -> dict[str, Dim]:

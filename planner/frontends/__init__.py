@@ -23,7 +23,17 @@ if TYPE_CHECKING:
 ModelSource: TypeAlias = "str | os.PathLike[str] | Graph | onnx.ModelProto"
 
 
-def read_model(source: ModelSource, dims: Mapping[str, Dim], evaluate: Evaluate) -> Model:
+def read_model(
+    source: ModelSource, dims: Mapping[str, Dim], evaluate: Evaluate, signature: str | None = None
+) -> Model:
+    if isinstance(source, str | os.PathLike) and bytes(map_file(Path(source))[4:8]) == b"TFL3":
+        from planner.frontends.tflite import read_tflite
+
+        path = Path(source)
+        model = read_tflite(map_file(path, MOST_COPIED_BYTES), str(path), dims, evaluate, signature)
+        return replace(model, path=path.resolve())
+    if signature is not None:
+        raise InputError("only a TFLite file has signatures. Leave out --signature.")
     if isinstance(source, Graph):
         validate(source)
         return Model(narrow_dims(source, dims))
@@ -59,11 +69,6 @@ def narrow_dims(graph: Graph, dims: Mapping[str, Dim]) -> Graph:
 
 def _read_file(path: Path, dims: Mapping[str, Dim], evaluate: Evaluate) -> Model:
     data = map_file(path)
-    if bytes(data[4:8]) == b"TFL3":
-        from planner.frontends.tflite import read_tflite
-
-        model = read_tflite(map_file(path, MOST_COPIED_BYTES), str(path))
-        return replace(model, graph=narrow_dims(model.graph, dims), path=path.resolve())
     start = bytes(data[: 1 << 16])
     if looks_like_graph(start.decode(errors="replace")):
         return Model(_read_text(path, data, dims))

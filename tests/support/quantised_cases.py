@@ -158,7 +158,9 @@ def _unary(name, case):
     if name in ("LOGISTIC", "TANH"):
         fixed = {"LOGISTIC": (1 / 256, -128), "TANH": (1 / 128, 0)}[name]
         result["scale"], result["zero_point"] = fixed if case.dtype == "int8" else (2**-15, 0)
-    x = case.input(shape, **case.numbers(case.pick(1, 8, 8, 16, 40)))
+    numbers = case.numbers(case.pick(1, 8, 8, 16, 40))
+    # TFLM's RELU6 ignores its result's quantisation, so LiteRT is the oracle for any other.
+    x, result = case.input(shape, **numbers), numbers if name == "RELU6" else result
     return case.op(name, [x], [case.tensor(shape, **result)], chosen)
 
 

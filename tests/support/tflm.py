@@ -9,6 +9,7 @@ import planner
 from planner.formats.tflite.file import TfliteFile, tensor_type, type_name
 from planner.formats.tflite.flatbuffer import Table, encode
 from planner.frontends.tflite import read_tflite
+from planner.targets.numpy.evaluate import evaluate
 from tests.support.needs import need_data, need_module
 from tests.support.tflm_builder import operator_code
 
@@ -56,7 +57,7 @@ def open_file(source):
 
 
 def import_model(source):
-    return read_tflite(memoryview(model_bytes(source)), "model.tflite")
+    return read_tflite(memoryview(model_bytes(source)), "model.tflite", {}, evaluate)
 
 
 def random_inputs(source, runs=1, seed=0):

@@ -1,7 +1,7 @@
 """A .tflite file whose indices and sizes have been checked, with its tensors in our types."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -24,16 +24,25 @@ ABSENT = -1
 _SUBGRAPH_FIELDS = {
     "CALL_ONCE": ("CallOnceOptions", "init_subgraph_index"),
     "IF": ("IfOptions", "then_subgraph_index", "else_subgraph_index"),
+    "STABLEHLO_COMPOSITE": ("StableHLOCompositeOptions", "decomposition_subgraph_index"),
     "WHILE": ("WhileOptions", "cond_subgraph_index", "body_subgraph_index"),
 }
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Name the file, and the remedy, in errors that say only what is wrong with a model."""
+def blaming(name: str, dims: Collection[str] = ()) -> Iterator[None]:
+    """Name the file, and the remedy, in errors that say only what is wrong with a model.
+
+    `dims` are the dimensions that the user gave, which are then the likelier cause.
+    """
     try:
         yield
     except (CorruptError, GraphError) as error:
+        if dims and isinstance(error, GraphError):
+            raise InputError(
+                f"{name} doesn't suit the size given for {', '.join(dims)}: "
+                f"{str(error).rstrip('.')}. Try another with --dim."
+            ) from None
         raise InputError(
             f"{name} is not a valid TFLite model: {str(error).rstrip('.')}. "
             "It may be truncated or corrupt: convert or download it again."
@@ -59,6 +68,11 @@ class TfliteFile:
     @cached_property
     def metadata(self) -> dict[str, Array]:
         return {text(entry.name): self.buffer(entry.buffer) for entry in self.model.metadata}
+
+    @cached_property
+    def has_open_shapes(self) -> bool:
+        """Whether it was converted with open dimensions, so that shapes may be placeholders."""
+        return any(-1 in each.shape_signature for graph in self.subgraphs for each in graph.tensors)
 
     def buffer(self, index: int) -> Array:
         table = self.model.buffers[index]
@@ -89,6 +103,15 @@ class TfliteFile:
             return ()
         kind, *fields = _SUBGRAPH_FIELDS[self.builtin(operator)]
         return tuple(getattr(options_of(operator, kind), field) for field in fields)
+
+    def with_calls(self, operator: Table, renumbered: Callable[[int], int]) -> Table:
+        """The operator, calling its subgraphs by other numbers."""
+        if not (numbers := self.called_subgraphs(operator)):
+            return operator
+        kind, *fields = _SUBGRAPH_FIELDS[self.builtin(operator)]
+        changes = dict(zip(fields, map(renumbered, numbers), strict=True))
+        slot = "builtin_options2" if operator.builtin_options2 else "builtin_options"
+        return operator.changed(**{slot: options_of(operator, kind).changed(**changes)})
 
     def has_data(self, tensor: Table) -> bool:
         return len(self.buffer(tensor.buffer)) > 0
@@ -172,7 +195,7 @@ def code_name(code: Table) -> str:
 
 def options_of(operator: Table, kind: str) -> Table:
     """The operator's options, or the defaults if it has none of this kind."""
-    options: Table | None = operator.builtin_options
+    options: Table | None = operator.builtin_options or operator.builtin_options2
     return options if options is not None and options.kind == kind else Table(kind)
 
 
@@ -185,10 +208,10 @@ def tensor_type(tensor: Table) -> TensorType:
     name = type_name(tensor)
     if name == "RESOURCE":
         return TensorType(DType.INT32, (0,))
-    if name in ("STRING", "VARIANT") or name.startswith("type") or tensor.sparsity is not None:
+    if name in ("STRING", "VARIANT") or name.startswith("type"):
         raise UnsupportedError(
-            f"tensor {text(tensor.name)} is {'sparse' if tensor.sparsity else f'of {name.lower()}'}"
-            ", which has no fixed size in memory. Convert the model with dense numeric tensors."
+            f"tensor {text(tensor.name)} is of {name.lower()}, which has no fixed size in "
+            "memory. Convert the model with numeric tensors."
         )
     dtype = DType(name.lower())
     try:

@@ -1,6 +1,6 @@
 """TFLite's two kinds of padding and its fused activations, to our terms and back."""
 
-from ir.dims import Shape, fixed_shape
+from ir.dims import Shape, fixed_shape, maximum
 from ir.errors import GraphError
 from ir.ops.elementwise import Clip, Relu, Tanh, Unary
 from ir.ops.spatial import Window
@@ -31,8 +31,8 @@ def padded_window(
     if padding == VALID:
         return window
     totals = [
-        max((dim - 1) // stride * stride + window.reach(axis) - dim, 0)
-        for axis, (dim, stride) in enumerate(zip(fixed_shape(spatial), strides, strict=True))
+        maximum((dim - 1) // stride * stride + window.reach(axis) - dim, 0)
+        for axis, (dim, stride) in enumerate(zip(spatial, strides, strict=True))
     ]
     before = tuple(total // 2 for total in totals)
     return Window(size, strides, dilations, before, tuple(n - n // 2 for n in totals))

@@ -14,20 +14,26 @@ from planner.frontends.tflite.scope import Context
 
 
 def branch(
-    context: Context, bodies: Sequence[Graph], variables: Sequence[Tensor]
+    context: Context,
+    bodies: Sequence[Graph],
+    operands: Sequence[Tensor],
+    variables: Sequence[Tensor],
 ) -> tuple[Tensor, ...]:
     """The operator's results, and then the variables' next values."""
-    return context.apply_many(If(*bodies), *context.operands(), *variables)
+    return context.apply_many(If(*bodies), context.operand(0), *operands, *variables)
 
 
 def loop(
-    context: Context, bodies: Sequence[Graph], variables: Sequence[Tensor]
+    context: Context,
+    bodies: Sequence[Graph],
+    operands: Sequence[Tensor],
+    variables: Sequence[Tensor],
 ) -> tuple[Tensor, ...]:
     """Likewise. The condition is computed before the loop, and again at the end of its body."""
     test, body = bodies
     if len(test.outputs) != 1 + len(variables) or len(body.outputs) != len(body.inputs):
         raise GraphError(f"the subgraphs of {context.label} have the wrong number of outputs")
-    count = len(context.operands())
+    count = len(operands)
 
     def tested(values: Sequence[Tensor], names: Names, nodes: list[Node]) -> tuple[Tensor, ...]:
         condition, *after = _inline(test, values, names, nodes, context.index)
@@ -39,7 +45,7 @@ def loop(
     op = Loop(
         Graph((iteration, *body.inputs), tuple(nodes), outputs, name=body.name), len(body.inputs)
     )
-    first = tested((*context.operands(), *variables), context.scope.names, context.nodes)
+    first = tested((*operands, *variables), context.scope.names, context.nodes)
     return context.apply_many(op, context.literal(np.iinfo(np.int64).max, DType.INT64), *first)
 
 

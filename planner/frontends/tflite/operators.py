@@ -2,15 +2,31 @@
 
 from ir.graph import Node, Tensor
 from ir.ops.foreign import Opaque
-from planner.frontends.tflite import compute, movement, recurrent
+from planner.frontends.tflite import (
+    compute,
+    detection,
+    generators,
+    indexing,
+    movement,
+    recurrent,
+    spectra,
+)
 from planner.frontends.tflite.scope import Context, NoEquivalentError
 
-_CONVERTERS = {**compute.CONVERTERS, **movement.CONVERTERS, **recurrent.CONVERTERS}
+_CONVERTERS = {
+    **compute.CONVERTERS,
+    **generators.CONVERTERS,
+    **indexing.CONVERTERS,
+    **movement.CONVERTERS,
+    **recurrent.CONVERTERS,
+    **spectra.CONVERTERS,
+}
+_CUSTOM = {**compute.CUSTOM, **detection.CUSTOM}
 
 
 def convert(context: Context) -> bool:
     """Fill in the call's nodes and define its results. False if it has no equivalent."""
-    converter = _CONVERTERS.get(context.builtin)
+    converter = _CONVERTERS.get(context.builtin) if context.builtin else _CUSTOM.get(context.name)
     if converter is None:
         return False
     try:

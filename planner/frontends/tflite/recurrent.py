@@ -7,8 +7,7 @@ from ir.ops.elementwise import Tanh
 from ir.ops.recurrent import SequenceLstm, Svdf
 from ir.validate import infer
 from planner.formats.tflite.windows import ACTIVATIONS
-from planner.frontends.tflite.compute import Converter
-from planner.frontends.tflite.scope import Context, NoEquivalentError, expressible
+from planner.frontends.tflite.scope import Context, Converter, NoEquivalentError, expressible
 
 _LSTM_OPERANDS = (*range(9), *range(12, 16), 18, 19)
 

@@ -8,7 +8,7 @@ from ir.errors import InputError
 from ir.graph import Graph, Node, Tensor
 from ir.op import JoinOp, ViewOp
 from ir.ops.control import Loop
-from ir.ops.elementwise import Cast, Div, Log, Pow, Rsqrt, Sqrt
+from ir.ops.elementwise import Cast, Div, FloorDiv, Log, Pow, Rsqrt, Sqrt
 from ir.ops.indexing import GatherElements, GatherND, ScatterElements, ScatterND, UpdateCache
 from ir.ops.movement import Gather
 from ir.rewrite import specialise, symbols_in
@@ -106,6 +106,6 @@ def _index_range(node: Node, index: int) -> Range | None:
 
 
 def _needs_positive(node: Node, index: int) -> bool:
-    if isinstance(node.op, Div):
+    if isinstance(node.op, Div | FloorDiv):
         return index == 1
     return index == 0 and isinstance(node.op, Log | Sqrt | Rsqrt | Pow)

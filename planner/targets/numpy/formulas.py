@@ -128,6 +128,7 @@ for _op, _ufunc, _kinds in (
     (ops.Ceil, np.ceil, "fiu"),
     (ops.Round, np.rint, "f"),
     (ops.Sign, np.sign, "fiu"),
+    (ops.FloorDiv, np.floor_divide, "iu"),
     (ops.Mod, np.mod, "fiu"),
     (ops.TruncatedMod, np.fmod, "fiu"),
     (ops.ShiftLeft, np.left_shift, "iu"),

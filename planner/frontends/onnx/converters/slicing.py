@@ -1,13 +1,13 @@
 """Slice: a view if its ends are known, and otherwise a gather of a length that each run finds."""
 
-from ir.dims import Dim, ceildiv, maximum, minimum, upper
+from ir.dims import Dim, ceildiv, upper
 from ir.dtypes import DType
 from ir.graph import Tensor
 from ir.op import require
 from ir.ops.elementwise import Add, Div, Less, Max, Min, Mul, Sub, Where
 from ir.ops.indexing import Leading
 from ir.ops.movement import Gather, Range
-from ir.ops.views import Slice
+from ir.ops.views import Slice, clamped_range
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context, normalise_axes
 from planner.frontends.onnx.registry import converts
@@ -28,7 +28,7 @@ def slice_(node: Context, g: Builder) -> Tensor:
     starts: list[Dim] = [0] * x.type.rank
     sizes, steps = list(x.type.shape), [1] * x.type.rank
     for (axis, step), first, last in zip(_axes(node, len(firsts)), firsts, lasts, strict=True):
-        starts[axis], sizes[axis] = _clamped_range(x.type.shape[axis], first, last, step)
+        starts[axis], sizes[axis] = clamped_range(x.type.shape[axis], first, last, step)
         steps[axis] = step if upper(sizes[axis]) > 1 else 1
     return g.apply(Slice(tuple(starts), tuple(sizes), () if set(steps) <= {1} else tuple(steps)), x)
 
@@ -44,18 +44,8 @@ def _axes(node: Context, count: int) -> list[tuple[int, int]]:
     return list(zip(axes, steps, strict=True))
 
 
-def _clamped_range(dim: Dim, begin: Dim, end: Dim, step: int) -> tuple[Dim, Dim]:
-    """The first index and the count."""
-    begin, end = (each + dim if each < 0 else each for each in (begin, end))
-    last = dim if step > 0 else dim - 1
-    begin = minimum(maximum(begin, 0), last)
-    end = minimum(maximum(end, 0 if step > 0 else -1), last)
-    count = maximum(ceildiv(end - begin if step > 0 else begin - end, abs(step)), 0)
-    return (0 if count == 0 else begin), count
-
-
 def _measured_range(g: Builder, dim: Dim, begin: Tensor, end: Tensor, step: int) -> Tensor:
-    """The indices of `_clamped_range`, computed at run time."""
+    """The indices of `clamped_range`, computed at run time."""
     step = max(-upper(dim) - 1, min(step, upper(dim) + 1))
 
     def clamped(at: Tensor, low: int) -> Tensor:

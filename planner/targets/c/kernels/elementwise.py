@@ -51,8 +51,8 @@ _FLOAT_UNARY = {"Relu": "CLIP"} | _enumerators(
 )
 _TESTS = COMPARISONS | _enumerators("Cast IsNaN")
 _INTEGER = _TESTS | _enumerators(
-    f"{_ARITHMETIC} Abs And Mod Neg Not Or PRelu ShiftLeft ShiftRight Sign SquaredDifference "
-    "TruncatedMod Xor"
+    f"{_ARITHMETIC} Abs And FloorDiv Mod Neg Not Or PRelu ShiftLeft ShiftRight Sign "
+    "SquaredDifference TruncatedMod Xor"
 )
 _REAL = _TESTS | _enumerators(
     f"{_ARITHMETIC} Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor Log "

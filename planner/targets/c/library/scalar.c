@@ -2,6 +2,8 @@
 
 static int64_t negated(int64_t x) { return (int64_t)(0 - (uint64_t)x); }
 
+static int64_t quotient(int64_t a, int64_t b) { return b == 0 ? 0 : b == -1 ? negated(a) : a / b; }
+
 /* The remainder that has the sign of b. */
 static int64_t floor_mod(int64_t a, int64_t b)
 {
@@ -39,7 +41,8 @@ static int64_t of_integers(const struct kernel_scalar *p, int64_t a, int64_t b)
     case SCALAR_ADD: return (int64_t)((uint64_t)a + (uint64_t)b);
     case SCALAR_SUB: return difference(a, b);
     case SCALAR_MUL: return product(a, b);
-    case SCALAR_DIV: return b == 0 ? 0 : b == -1 ? negated(a) : a / b;
+    case SCALAR_DIV: return quotient(a, b);
+    case SCALAR_FLOOR_DIV: return quotient(a, b) - (floor_mod(a, b) != 0 && (a < 0) != (b < 0));
     case SCALAR_MOD: return floor_mod(a, b);
     case SCALAR_MAX: return a > b ? a : b;
     case SCALAR_MIN: return a < b ? a : b;

@@ -18,6 +18,7 @@ enum scalar_operation {
     SCALAR_SUB,
     SCALAR_MUL,
     SCALAR_DIV,
+    SCALAR_FLOOR_DIV,
     SCALAR_MOD,
     SCALAR_MAX,
     SCALAR_MIN,

@@ -85,9 +85,6 @@ def ramp(node: Node) -> Ramp:
     """For one of `RAMPS`."""
     op = node.op
     source, result = affine(node.operands[0]), affine(node.results[0])
-    if op == Clip(0, 6):
-        # TensorFlow Lite Micro's RELU6 never looks at its result's quantisation.
-        result = source
     positive = negative = Multiplier.of(source.scale / result.scale)
     low, high = result.activation_range(op if isinstance(op, Relu | Clip) else None)
     sign = 1

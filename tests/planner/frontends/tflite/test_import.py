@@ -4,7 +4,6 @@ import pytest
 import planner
 from ir.ops.foreign import Opaque
 from ir.ops.spatial import Conv
-from planner.frontends.tflite import read_tflite
 from tests.support.tflm import MODELS, compile_bytes, import_model, random_inputs, run_tflm
 from tests.support.tflm_builder import TfliteBuilder, options
 from tests.support.tflm_cases import CASES, Layers, case_model
@@ -47,7 +46,7 @@ def test_every_operator_of_the_public_models_is_understood(name):
 
 
 def test_weights_are_views_of_the_file():
-    model = read_tflite(memoryview(small_network()), "model")
+    model = import_model(small_network())
     (file,) = model.attachments.values()
     convolutions = [node for node in model.graph.nodes if isinstance(node.op, Conv)]
     assert [node.op.groups for node in convolutions] == [1, 16, 1, 1]
@@ -70,7 +69,7 @@ def test_a_custom_operator_is_opaque():
 
 def test_an_operator_whose_amounts_are_not_constant_is_opaque():
     model = Layers()
-    amounts = [model.input((4,), "int32"), model.constant([1, 2, 8, 4])]
+    amounts = [model.constant([0, 2, 0, 0]), model.input((4,), "int32")]
     data = model.build([model.op("SLICE", [model.x(), *amounts], [model.y((1, 2, 8, 4))])])
     (node,) = import_model(data).graph.nodes
     assert isinstance(node.op, Opaque)
@@ -89,14 +88,3 @@ def test_tensors_that_share_a_name_stay_apart():
     x, y = model.input((2,), name="same"), model.tensor((2,), name="same")
     data = model.build([model.op("ADD", [x, x], [y], options("AddOptions"))])
     assert list(import_model(data).graph.tensors) == ["same", "same_1"]
-
-
-@pytest.mark.parametrize(
-    ("zero_point", "margin", "runs"), [(0, 1, True), (5, 0, True), (5, 1, False)]
-)
-def test_padding_that_tflm_gets_wrong_is_not_run(zero_point, margin, runs):
-    model, numbers = TfliteBuilder(), ("int8", 0.5, zero_point)
-    x, y = model.input((1, 4, 4, 1), *numbers), model.tensor((4, 2 + margin, 2, 1), *numbers)
-    amounts = [model.constant([2, 2]), model.constant([[margin, margin], [0, 0]])]
-    data = model.build([model.op("SPACE_TO_BATCH_ND", [x, *amounts], [y])])
-    assert isinstance(import_model(data).graph.nodes[0].op, Opaque) != runs

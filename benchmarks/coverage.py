@@ -1,0 +1,156 @@
+"""Takes models to C and compares them with a peer: `python -m benchmarks.coverage [PATH...]`.
+
+Each model is exported, built with `cc`, and run on seeded inputs, with and without `--budget min`.
+The peer is LiteRT for a .tflite file, and ONNX Runtime for an .onnx file. Without paths, it takes
+`corpus/` and `cases/` of the data folder. docs/formats.md has the results.
+"""
+
+import argparse
+import ctypes
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import planner
+from benchmarks.tflm_suite import print_row
+from planner.runtime.check.feeds import seeded_feeds
+from tests.support.litert import run_litert
+from tests.support.needs import DATA
+
+Arrays = Sequence[np.ndarray]
+RUNS = 2
+"""In a row, so that state is carried."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    tolerance: float
+    """Of an output's range of magnitudes. A quantised output's is its dtype's range."""
+
+
+FLOAT = Kind("float", 1e-4)
+DYNAMIC = Kind("dynamic range", 0.05)
+"""The peer quantises activations on the fly, and we don't."""
+QUANTISED = Kind("quantised", 0.012)
+"""Three steps of 8 bits. LiteRT and TFLM, which we follow, round some operators differently."""
+
+OPTIONS: dict[str, dict[str, Any]] = {
+    "open_image_size": {"dims": {"t0_dim1": 24, "t0_dim2": 32}},
+}
+"""What a model needs to be told, by its file's stem."""
+
+
+def kind_of(plan: planner.Plan) -> Kind:
+    tensors = [each for graph in plan.model.graph.walk() for each in graph.tensors.values()]
+    quantised = [each for each in tensors if each.type.quantisation]
+    if any(not each.is_constant for each in quantised):
+        return QUANTISED
+    return DYNAMIC if quantised else FLOAT
+
+
+def litert_runs(path: Path, plan: planner.Plan, runs: Sequence[Arrays]) -> list[Arrays]:
+    return run_litert(path.read_bytes(), runs)
+
+
+def onnx_runtime_runs(path: Path, plan: planner.Plan, runs: Sequence[Arrays]) -> list[Arrays]:
+    from benchmarks.onnx_suite import peer_session
+
+    session = peer_session(path)
+    return [session.run(None, dict(zip(plan.inputs, each, strict=True))) for each in runs]
+
+
+PEERS: dict[str, Callable[[Path, planner.Plan, Sequence[Arrays]], list[Arrays]]] = {
+    ".tflite": litert_runs,
+    ".onnx": onnx_runtime_runs,
+}
+
+
+def exported_runs(plan: planner.Plan, runs: Sequence[Arrays]) -> list[Arrays]:
+    """Through the export's own functions, as a user's program would call them."""
+    with tempfile.TemporaryDirectory() as folder:
+        planner.export(plan, Path(folder, "c"))
+        sources, built = sorted(Path(folder, "c").glob("*.c")), Path(folder, "model.so")
+        flags = ("-O1", "-shared", "-fPIC", "-I", Path(folder, "c"))
+        subprocess.run(["cc", *flags, *sources, "-lm", "-o", built], check=True)
+        library = ctypes.CDLL(str(built))
+    library.model_input.restype = library.model_output.restype = ctypes.c_void_p
+    memories = [np.empty(size + 64, np.uint8) for size in (plan.arena_bytes, plan.state_bytes)]
+    arena, state = (ctypes.c_void_p(-(-each.ctypes.data // 64) * 64) for each in memories)
+    library.model_reset(state)
+    results = []
+    for inputs in runs:
+        for index, value in enumerate(inputs):
+            ctypes.memmove(library.model_input(arena, index), value.tobytes(), value.nbytes)
+        if status := library.model_run(arena, state):
+            raise planner.PlannerError(f"model_run returned {status}")
+        outputs = []
+        for index, kind in enumerate(each.type for each in plan.memory.graph.outputs):
+            data = ctypes.string_at(library.model_output(arena, index), kind.nbytes)
+            outputs.append(np.frombuffer(data, kind.dtype.numpy).reshape(kind.static_shape))
+        results.append(outputs)
+    return results
+
+
+def numpy_runs(plan: planner.Plan, runs: Sequence[Arrays]) -> list[Arrays]:
+    runtime = planner.Runtime(plan)
+    return [[*runtime.run(dict(zip(plan.inputs, each, strict=True))).values()] for each in runs]
+
+
+def error(found: np.ndarray, expected: np.ndarray) -> float:
+    """As a share: of a narrow integer's range, of a float's largest, or of indices that differ."""
+    if found.shape != expected.shape:
+        return np.inf
+    if found.dtype.kind != "f" and (found.itemsize > 2 or found.dtype.kind == "b"):
+        return float(np.mean(found != expected))
+    scale = np.abs(expected).max(initial=1e-30) if found.dtype.kind == "f" else 256**found.itemsize
+    return float(np.abs(found.astype(float) - expected).max(initial=0) / scale)
+
+
+def measure(path: Path, budgets: Sequence[str | None], target: str) -> tuple[str, list[str]]:
+    """The verdict, and the row's other cells."""
+    options = OPTIONS.get(path.stem, {})
+    try:
+        plans = [planner.compile(path, target=target, budget=each, **options) for each in budgets]
+        runs = [list(seeded_feeds(plans[0], seed).values()) for seed in range(RUNS)]
+        found = [(exported_runs if target == "c" else numpy_runs)(plan, runs) for plan in plans]
+    except planner.PlannerError as refusal:
+        return "refused", [" ".join(str(refusal).split())[:200]]
+    try:
+        expected = PEERS[path.suffix](path, plans[0], runs)
+    except (RuntimeError, ValueError):
+        return "the peer can't run it", []
+    kind = kind_of(plans[0])
+    pairs = (zip(a, b, strict=True) for each in found for a, b in zip(each, expected, strict=True))
+    worst = float(np.max([error(*pair) for run in pairs for pair in run]))
+    cells = [kind.name, f"{worst:.1e}" if worst else "0", *(f"{p.arena_bytes:,}" for p in plans)]
+    return "matches" if worst <= kind.tolerance else "DIFFERS", cells
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", nargs="*", type=Path)
+    parser.add_argument("--target", choices=("c", "numpy"), default="c")
+    parser.add_argument("--untiled", action="store_true", help="leave out --budget min")
+    arguments = parser.parse_args()
+    paths = arguments.paths or [*sorted(DATA.glob("corpus/*")), *sorted(DATA.glob("cases/*"))]
+    titles = ("model", "verdict", "kind", "error", "arena", "with `--budget min`")
+    print_row(*titles)
+    print_row(*"-" * len(titles))
+    verdicts = []
+    for path in paths:
+        verdict, cells = measure(path, (None, "min")[: 2 - arguments.untiled], arguments.target)
+        print_row(path.name, verdict, *cells)
+        verdicts.append(verdict)
+    print(f"\n{verdicts.count('matches')} of {len(paths)} match.")
+    sys.exit("DIFFERS" in verdicts)
+
+
+if __name__ == "__main__":
+    main()
