@@ -15,6 +15,7 @@ from passes.rewrite.expand import expand_unsupported
 from passes.rewrite.floats import fall_back_to_floats
 from passes.rewrite.fuse import fuse
 from passes.rewrite.halves import widen_halves
+from passes.rewrite.narrow import keep_weights_narrow
 from passes.rewrite.signed import make_signed
 from passes.settings import Settings, Technique
 from passes.target import Target, contract_of
@@ -60,7 +61,8 @@ def prepare(graph: Graph, target: Target, settings: Settings) -> Graph:
             return target.lower(each)
         if settings.uses(Technique.DEAD_CODE):
             each = remove_dead_code(each)
-        each = make_signed(expand_unsupported(widen_halves(each, target), target))
+        each = keep_weights_narrow(widen_halves(each, target))
+        each = make_signed(expand_unsupported(each, target))
         each = fall_back_to_floats(each, target)
         if settings.uses(Technique.FUSION):
             each = fuse(each, target)

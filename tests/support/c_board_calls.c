@@ -6,7 +6,14 @@
 int model_execute(void *const parts[], void *state, const void *weights,
                   const void *const inputs[], void *const outputs[], int first, int stop);
 
-static uint8_t memory[3 << 20] __attribute__((aligned(64)));
+/* Only the boards with vectors have room for the largest trials. */
+#if defined(__ARM_FEATURE_MVE) || defined(__aarch64__)
+#define MEGABYTES 64
+#else
+#define MEGABYTES 3
+#endif
+
+static uint8_t memory[MEGABYTES << 20] __attribute__((aligned(64)));
 static void *blocks[1 << 14];
 
 int main(void)

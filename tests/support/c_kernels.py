@@ -16,6 +16,7 @@ from planner.targets.c.kernel import Bound, Stage, kernel_for
 from planner.targets.c.operands import Memory, Operand, array_operand
 from planner.targets.c.tables import Tables
 from planner.targets.numpy.evaluate import evaluate
+from tests.support.boards import run_steps
 from tests.support.c_programs import numbers, run_sanitized
 
 
@@ -59,16 +60,15 @@ class Trials:
         return expected
 
     def check(self, path):
+        """On one of this machine's `PATHS` under the sanitizers, or on an `Emulator`."""
         tables = Tables(HOST_NAME, 0, len(self.blocks))
         working = (t for t in self.trials if not all(y.is_empty for y in t.bound.results))
         stages = (Stage("", list(kernel_for(t.node, self.cpu).calls(t.bound))) for t in working)
         files, weights = hosted(tables, [Stage("", list(stages))], self.cpu)
-        sent = [weights, *self.blocks]
-        stdin = numbers(len(sent)) + b"".join(numbers(b.size) + b.tobytes() for b in sent)
-        done = run_sanitized(files, "c_calls.c", path, stdin)
-        assert done.returncode == 0, done.stderr.decode()
-        ends = np.cumsum([block.size for block in self.blocks])
-        after = np.split(np.frombuffer(done.stdout, np.uint8).copy(), ends[:-1])
+        if isinstance(path, str):
+            after = self._run_sanitized(files, weights, path)
+        else:
+            after, _ = run_steps(path, files, 1, weights, self.blocks)
         for trial in self.trials:
             for place, expected in zip(trial.bound.results, trial.expected, strict=True):
                 _assert_close(_view(after, place), expected, trial)
@@ -78,6 +78,14 @@ class Trials:
                 if isinstance(place.base, Memory):
                     index = place.base.index
                     assert (after[index] == self.blocks[index]).all(), f"stray write: {trial.label}"
+
+    def _run_sanitized(self, files, weights, path):
+        sent = [weights, *self.blocks]
+        stdin = numbers(len(sent)) + b"".join(numbers(b.size) + b.tobytes() for b in sent)
+        done = run_sanitized(files, "c_calls.c", path, stdin)
+        assert done.returncode == 0, done.stderr.decode()
+        ends = np.cumsum([block.size for block in self.blocks])
+        return np.split(np.frombuffer(done.stdout, np.uint8).copy(), ends[:-1])
 
     def _bind(self, node, contract, values, way, shared):
         is_strided = way == "strided"

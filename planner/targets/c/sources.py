@@ -18,6 +18,7 @@ from planner.targets.shared.cpus import Cpu
 GIVEN_NAME = re.compile(r'/\* Exported with the name "(.*)"\. \*/')
 
 _INCLUDE = re.compile(r'^#include "([\w/]+)\.h"$', re.MULTILINE)
+_VARIANT = re.compile(r"((\w+)_with_(\w+))(\.[ch])")
 _NUMBER = re.compile(r"^#define (\w+) (\d+)\b", re.MULTILINE)
 
 
@@ -80,7 +81,17 @@ def kernel_stem(name: str, kernel: str) -> str:
     return f"{name}_kernel_{kernel}"
 
 
+def variant(kernel: str, option: str) -> str:
+    """The name of a copy of the kernel that is compiled with `WITH_<OPTION>` defined."""
+    return f"{kernel}_with_{option}"
+
+
 def _library_text(file: str, cpu: Cpu | None) -> str:
+    if match := _VARIANT.fullmatch(file):
+        name, kernel, option, suffix = match.groups()
+        copy = _library_text(kernel + suffix, cpu).replace(kernel, name)
+        copy = copy.replace(f"KERNELS_{kernel.upper()}_H", f"KERNELS_{name.upper()}_H")
+        return f"#define WITH_{option.upper()}\n{copy}" if suffix == ".c" else copy
     own = _read("library", f"{cpu.instruction_set}/{file}") if cpu else None
     text = own or _read("library", file)
     assert text is not None, file

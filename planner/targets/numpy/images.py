@@ -9,6 +9,7 @@ from ir.dims import Shape, fixed_shape
 from ir.dtypes import Array
 from ir.layout import reshaped_strides
 from ir.ops.spatial import Window
+from planner.targets.numpy.narrow import SomeFactor, viewed
 from planner.targets.numpy.products import Finish, ProductNode, is_matrix
 from planner.targets.numpy.scratch import Block, NumpyType, Scratch
 
@@ -49,9 +50,10 @@ def filters_are_matrix(shape: Shape, strides: Shape) -> bool:
     return merged_strides is not None and is_matrix(merged, merged_strides)
 
 
-def filter_matrices(weights: Array, groups: int) -> Array:
+def filter_matrices(weights: SomeFactor, groups: int) -> SomeFactor:
     """One matrix a group. Lowering has made this a view."""
-    return weights.reshape(groups, len(weights) // groups, math.prod(weights.shape[1:]))
+    shape = (groups, weights.shape[0] // groups, math.prod(weights.shape[1:]))
+    return viewed(weights, lambda array: array.reshape(shape))
 
 
 def tap_ranges(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ir.graph import Node
 from ir.ops.linalg import Product
 from planner.targets.numpy.calls import Calls
 from planner.targets.numpy.formulas import formula_for, working_type
+from planner.targets.numpy.narrow import Codes, Factor, widen
 from planner.targets.numpy.scratch import (
     ALIGNMENT,
     Block,
@@ -28,7 +30,6 @@ from planner.targets.numpy.strided import (
     TEMPORARY_BYTES,
     Formula,
     assign,
-    copy_calls,
     is_same_view,
     map_calls,
 )
@@ -53,7 +54,11 @@ def holds_matrices(array: Array) -> bool:
 
 def part_of(array: Array, block: Block) -> Array:
     """The part of a broadcast operand that a block of the result needs. Both have one rank."""
-    return array[*[s if n != 1 else _ALL for s, n in zip(block, array.shape, strict=True)]]
+    return array[_needed(array.shape, block)]
+
+
+def _needed(shape: Sequence[int], block: Block) -> Block:
+    return tuple(s if n != 1 else _ALL for s, n in zip(block, shape, strict=True))
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +145,12 @@ class ProductNode:
 
     def widening_bytes(self, depth: int, lines: int) -> int:
         """What `matmul_calls` needs to take this many rows and columns at a time."""
-        return 2 * scratch_size(depth * lines, self.wide) if self.is_narrow else 0
+        sides = 2 if self.is_narrow else 1 if self.op.narrow else 0
+        return sides * scratch_size(depth * lines, self.wide)
+
+    def weights(self, operands: Sequence[Array], channel_axis: int) -> Factor:
+        narrow = self.op.narrow
+        return Codes.of(narrow, operands[1:], channel_axis) if narrow else operands[1]
 
     def finish(self, operands: Sequence[Array], out: Array, channels: Sequence[int]) -> Finish:
         """The epilogue, with scale and bias in the shape `channels`."""
@@ -151,9 +161,9 @@ class ProductNode:
         return Finish(out, scale, bias, operands[-1] if self.op.addend else None, self.activation)
 
 
-def matmul_calls(a: Array, b: Array, sums: Array, scratch: Array) -> Calls:
+def matmul_calls(a: Factor, b: Factor, sums: Array, scratch: Array) -> Calls:
     """`sums = a @ b`. Operands of another dtype are widened in strips, in the scratch."""
-    if a.dtype == b.dtype == sums.dtype:
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and a.dtype == b.dtype == sums.dtype:
         yield partial(np.matmul, a, b, sums)
         return
     widens_a, widens_b = a.dtype != sums.dtype, b.dtype != sums.dtype
@@ -166,38 +176,42 @@ def matmul_calls(a: Array, b: Array, sums: Array, scratch: Array) -> Calls:
         for (down,) in tiles((height,), (rows,)):
             room, out = Scratch(scratch), sums[*batch, down]
             narrow, right = _factors(a, b, (*batch, down, _ALL))
-            left = _take_like(room, narrow, sums.dtype) if widens_a else narrow
-            yield from copy_calls(narrow, left)
+            left = narrow
+            if widens_a:
+                left = _take_like(room, narrow, sums.dtype)
+                yield partial(widen, narrow, left)
             if columns:
-                strip = _take_like(room, right[..., :columns], sums.dtype)
+                shape = (*right.shape[:-2], a.shape[-1], columns)
+                strip = _take_like(room, right, sums.dtype, shape)
                 yield partial(_by_strips, left, right, strip, out)
             else:
-                yield partial(np.matmul, left, right, out)
+                yield from matmul_calls(left, right, out, scratch)
 
 
-def _by_strips(a: Array, b: Array, strip: Array, sums: Array) -> None:
+def _by_strips(a: Any, b: Factor, strip: Array, sums: Array) -> None:
     """One call for all the strips, since a small scratch makes thousands of them."""
     for start in range(0, b.shape[-1], strip.shape[-1]):
         across = slice(start, start + strip.shape[-1])
         wide = strip[..., : b.shape[-1] - start]
-        wide[...] = b[..., across]
+        widen(b[..., across], wide)
         np.matmul(a, wide, sums[..., across])
 
 
-def _factors(a: Array, b: Array, block: Block) -> tuple[Array, Array]:
+def _factors(a: Factor, b: Factor, block: Block) -> tuple[Factor, Factor]:
     """The rows of `a` and the columns of `b` that make one block of their product."""
     *batch, rows, columns = block
     a, b = (each[(None,) * (len(block) - each.ndim)] for each in (a, b))
-    return part_of(a, (*batch, rows, slice(None))), part_of(b, (*batch, slice(None), columns))
+    return a[_needed(a.shape, (*batch, rows, _ALL))], b[_needed(b.shape, (*batch, _ALL, columns))]
 
 
-def product_calls(a: Array, b: Array, finish: Finish, wide: NumpyType, scratch: Array) -> Calls:
+def product_calls(a: Factor, b: Factor, finish: Finish, wide: NumpyType, scratch: Array) -> Calls:
     """`a @ b`, finished. The scratch is as `product_bytes` says."""
     out = finish.out
     is_narrow = wide != out.dtype
     if is_narrow or finish.keeps_out:
         # Half of the scratch is left for whatever else needs any.
-        share = 2 if is_narrow or (finish.activation and finish.activation.spare) else 1
+        widens = is_narrow or a.dtype != b.dtype
+        share = 2 if widens or (finish.activation and finish.activation.spare) else 1
         limit = scratch.size // share // ALIGNMENT * ALIGNMENT // wide.itemsize
         for block in _square_blocks(out.shape, limit):
             room = Scratch(scratch)
@@ -205,10 +219,10 @@ def product_calls(a: Array, b: Array, finish: Finish, wide: NumpyType, scratch: 
             yield from matmul_calls(*_factors(a, b, block), sums, room.rest)
             yield from finish.calls(sums, block, room.rest)
         return
-    is_entangled = np.may_share_memory(a, out) or np.may_share_memory(b, out)
+    is_entangled = any(isinstance(x, np.ndarray) and np.may_share_memory(x, out) for x in (a, b))
     limit = TEMPORARY_BYTES // out.itemsize if is_entangled else out.size
     for block in _square_blocks(out.shape, limit):
-        yield partial(np.matmul, *_factors(a, b, block), out[block])
+        yield from matmul_calls(*_factors(a, b, block), out[block], scratch)
         yield from finish.calls(None, block, scratch)
 
 
@@ -221,11 +235,12 @@ def product_bytes(product: ProductNode, depth: int, count: int, lines: int) -> i
     return 2 * max(sums, other) if other or product.is_narrow else sums
 
 
-def _take_like(room: Scratch, like: Array, dtype: NumpyType) -> Array:
+def _take_like(room: Scratch, like: Factor, dtype: NumpyType, shape: Sequence[int] = ()) -> Array:
     """Matrices that are stored in the order of those in `like`, so that copying them is quick."""
+    *batch, rows, columns = shape or like.shape
     if abs(like.strides[-1]) <= abs(like.strides[-2]):
-        return room.take(like.shape, dtype)
-    return room.take(like.mT.shape, dtype).mT
+        return room.take((*batch, rows, columns), dtype)
+    return room.take((*batch, columns, rows), dtype).mT
 
 
 def _square_blocks(shape: tuple[int, ...], limit: int) -> Iterator[Block]:

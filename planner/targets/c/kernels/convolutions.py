@@ -95,7 +95,7 @@ def _matrix_products(
     """Each row of `a` is a pixel, and each column of `b` a filter."""
     *batch, rows, columns = y.shape
     depth = a.shape[-1]
-    a, b = a.broadcast((*batch, rows, depth)), b.broadcast((*batch, depth, columns))
+    a, b = a.broadcast((*batch, rows, depth)), b.broadcast((*batch, b.shape[-2], columns))
     is_shared = not any(b.strides[:-2])
     tensors = [a, y, *([addend] if addend else [])]
     if is_shared:

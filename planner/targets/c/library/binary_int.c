@@ -47,7 +47,7 @@ static int32_t apply_vectors(const struct kernel_binary_int *restrict p, const i
     struct lanes_multiplier y_by = spread(p->rescale.multiplier);
     struct range_s8 range = {p->rescale.zero_point, p->rescale.low, p->rescale.high};
     __m256i left_shift = _mm256_set1_epi32(p->left_shift);
-    for (; done + LANES <= p->shape[WALK_LAST]; done += LANES) {
+    for (; done + 8 <= p->shape[WALK_LAST]; done += 8) {
         __m256i first = centred(a + done * a_step, a_step, p->a_zero_point);
         __m256i second = centred(b + done * b_step, b_step, p->b_zero_point), value;
         if (p->operation == QUANTISED_MUL) {
@@ -59,7 +59,7 @@ static int32_t apply_vectors(const struct kernel_binary_int *restrict p, const i
                                                   : _mm256_sub_epi32(first, second);
         }
         value = lanes_multiplied(value, &y_by);
-        store_block(y + done, narrowed(value, value, &range), LANES);
+        store_block(y + done, narrowed(value, value, &range), 8);
     }
     return done;
 }

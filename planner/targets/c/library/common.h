@@ -17,10 +17,22 @@
 /* Without optimisation every vector gets a slot of its own, and the frames would pass 1 KiB. */
 #if defined(__AVX2__) && defined(__FMA__) && defined(__OPTIMIZE__) && !defined(KERNELS_PORTABLE)
 #define KERNELS_AVX2 1
-#define LANES 8
 #else
 #define KERNELS_AVX2 0
-#define LANES 1
+#endif
+
+#if defined(__aarch64__) && defined(__ARM_NEON) && !defined(__ARM_BIG_ENDIAN) &&                   \
+    defined(__OPTIMIZE__) && !defined(KERNELS_PORTABLE)
+#define KERNELS_NEON 1
+#else
+#define KERNELS_NEON 0
+#endif
+
+#if defined(__ARM_FEATURE_MVE) && __ARM_FEATURE_MVE & 2 && !defined(__ARM_BIG_ENDIAN) &&           \
+    defined(__OPTIMIZE__) && !defined(KERNELS_PORTABLE)
+#define KERNELS_HELIUM_FLOAT 1
+#else
+#define KERNELS_HELIUM_FLOAT 0
 #endif
 
 /* GCC has had the intrinsics since version 10. */

@@ -1,11 +1,13 @@
 #include "conv_f32.h"
 
+#include "codes.h"
 #include "epilogue.h"
 
 #define PIXELS CONV_F32_PIXELS
 #define FILTERS CONV_F32_FILTERS
-#define VECTORS 2
+#define VECTORS (VECTOR_REGISTERS / 8)
 #define WIDTH (VECTORS * LANES) /* the filters whose sums are in registers at once */
+#define FEW (WIDTH >= 16 ? 3 : 1) /* pixels, for which a whole tile would be mostly waste */
 #define ZEROS 64
 
 /* What padding reads. */
@@ -20,7 +22,8 @@ struct tile {
 
 /* One image, and the part of its filters that is being computed. */
 struct pass {
-    const float *x, *weights, *scale, *bias, *addend;
+    const float *x, *scale, *bias, *addend;
+    const code *weights, *zeros;
     float *y;
     ptrdiff_t weight_step;
     int32_t filter, count;
@@ -48,32 +51,44 @@ OWN_FRAME void locate(const struct kernel_conv_f32 *p, struct pixel *at, int32_t
     tile->is_inside = is_inside;
 }
 
-/* The hot loop: `length` inputs of each pixel, `step` apart, times `count` filters. */
-INLINE void accumulate(vf sums[PIXELS][VECTORS], const float *const x[PIXELS], ptrdiff_t step,
-                       int32_t length, const float *weights, ptrdiff_t weight_step, int32_t count)
+/* The sums of `pixels` pixels by `count` filters. The compiler knows both, or at least the first. */
+struct sums {
+    int pixels;
+    int32_t count;
+    vf zeros[VECTORS], of[PIXELS][VECTORS];
+};
+
+/* The hot loop: `length` inputs of each pixel, `step` apart. */
+INLINE void accumulate(struct sums *sums, const float *const x[PIXELS], ptrdiff_t step,
+                       int32_t length, const code *weights, ptrdiff_t weight_step)
 {
     for (ptrdiff_t at = 0, w = 0; length > 0; length--, at += step, w += weight_step) {
-        vf first = vf_load(weights + w, count);
-        vf second = count > LANES ? vf_load(weights + w + LANES, count - LANES) : first;
-        UNROLL for (int i = 0; i < PIXELS; i++) {
-            vf value = vf_splat(x[i][at]);
-            sums[i][0] = vf_mul_add(value, first, sums[i][0]);
-            if (count > LANES) sums[i][1] = vf_mul_add(value, second, sums[i][1]);
+        vf each[VECTORS];
+        UNROLL for (int v = 0; v < VECTORS; v++) {
+            int32_t lanes = sums->count - v * LANES;
+            vf codes = lanes > 0 ? load_codes(weights + w, v * LANES, lanes) : vf_splat(0.0f);
+            each[v] = centred(codes, sums->zeros[v]);
+        }
+        UNROLL for (int i = 0; i < sums->pixels; i++) {
+            UNROLL for (int v = 0; v < VECTORS; v++) {
+                if (v == 0 || sums->count > v * LANES)
+                    sums->of[i][v] = vf_scale_add(each[v], x[i][at], sums->of[i][v]);
+            }
         }
     }
 }
 
 INLINE void sum_point(const struct kernel_conv_f32 *p, const struct pass *pass,
-                      const struct tile *tile, vf sums[PIXELS][VECTORS], int32_t count)
+                      const struct tile *tile, struct sums *sums)
 {
     const float *x[PIXELS];
-    UNROLL for (int i = 0; i < PIXELS; i++)
+    UNROLL for (int i = 0; i < sums->pixels; i++)
         x[i] = pass->x + tile->x[i];
-    accumulate(sums, x, p->x.channel, p->channels, pass->weights, pass->weight_step, count);
+    accumulate(sums, x, p->x.channel, p->channels, pass->weights, pass->weight_step);
 }
 
 INLINE void sum_inside(const struct kernel_conv_f32 *p, const struct pass *pass,
-                       const struct tile *tile, vf sums[PIXELS][VECTORS], int32_t count)
+                       const struct tile *tile, struct sums *sums)
 {
     /* In a dense channels-last image, a whole row of the window is one run of inputs. */
     int is_run = p->columns.dilation == 1 && p->x.column == (ptrdiff_t)p->channels * p->x.channel;
@@ -84,16 +99,16 @@ INLINE void sum_inside(const struct kernel_conv_f32 *p, const struct pass *pass,
             ptrdiff_t tap =
                 pixel_offset(&p->x, row * p->rows.dilation, column * p->columns.dilation);
             const float *x[PIXELS];
-            UNROLL for (int i = 0; i < PIXELS; i++)
+            UNROLL for (int i = 0; i < sums->pixels; i++)
                 x[i] = pass->x + (tile->x[i] + tap);
-            accumulate(sums, x, p->x.channel, length, pass->weights + w, pass->weight_step, count);
+            accumulate(sums, x, p->x.channel, length, pass->weights + w, pass->weight_step);
             w += length * pass->weight_step;
         }
     }
 }
 
 INLINE void sum_at_edge(const struct kernel_conv_f32 *p, const struct pass *pass,
-                        const struct tile *tile, vf sums[PIXELS][VECTORS], int32_t count)
+                        const struct tile *tile, struct sums *sums)
 {
     int32_t longest = p->x.channel == 1 ? ZEROS : 1;
     ptrdiff_t w = 0;
@@ -105,12 +120,12 @@ INLINE void sum_at_edge(const struct kernel_conv_f32 *p, const struct pass *pass
                     pixel_offset(&p->x, down, across) + (ptrdiff_t)channel * p->x.channel;
                 int32_t length = min_i32(longest, p->channels - channel);
                 const float *x[PIXELS];
-                UNROLL for (int i = 0; i < PIXELS; i++) {
+                UNROLL for (int i = 0; i < sums->pixels; i++) {
                     int is_real = window_holds(&p->rows, tile->top[i] + down) &
                                   window_holds(&p->columns, tile->left[i] + across);
                     x[i] = is_real ? pass->x + (tile->x[i] + tap) : zeros;
                 }
-                accumulate(sums, x, 1, length, pass->weights + w, pass->weight_step, count);
+                accumulate(sums, x, 1, length, pass->weights + w, pass->weight_step);
                 w += length * pass->weight_step;
             }
         }
@@ -118,43 +133,72 @@ INLINE void sum_at_edge(const struct kernel_conv_f32 *p, const struct pass *pass
 }
 
 INLINE void compute(const struct kernel_conv_f32 *p, const struct pass *pass,
-                    const struct tile *tile, int32_t count, ptrdiff_t y_step, ptrdiff_t addend_step)
+                    const struct tile *tile, int pixels, int32_t count, int is_dense)
 {
-    vf sums[PIXELS][VECTORS];
-    UNROLL for (int i = 0; i < PIXELS; i++)
-        sums[i][0] = sums[i][1] = vf_splat(0.0f);
-    if (!tile->is_inside) sum_at_edge(p, pass, tile, sums, count);
-    else if (p->rows.size * p->columns.size == 1) sum_point(p, pass, tile, sums, count);
-    else sum_inside(p, pass, tile, sums, count);
+    struct sums sums;
+    sums.pixels = pixels, sums.count = count;
+    UNROLL for (int v = 0; v < VECTORS; v++) {
+        int32_t lanes = count - v * LANES;
+        const code *own = lanes > 0 ? pass->zeros : NULL;
+        sums.zeros[v] = channel_zeros(own, p->zero, pass->filter + v * LANES, lanes);
+        UNROLL for (int i = 0; i < pixels; i++)
+            sums.of[i][v] = vf_splat(0.0f);
+    }
+    if (!tile->is_inside) sum_at_edge(p, pass, tile, &sums);
+    else if (p->rows.size * p->columns.size == 1) sum_point(p, pass, tile, &sums);
+    else sum_inside(p, pass, tile, &sums);
 
+    const ptrdiff_t y_step = is_dense ? 1 : p->y.channel;
+    const ptrdiff_t addend_step = is_dense ? 1 : p->addend.channel;
     const float *addend = pass->addend;
     float *y = pass->y;
-    int32_t pixels = tile->count;
+    int32_t stored = tile->count;
     UNROLL for (int v = 0; v < VECTORS; v++) {
         int32_t filter = pass->filter + v * LANES, lanes = count - v * LANES;
         if (lanes <= 0) break;
         struct epilogue finish =
             epilogue_at(pass->scale, pass->bias, p->low, p->high, filter, lanes);
-        UNROLL for (int i = 0; i < PIXELS; i++) {
-            if (i == pixels) break;
+        UNROLL for (int i = 0; i < pixels; i++) {
+            if (i == stored) break;
             ptrdiff_t from = tile->addend[i] + filter * addend_step;
-            vf value = epilogue_apply(&finish, sums[i][v], addend, from, addend_step, lanes);
+            vf value = epilogue_apply(&finish, sums.of[i][v], addend, from, addend_step, lanes);
             vf_store(y + tile->y[i] + filter * y_step, y_step, value, lanes);
         }
     }
 }
 
-/* The usual case, in which the compiler knows that every vector is whole and dense. */
+/* The usual cases, in which the compiler knows that every vector is whole and dense. */
 OWN_FRAME void compute_whole(const struct kernel_conv_f32 *p, const struct pass *pass,
                              const struct tile *tile)
 {
-    compute(p, pass, tile, WIDTH, 1, 1);
+    compute(p, pass, tile, PIXELS, WIDTH, 1);
+}
+
+OWN_FRAME void compute_half(const struct kernel_conv_f32 *p, const struct pass *pass,
+                            const struct tile *tile)
+{
+    compute(p, pass, tile, PIXELS, WIDTH / 2, 1);
+}
+
+OWN_FRAME void compute_few(const struct kernel_conv_f32 *p, const struct pass *pass,
+                           const struct tile *tile)
+{
+    compute(p, pass, tile, FEW, WIDTH, 1);
 }
 
 OWN_FRAME void compute_any(const struct kernel_conv_f32 *p, const struct pass *pass,
                            const struct tile *tile)
 {
-    compute(p, pass, tile, pass->count, p->y.channel, p->addend.channel);
+    compute(p, pass, tile, PIXELS, pass->count, 0);
+}
+
+INLINE void compute_tile(const struct kernel_conv_f32 *p, const struct pass *pass,
+                         const struct tile *tile, int is_dense)
+{
+    if (is_dense && pass->count == WIDTH)
+        (tile->count > FEW ? compute_whole : compute_few)(p, pass, tile);
+    else if (is_dense && WIDTH >= 16 && pass->count == WIDTH / 2) compute_half(p, pass, tile);
+    else compute_any(p, pass, tile);
 }
 
 /* Points `pass` at the filters from `filter` on of one group. */
@@ -167,7 +211,7 @@ static void aim(const struct kernel_conv_f32 *p, void *const tensors[], int32_t 
                                      : (ptrdiff_t)image * p->weight_batch + first + filter;
     pass->x = (const float *)tensors[0] + (ptrdiff_t)image * p->x.batch +
               (ptrdiff_t)group * p->channels * p->x.channel;
-    pass->weights = (const float *)tensors[1] + weights;
+    pass->weights = (const code *)tensors[1] + weights;
     pass->weight_step = p->is_packed ? min_i32(FILTERS, p->filters - block) : p->weight_step;
     pass->filter = first + filter;
     pass->count = min_i32(WIDTH, p->filters - filter);
@@ -187,8 +231,7 @@ static struct pixel compute_band(const struct kernel_conv_f32 *p, void *const te
             if (pixels > PIXELS) at = start;
             for (int32_t done = 0; done < pixels; done += PIXELS) {
                 if (pixels > PIXELS) locate(p, &at, min_i32(PIXELS, pixels - done), &tile);
-                if (is_dense && pass->count == WIDTH) compute_whole(p, pass, &tile);
-                else compute_any(p, pass, &tile);
+                compute_tile(p, pass, &tile, is_dense);
             }
         }
     }
@@ -197,8 +240,8 @@ static struct pixel compute_band(const struct kernel_conv_f32 *p, void *const te
 
 int kernel_conv_f32(const struct kernel_conv_f32 *p, void *const tensors[])
 {
-    struct pass pass = {
-        .y = tensors[2], .scale = tensors[3], .bias = tensors[4], .addend = tensors[5]};
+    struct pass pass = {.y = tensors[2], .scale = tensors[3], .bias = tensors[4]};
+    pass.addend = tensors[5], pass.zeros = tensors[6];
     int32_t pixels = p->rows.outputs * p->columns.outputs;
     struct pixel at = {0, 0, 0};
     while (at.image < p->images) {

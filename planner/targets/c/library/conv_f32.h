@@ -1,5 +1,5 @@
 /* Float convolution in any layout, and so matrix products and transposed convolutions too.
- * Tensors: x, weights, y, then scale, bias and addend, each of which may be NULL.
+ * Tensors: x, weights, y, then scale, bias, addend and zero points, each of which may be NULL.
  *
  * It needs no scratch. It finishes one band of pixels, for every group and filter, before it reads
  * for the next band. */
@@ -20,6 +20,7 @@ struct kernel_conv_f32 {
      * Otherwise they are a matrix for each image, with a row for each tap and channel. */
     int32_t is_packed, weight_step, weight_batch;
     int32_t band; /* the pixels that pass over one block of weights while it is in the cache */
+    int32_t zero; /* of integer weights, unless each filter has its own */
     float low, high;
 };
 

@@ -4,26 +4,16 @@
 
 #include "floats.h"
 
-#if KERNELS_AVX2
-
-INLINE vf vf_power_of_two(__m256i exponent)
-{
-    return _mm256_castsi256_ps(
-        _mm256_slli_epi32(_mm256_add_epi32(exponent, _mm256_set1_epi32(127)), 23));
-}
-
-INLINE vf vf_with_sign_of(vf magnitude, vf x)
-{
-    return _mm256_or_ps(magnitude, _mm256_and_ps(x, vf_splat(-0.0f)));
-}
+#if LANES > 1
 
 /* 2^n * e^r with |r| <= ln(2) / 2, where seven terms of Taylor's series reach float precision.
  * Results too small to be normal are 0, since arithmetic on subnormal numbers is slow. */
 INLINE vf vf_exp(vf x)
 {
     vf bounded = vf_clamp(x, -87.0f, 89.0f);
-    __m256i whole = _mm256_cvtps_epi32(vf_mul(bounded, vf_splat(1.44269504f)));
-    vf n = _mm256_cvtepi32_ps(whole);
+    /* Adding this rounds to a whole number, and leaves n + 126 in the lowest bits. */
+    vf rounder = vf_splat(0x1.8p23f + 126);
+    vf biased = vf_mul_add(bounded, vf_splat(1.44269504f), rounder), n = vf_sub(biased, rounder);
     vf r = vf_mul_add(n, vf_splat(-0.693359375f), bounded);
     r = vf_mul_add(n, vf_splat(2.12194440e-4f), r);
     vf series = vf_mul_add(r, vf_splat(1.0f / 5040), vf_splat(1.0f / 720));
@@ -34,8 +24,7 @@ INLINE vf vf_exp(vf x)
     series = vf_mul_add(series, r, vf_splat(1.0f));
     series = vf_mul_add(series, r, vf_splat(1.0f));
     /* Twice 2^(n - 1), because 2^128 is not a float. */
-    vf half_scale = vf_power_of_two(_mm256_sub_epi32(whole, _mm256_set1_epi32(1)));
-    vf result = vf_mul(vf_add(series, series), half_scale);
+    vf result = vf_mul(vf_add(series, series), vf_as_exponent(biased));
     return vf_if_less(x, vf_splat(-87.0f), vf_splat(0.0f), result);
 }
 

@@ -22,6 +22,7 @@ from planner.targets.numpy.images import (
     tap_ranges,
 )
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel, shared
+from planner.targets.numpy.narrow import Factor
 from planner.targets.numpy.products import (
     Finish,
     ProductNode,
@@ -165,7 +166,7 @@ class _Convolution:
     ) -> Callable[[], Calls]:
         op = self.op
         x, finish = grouped_product(self.product, operands, results[0], op.groups, op.channels_last)
-        weights = filter_matrices(operands[1], op.groups)
+        weights = filter_matrices(self.product.weights(operands, 0), op.groups)
         if max(op.window.size + op.window.strides) == 1 and x.shape[3:] == self.shape[2:]:
             columns, flat = _as_matrices(x), _flattened(finish)
             if columns is not None and flat is not None:
@@ -203,7 +204,7 @@ class _Walk:
     """A convolution on its arrays. Most blocks are alike, so each costs little to describe."""
 
     def __init__(
-        self, conv: _Convolution, x: Array, weights: Array, finish: Finish, scratch: Array
+        self, conv: _Convolution, x: Array, weights: Factor, finish: Finish, scratch: Array
     ) -> None:
         self._conv, self._x, self._weights = conv, x, weights
         self._finish, self._scratch = finish, scratch
@@ -213,7 +214,7 @@ class _Walk:
         self._may_write_out = is_free and not conv.has_surplus
         # Narrow weights are widened strip by strip, which takes too many calls to keep.
         self._shares_calls = (
-            conv.has_surplus and finish.addend is None and not conv.product.is_narrow
+            conv.has_surplus and finish.addend is None and weights.dtype == conv.product.wide
         )
 
     def calls(self) -> Calls:

@@ -21,6 +21,7 @@ from planner.targets.numpy.images import (
     tap_ranges,
 )
 from planner.targets.numpy.kernel import Kernel, kernel, shared
+from planner.targets.numpy.narrow import Factor, viewed
 from planner.targets.numpy.products import Finish, ProductNode, matmul_calls
 from planner.targets.numpy.scratch import (
     CACHE_BYTES,
@@ -92,7 +93,8 @@ class _Transposed:
     def work(self, operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:
         op = self.op
         x, finish = grouped_product(self.product, operands, results[0], op.groups, op.channels_last)
-        weights = filter_matrices(operands[1], op.groups).mT
+        weights = self.product.weights(operands, op.channel_axis(operands[1].ndim))
+        weights = viewed(filter_matrices(weights, op.groups), np.matrix_transpose)
         block = largest_block(self.shape, self.need, scratch.size)
         sizes = (n * stride for n, stride in zip(block[2:], op.window.strides, strict=True))
         for each in tiles((*self.shape[:2], *finish.out.shape[3:]), (*block[:2], *sizes)):
@@ -111,7 +113,7 @@ class _Transposed:
         return tuple(sources)
 
     def _block_calls(
-        self, x: Array, weights: Array, finish: Finish, block: Block, scratch: Array
+        self, x: Array, weights: Factor, finish: Finish, block: Block, scratch: Array
     ) -> Calls:
         window, last = self.op.window, self.op.channels_last
         sources = self._sources(x, block[2:])

@@ -32,8 +32,9 @@ def _matmul(node: Node) -> Kernel:
     scratch_needs = scratch_range(
         node, product_bytes(product, depth, 1, 1), product_bytes(product, depth, count, lines)
     )
+    weights = any_strides if product.op.narrow else is_matrix
     contract = Contract(
-        reads=(is_matrix, is_matrix, *(any_strides for _ in node.operands[2:])),
+        reads=(is_matrix, weights, *(any_strides for _ in node.operands[2:])),
         writes=is_matrix,
         in_place=product.in_place(node),
         interleaves=True,
@@ -43,7 +44,8 @@ def _matmul(node: Node) -> Kernel:
     def work(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:
         (out,) = results
         finish = product.finish(operands, out, (*(1,) * (out.ndim - 1), out.shape[-1]))
-        return product_calls(operands[0], operands[1], finish, product.wide, scratch)
+        weights = product.weights(operands, operands[1].ndim - 1)
+        return product_calls(operands[0], weights, finish, product.wide, scratch)
 
     return Kernel(contract, binder(work))
 

@@ -1,0 +1,120 @@
+"""The product kernels of the application processors, and Helium's floats, on every path."""
+
+import math
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from ir.ops import elementwise as ops
+from ir.ops.linalg import MatMul
+from ir.ops.narrow import Narrow, NarrowGather
+from ir.ops.spatial import ConvTranspose
+from tests.planner.targets.c import test_kernels as kernels
+from tests.support.boards import need_emulator
+from tests.support.c_programs import PATHS, WARNINGS
+
+LARGE = (301, 667)
+"""A matrix that is too large to be packed for a few rows, even as bytes."""
+
+
+class Cases(kernels.Cases):
+    def codes(self, dtype, *shape):
+        if dtype == "float16":
+            return (self.floats(*shape) * 60).astype(dtype)
+        return self.integers(dtype, *shape) if dtype != "float32" else self.floats(*shape) * 60
+
+    def stored_product(self, op, a, weights, depth):
+        """With a random epilogue, whose scale makes the sums about as large as the inputs."""
+        bias, addend = self.pick(False, True), self.pick(False, True)
+        activation = self.pick(None, ops.Relu(), ops.Clip(-1, 2))
+        op = replace(op, scale=True, bias=bias, addend=addend, activation=activation)
+        shape = op.product_shape(a, weights[0].shape)
+        channels = shape[op.channel_axis(len(shape))]
+        scale = self.random.uniform(0.5, 1, channels).astype("float32") / 100 / math.sqrt(depth)
+        rest = [self.floats(*each) for each in [(channels,)] * bias + [shape] * addend]
+        self.op(op, self.floats(*a), *weights, scale, *rest, constant=range(1, len(weights) + 2))
+
+    def narrow_product(self, op, a, b, dtype, order="C"):
+        codes = np.asarray(self.codes(dtype, *b), order=order)
+        shape = op.product_shape(a, b)
+        channels = shape[op.channel_axis(len(shape))]
+        zero = self.pick(0, 100, None) if codes.dtype.kind != "f" else 0
+        zero = 5 if zero is None and isinstance(op, ConvTranspose) else zero
+        zeros = [self.codes(dtype, channels)] * (zero is None)
+        narrow = None if dtype == "float32" else Narrow(zero)
+        self.stored_product(replace(op, narrow=narrow), a, [codes, *zeros], codes.size / channels)
+
+    def in_blocks(self, rows, depth):
+        """A format, and its operands with a row for each channel."""
+        nibbles, block = self.pick(False, True, True), self.pick(2, 16, 32, 32, 44, 128)
+        narrow = Narrow(self.pick(0, 8, None), block, nibbles)
+        dtype, shape = (
+            "uint8" if nibbles else self.pick("int8", "uint8"),
+            (rows, -(-depth // block)),
+        )
+        scales = self.pick(self.floats(*shape), np.broadcast_to(self.floats(1), shape))
+        zeros = [self.codes(dtype, *shape) & 15] * (narrow.zero is None)
+        return narrow, [self.codes(dtype, rows, narrow.code_count(depth)), scales, *zeros]
+
+
+def narrow_weights(cases):
+    for dtype in ("float16", "int8", "uint8"):
+        for _ in range(14):
+            cases.narrow_product(*cases.convolution(cases.pick(False, True, True)), dtype)
+        for a, b in kernels.MATRICES[:4]:
+            cases.narrow_product(MatMul(), a, b, dtype)
+    for _ in range(40):
+        depth, filters = cases.pick(1, 32, 64, 77, 160), cases.pick(1, 6, 19)
+        narrow, rows = cases.in_blocks(filters, depth)
+        weights = [np.asarray(each.T, order=cases.pick("K", "K", "C")) for each in rows]
+        a = cases.pick((1, depth), (1, depth), (2, depth), (2, 7, depth))
+        cases.stored_product(MatMul(narrow=narrow), a, weights, depth)
+        indices = cases.random.integers(-filters, filters, (2, 3))
+        cases.op(NarrowGather(narrow, depth), indices, *rows, constant=(1, 2, 3))
+    every_half = np.arange(1 << 16, dtype=np.uint16).view("float16").reshape(64, -1)
+    for row in (0, 1, 15, 30, 31, 32, 63):
+        table = every_half[row : row + 1, 3:]
+        cases.op(NarrowGather(Narrow(), table.size), np.int32(0), table, constant=(1,))
+
+
+def few_rows(cases):
+    """Weights that are read as they are stored, by rows or by columns."""
+    for dtype in ("float32", "float16", "int8", "uint8"):
+        for order, rows, b in (
+            ("C", 1, LARGE),
+            ("F", 1, (304, 667)),
+            (cases.pick(*"CF"), 3, LARGE),
+        ):
+            cases.narrow_product(MatMul(), (rows, b[0]), b, dtype, order)
+    for _ in range(25):
+        rows, depth, columns = cases.pick(1, 2, 3, 4), cases.pick(3, 16, 64), cases.pick(1, 9, 64)
+        batch = cases.pick((), (3,), (2, 2))
+        cases.float_product(MatMul(), (*batch, rows, depth), (*batch, depth, columns))
+
+
+FAMILIES = (narrow_weights, few_rows)
+
+
+@cache
+def cases_of(family):
+    cases = Cases()
+    family(cases)
+    return cases
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_kernels_compute_what_numpy_does(family, path):
+    cases_of(family).check(path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cpu", ["aarch64", "cortex-m55"])
+@pytest.mark.parametrize(
+    "family", [*FAMILIES, kernels.float_products, kernels.elementwise, kernels.statistics]
+)
+def test_float_kernels_on_arm(family, cpu):
+    cases_of(family).check(need_emulator(cpu, WARNINGS))
