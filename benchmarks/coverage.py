@@ -2,7 +2,7 @@
 
 Each model is exported, built with `cc`, and run on seeded inputs, with and without `--budget min`.
 The peer is LiteRT for a .tflite file, and ONNX Runtime for an .onnx file. Without paths, it takes
-`corpus/` and `cases/` of the data folder. docs/formats.md has the results.
+`corpus/` and `cases/` of the data folder. docs/coverage.md has the results.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import ctypes
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,12 +18,14 @@ from typing import Any
 import numpy as np
 
 import planner
+from benchmarks.onnx_suite import peer_session
 from benchmarks.tflm_suite import print_row
 from planner.runtime.check.feeds import seeded_feeds
 from tests.support.litert import run_litert
 from tests.support.needs import DATA
 
 Arrays = Sequence[np.ndarray]
+NO_PEER = "the peer refuses it"
 RUNS = 2
 """In a row, so that state is carried."""
 
@@ -48,28 +50,27 @@ OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def kind_of(plan: planner.Plan) -> Kind:
-    tensors = [each for graph in plan.model.graph.walk() for each in graph.tensors.values()]
-    quantised = [each for each in tensors if each.type.quantisation]
+    graphs = (*plan.model.graph.walk(), *plan.memory.graph.walk())
+    quantised = [t for graph in graphs for t in graph.tensors.values() if t.type.quantisation]
     if any(not each.is_constant for each in quantised):
         return QUANTISED
     return DYNAMIC if quantised else FLOAT
 
 
-def litert_runs(path: Path, plan: planner.Plan, runs: Sequence[Arrays]) -> list[Arrays]:
-    return run_litert(path.read_bytes(), runs)
+def peer_runs(path: Path, names: Sequence[str], runs: Sequence[Arrays]) -> list[Arrays]:
+    if path.suffix == ".tflite":
+        return run_litert(path.read_bytes(), runs)
+    session, fixed = peer_session(path), OPTIONS.get(path.stem, {}).get("fix", {})
+    fixed = {name: np.asarray(value) for name, value in fixed.items()}
+    return [session.run(None, dict(zip(names, each, strict=True)) | fixed) for each in runs]
 
 
-def onnx_runtime_runs(path: Path, plan: planner.Plan, runs: Sequence[Arrays]) -> list[Arrays]:
-    from benchmarks.onnx_suite import peer_session
-
-    session = peer_session(path)
-    return [session.run(None, dict(zip(plan.inputs, each, strict=True))) for each in runs]
-
-
-PEERS: dict[str, Callable[[Path, planner.Plan, Sequence[Arrays]], list[Arrays]]] = {
-    ".tflite": litert_runs,
-    ".onnx": onnx_runtime_runs,
-}
+def peer_takes(path: Path) -> bool:
+    try:
+        peer_runs(path, (), ())
+    except Exception:  # The peers' errors share no other base.
+        return False
+    return True
 
 
 def exported_runs(plan: planner.Plan, runs: Sequence[Arrays]) -> list[Arrays]:
@@ -115,17 +116,16 @@ def error(found: np.ndarray, expected: np.ndarray) -> float:
 
 def measure(path: Path, budgets: Sequence[str | None], target: str) -> tuple[str, list[str]]:
     """The verdict, and the row's other cells."""
+    if not peer_takes(path):
+        return NO_PEER, []
     options = OPTIONS.get(path.stem, {})
     try:
         plans = [planner.compile(path, target=target, budget=each, **options) for each in budgets]
         runs = [list(seeded_feeds(plans[0], seed).values()) for seed in range(RUNS)]
         found = [(exported_runs if target == "c" else numpy_runs)(plan, runs) for plan in plans]
     except planner.PlannerError as refusal:
-        return "refused", [" ".join(str(refusal).split())[:200]]
-    try:
-        expected = PEERS[path.suffix](path, plans[0], runs)
-    except (RuntimeError, ValueError):
-        return "the peer can't run it", []
+        return "REFUSED", [" ".join(str(refusal).split())[:200]]
+    expected = peer_runs(path, list(plans[0].inputs), runs)
     kind = kind_of(plans[0])
     pairs = (zip(a, b, strict=True) for each in found for a, b in zip(each, expected, strict=True))
     worst = float(np.max([error(*pair) for run in pairs for pair in run]))
@@ -148,8 +148,9 @@ def main() -> None:
         verdict, cells = measure(path, (None, "min")[: 2 - arguments.untiled], arguments.target)
         print_row(path.name, verdict, *cells)
         verdicts.append(verdict)
-    print(f"\n{verdicts.count('matches')} of {len(paths)} match.")
-    sys.exit("DIFFERS" in verdicts)
+    matched, compared = verdicts.count("matches"), len(paths) - verdicts.count(NO_PEER)
+    print(f"\n{matched} of the {compared} that a peer runs match it.")
+    sys.exit(matched < compared)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from ir.dtypes import DType
 from ir.graph import Graph, Node, Tensor
 from ir.ops.elementwise import And, Binary, Not, Or, Requantise, Unary, Xor
 from ir.ops.linalg import MatMul
-from ir.ops.normalisation import Softmax, UnitLength
+from ir.ops.normalisation import Softmax
 from ir.ops.reduction import Cumulative, Reduce
 from ir.ops.rounding import Rounded
 from ir.ops.sampling import Resize
@@ -14,7 +14,7 @@ from ir.ops.spatial import Pool
 from ir.rewrite import Names
 from passes.target import Target
 
-_ON_REAL_NUMBERS = (Unary, Binary, Softmax, UnitLength, Cumulative, Reduce, Resize, Pool)
+_ON_REAL_NUMBERS = (Unary, Binary, Softmax, Cumulative, Reduce, Resize, Pool)
 
 
 def fall_back_to_floats(graph: Graph, target: Target) -> Graph:

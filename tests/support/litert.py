@@ -24,7 +24,7 @@ def _run(litert, kernels, data, runs, signature):
         names = list(runner.get_input_details())
         return [list(runner(**dict(zip(names, each, strict=True))).values()) for each in runs]
     inputs = [each["index"] for each in peer.get_input_details()]
-    for index, value in zip(inputs, runs[0], strict=True):
+    for index, value in zip(inputs, runs[0], strict=True) if runs else ():
         peer.resize_tensor_input(index, value.shape)
     peer.allocate_tensors()
     results = []

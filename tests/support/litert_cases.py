@@ -31,8 +31,9 @@ class Open(TfliteBuilder):
         return self.input(self.feeds[-1].shape, self.feeds[-1].dtype, **fields)
 
     def x(self, shape=IMAGE, dtype="float32", **fields):
-        spread = 1 if dtype == "float32" else 30
-        return self.given(self.floats(*shape) * spread, dtype, **fields)
+        if dtype == "float32":
+            return self.given(self.floats(*shape))
+        return self.given(self.random.integers(256, size=shape).astype(dtype), **fields)
 
     def result(self, dtype="float32", **fields):
         return self.tensor((1,), dtype, shape_signature=(-1,), **fields)
@@ -174,6 +175,19 @@ def _join(m, *parts, **fields):
     return m.call("CONCATENATION", *parts, given=options("ConcatenationOptions"), **fields)
 
 
+def _join_rescaled(m):
+    parts = [m.x(dtype="uint8", scale=scale, zero_point=120) for scale in (0.037, 0.0813)]
+    return _join(m, *parts, dtype="uint8", scale=0.0813, zero_point=120)
+
+
+def _unit_length(m):
+    """Rows of every length, from none at all."""
+    spread = np.geomspace(0.01, 120, 200)[:, None]
+    x = m.given((m.floats(200, 5) * spread).clip(-120, 120).round() - 7, **BYTE)
+    given = options("L2NormOptions")
+    return m.call("L2_NORMALIZATION", x, given=given, dtype="int8", scale=1 / 128)
+
+
 def stacking_loop(m):
     """As Keras's recurrent layers collect their outputs."""
 
@@ -269,6 +283,8 @@ CASES = {
     "imaginary": partial(_spectrum, "IMAG"),
     "gelu_int8": _plain("GELU", given=options("GeluOptions"), **BYTE),
     "exp_int8": _plain("EXP", **BYTE),
+    "unit_length_int8": _unit_length,
+    "join_rescaled_uint8": _join_rescaled,
     "relu6_rescaled": lambda m: m.call("RELU6", m.x(**BYTE), **{**BYTE, "scale": 0.03}),
     "log_softmax_int8": lambda m: m.call(
         "LOG_SOFTMAX", m.x(**BYTE), dtype="int8", scale=1 / 16, zero_point=127

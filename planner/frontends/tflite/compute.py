@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
-from ir.build.builder import constant_tensor, values_of
 from ir.dims import Shape, fixed, fixed_shape, product
 from ir.dtypes import DType
 from ir.errors import GraphError
@@ -47,17 +46,12 @@ def _weights(context: Context, x: Tensor, weights: Tensor) -> Tensor:
 
     LiteRT quantises the activations on the fly there, which adds an error that we don't.
     """
-    dtype, quantisation = weights.type.dtype, weights.type.quantisation
-    is_stock = context.scope.known is None
+    dtype, is_stock = weights.type.dtype, context.scope.known is None
     if x.type.dtype.is_float == dtype.is_float:
         is_packed = dtype is DType.INT4 and not is_stock
         return context.widened(weights, DType.INT8) if is_packed else weights
-    expressible(not is_stock and weights.is_constant and quantisation)
-    if dtype is DType.UINT8 and quantisation and not any(quantisation.zero_points):
-        # The first converters called their signed weights uint8.
-        name, signed = context.scope.names.fresh(weights.name), values_of(weights).view("int8")
-        return constant_tensor(name, signed, quantisation=quantisation)
-    return weights
+    expressible(not is_stock and weights.is_constant and weights.type.quantisation)
+    return context.signed(weights)
 
 
 def _window(options: Table, spatial: Shape, weights: Tensor, is_dilated: bool = True) -> Window:

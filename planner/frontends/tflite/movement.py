@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from ir.dims import Dim, Shape, lower, product, upper
+from ir.dtypes import DType
 from ir.errors import GraphError
 from ir.graph import Tensor
-from ir.ops.elementwise import Bitcast
+from ir.ops.elementwise import Bitcast, Requantise
 from ir.ops.movement import Pad
 from ir.ops.views import (
     Broadcast,
@@ -168,7 +169,15 @@ def _concatenation(context: Context) -> Tensor:
     options = context.options("ConcatenationOptions")
     expressible(options.fused_activation_function == 0)
     axis = context.axis(options.axis, context.operand(0).type.rank)
-    return context.compute(Concat(axis), *context.operands())
+    return context.compute(Concat(axis), *(_rescaled(context, x) for x in context.operands()))
+
+
+def _rescaled(context: Context, part: Tensor) -> Tensor:
+    """Parts of uint8 may differ in scale from their whole, and LiteRT converts them in floats."""
+    is_alike = part.type.quantisation == context.result_type().quantisation
+    if is_alike or part.type.dtype is not DType.UINT8 or context.scope.known is None:
+        return part
+    return context.compute(Requantise(DType.UINT8, arithmetic="float32"), part)
 
 
 def _pack(context: Context) -> Tensor:

@@ -12,13 +12,18 @@ from planner.frontends.tflite.scope import Context, Converter, NoEquivalentError
 _LSTM_OPERANDS = (*range(9), *range(12, 16), 18, 19)
 
 
+def _operands(context: Context) -> list[Tensor]:
+    """With a dynamic-range model's weights dequantised: these kernels read only floats."""
+    is_float = context.operand(0).type.dtype.is_float
+    return [context.real(context.signed(x)) if is_float else x for x in context.operands()]
+
+
 def _lstm(context: Context) -> Tensor:
     options = context.options("UnidirectionalSequenceLSTMOptions")
     given = tuple(filter(context.has, range(len(context.operator.inputs))))
     expressible(given == _LSTM_OPERANDS and not options.diagonal_recurrent_tensors)
     expressible(ACTIVATIONS.get(options.fused_activation_function) == Tanh())
-    operands = context.operands()
-    expressible(operands[0].type.dtype.is_float == operands[1].type.dtype.is_float)
+    operands = _operands(context)
     gates = SequenceLstm(options.time_major, options.cell_clip)
     infer(gates, tuple(each.type for each in operands), context.label)
     try:
@@ -33,10 +38,9 @@ def _lstm(context: Context) -> Tensor:
 
 def _svdf(context: Context) -> Tensor:
     options = context.options("SVDFOptions")
-    expressible(context.operand(0).type.dtype.is_float == context.operand(1).type.dtype.is_float)
     expressible(options.fused_activation_function in ACTIVATIONS and context.has(4))
     op = Svdf(options.rank, context.has(3), ACTIVATIONS[options.fused_activation_function])
-    output, state = context.apply_many(op, *context.operands())
+    output, state = context.apply_many(op, *_operands(context))
     context.update(4, state)
     return output
 

@@ -260,6 +260,15 @@ class Context:
             return self.scope.transposed(tensor, permutation)
         return self.apply(Transpose(permutation), tensor)
 
+    def signed(self, weights: Tensor) -> Tensor:
+        """A dynamic-range model's weights, which the first converters wrongly called uint8."""
+        kind = weights.type.quantisation
+        is_misnamed = weights.type.dtype is DType.UINT8 and kind and not any(kind.zero_points)
+        if not (is_misnamed and weights.is_constant):
+            return weights
+        name = self.scope.names.fresh(weights.name)
+        return constant_tensor(name, values_of(weights).view("int8"), quantisation=kind)
+
     def real(self, tensor: Tensor) -> Tensor:
         """Dequantised, if it is quantised. `finish` quantises what is computed from it."""
         return self.apply(Requantise(DType.FLOAT32), tensor) if tensor.type.quantisation else tensor

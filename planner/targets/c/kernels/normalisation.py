@@ -1,4 +1,4 @@
-"""Softmax and layer normalisation."""
+"""Softmax, and layer and L2 normalisation."""
 
 import math
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from ir.dtypes import DType
 from ir.graph import Node
-from ir.ops.normalisation import LayerNorm, Softmax
+from ir.ops.normalisation import LayerNorm, Softmax, UnitLength
 from passes.target import Contract, any_strides, dense_inner
 from planner.targets.c.kernel import (
     Bound,
@@ -21,6 +21,7 @@ from planner.targets.c.kernel import (
 from planner.targets.c.kernels.walks import row_calls
 from planner.targets.c.operands import Operand, table
 from planner.targets.shared.fixed_point import functions
+from planner.targets.shared.fixed_point.reduction import unit_length_zero_point
 from planner.targets.shared.fixed_point.scaling import Multiplier
 from planner.targets.shared.fixed_point.softmax import exponentials, softmax_parameters
 
@@ -77,3 +78,14 @@ def layer_norm(node: Node) -> Kernel:
 
     rows = dense_inner(node.operands[0].type.rank - op.axis)
     return Kernel(Contract(rows, rows, in_place=(0,), interleaves=True), calls)
+
+
+@kernel(UnitLength, numbers="quantised")
+def unit_length(node: Node) -> Kernel:
+    fields = {"zero_point": unit_length_zero_point(node)}
+
+    def calls(bound: Bound) -> Iterator[Call]:
+        (x,), (y,) = bound.operands, bound.results
+        return row_calls("unit_length_s8", fields, x, y, len(x.shape) - 1)
+
+    return Kernel(Contract(any_strides, any_strides, in_place=(0,), interleaves=True), calls)

@@ -31,6 +31,12 @@ INLINE int32_t rounding_shift(int32_t x, int32_t bits)
     return (x >> bits) + ((x & mask) > (mask >> 1) + (x < 0));
 }
 
+INLINE int32_t saturating_shift(int32_t x, int bits)
+{
+    int64_t wide = (int64_t)x * (1 << bits);
+    return wide > INT32_MAX ? INT32_MAX : wide < INT32_MIN ? INT32_MIN : (int32_t)wide;
+}
+
 INLINE int32_t multiplied(int32_t x, struct multiplier by)
 {
     int32_t raised = (int32_t)((uint32_t)x << max_i32(by.shift, 0));

@@ -4,12 +4,6 @@
 
 #define SUM_BITS 12 /* the integer bits of a row's sum */
 
-static int32_t saturating_shift(int32_t x, int bits)
-{
-    int64_t wide = (int64_t)x * (1 << bits);
-    return wide > INT32_MAX ? INT32_MAX : wide < INT32_MIN ? INT32_MIN : (int32_t)wide;
-}
-
 /* 1 / (1 + x) for 0 <= x < 1: three steps of Newton's method from 48/17 - 32/17 * (1 + x) / 2. */
 static int32_t one_over_one_plus(int32_t x)
 {

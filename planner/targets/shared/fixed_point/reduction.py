@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
+from ir.dtypes import DType
 from ir.graph import Node
 from ir.ops.reduction import Reduce
 from ir.ops.rounding import rounds_in_floats
@@ -12,7 +13,13 @@ from planner.targets.shared.fixed_point.scaling import (
     Rescale,
     affine,
     single,
+    supported,
 )
+
+UNIT_LENGTH_BITS = 7
+"""The fractional bits of an L2 normalisation's result."""
+
+_MAX_LENGTH = (1 << 29) // 255**2
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,3 +48,15 @@ def sum_parameters(node: Node) -> SumParameters:
         divided = Multiplier((whole.value << bits) // count, whole.shift - bits)
         rescale = replace(rescale, multipliers=(divided,))
     return SumParameters(source.zero_point * count, rescale)
+
+
+def unit_length_zero_point(node: Node) -> int:
+    """All that an L2 normalisation needs of its operand's quantisation."""
+    source, result = (affine(each, (DType.INT8,)) for each in (*node.operands, *node.results))
+    length = node.operands[0].type.static_shape[-1]
+    supported(length <= _MAX_LENGTH, f"its rows may have at most {_MAX_LENGTH:,} elements")
+    supported(
+        (result.scale, result.zero_point) == (2.0**-UNIT_LENGTH_BITS, 0),
+        "its result must have the scale 1/128 and the zero point 0",
+    )
+    return source.zero_point

@@ -43,9 +43,11 @@ def test_each_operator_runs_in_c(budget, tmp_path):
     assert_same(found, run(compile_bytes(data, tmp_path), feeds))
 
 
-def test_detection_and_floor_division_keep_to_their_c_contracts():
+def test_the_c_kernels_of_these_operators_keep_to_their_contracts():
     trials = Trials()
-    for name in (each for each in CASES if each.startswith(("detection", "floor_div"))):
+    for name in (
+        each for each in CASES if each.startswith(("detection", "floor_div", "unit_length"))
+    ):
         data, feeds = build(CASES[name])
         trials.add_graph(name, import_model(data).graph, feeds)
     trials.check("portable")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ir.dtypes import Array, DType
+from ir.dtypes import Array
 from ir.graph import Node
 from ir.ops.normalisation import UnitLength
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel
@@ -17,21 +17,13 @@ from planner.targets.numpy.kernels.quantised.workspace import (
 )
 from planner.targets.numpy.scratch import blocks
 from planner.targets.shared.fixed_point.functions import inverse_root
-from planner.targets.shared.fixed_point.scaling import Multiplier, Rescale, affine, supported
-
-_RESULT_BITS = 7
-_MAX_LENGTH = (1 << 29) // 255**2
+from planner.targets.shared.fixed_point.reduction import UNIT_LENGTH_BITS, unit_length_zero_point
+from planner.targets.shared.fixed_point.scaling import Multiplier, Rescale
 
 
 @kernel(UnitLength, numbers="quantised")
 def unit_length(node: Node) -> Kernel:
-    source, result = (affine(each, (DType.INT8,)) for each in (*node.operands, *node.results))
-    length = node.operands[0].type.static_shape[-1]
-    supported(length <= _MAX_LENGTH, f"its rows may have at most {_MAX_LENGTH:,} elements")
-    supported(
-        (result.scale, result.zero_point) == (2.0**-_RESULT_BITS, 0),
-        "its result must have the scale 1/128 and the zero point 0",
-    )
+    zero_point, length = unit_length_zero_point(node), node.operands[0].type.static_shape[-1]
 
     def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
         (x,), (y,), (space, spare) = operands, results, lanes(scratch, 2)
@@ -40,14 +32,14 @@ def unit_length(node: Node) -> Kernel:
             for (part,) in blocks(row.shape, space.size):
                 block = space[: part.stop - part.start]
                 np.copyto(block, row[part])
-                block -= source.zero_point
+                block -= zero_point
                 yield part, block
 
         def run() -> None:
             for index in np.ndindex(x.shape[:-1]):
                 root = inverse_root(sum(int(block @ block) for _, block in centred(x[index])))
-                factor = Multiplier(root.value, root.shift + _RESULT_BITS)
-                rescale = Rescaler(Rescale((factor,), 0, result.low, result.high))
+                factor = Multiplier(root.value, root.shift + UNIT_LENGTH_BITS)
+                rescale = Rescaler(Rescale((factor,), 0, -128, 127))
                 for part, block in centred(x[index]):
                     rescale(block, spare[: block.size])
                     np.copyto(y[index][part], block, casting="unsafe")
