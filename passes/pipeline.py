@@ -9,6 +9,7 @@ from ir.errors import UnsupportedError
 from ir.graph import Graph
 from ir.rewrite import bottom_up
 from passes.allocate.search import allocate
+from passes.memories.fitting import fit_memories
 from passes.plan import MemoryPlan
 from passes.rewrite.dead_code import remove_dead_code
 from passes.rewrite.expand import expand_unsupported
@@ -44,7 +45,8 @@ def plan_memory(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
     settings.progress("simplifying")
     graph = prepare(graph, target, settings)
     try:
-        plan = (allocate if settings.budget is None else fit)(graph, target, settings)
+        search = fit_memories if settings.memories else allocate if settings.budget is None else fit
+        plan = search(graph, target, settings)
     except UnsupportedError:
         _refuse_missing_kernels(graph, target)
         raise

@@ -34,6 +34,10 @@ class Identity(ViewOp):
         return Cut(result.static_shape[axis], (Reach(axis),))
 
 
+class Transfer(Identity):
+    """A copy that is always made, since its purpose is to be in another memory."""
+
+
 @dataclass(frozen=True)
 class Reshape(ViewOp):
     shape: tuple[Dim, ...]

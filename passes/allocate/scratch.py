@@ -30,8 +30,9 @@ def widen_scratch(plan: MemoryPlan, contracts: Sequence[Contract], alignment: in
         scratch = buffers[planned.scratch]
         wanted = align(contract.wanted_scratch_bytes, alignment)
         if wanted > scratch.nbytes and scratch.upper - scratch.lower == 1:
-            others = [buffers[index] for index in live if index != planned.scratch]
-            offset, room = _largest_free_range(others, step, plan.arena_bytes)
+            others = (buffers[index] for index in live if index != planned.scratch)
+            beside = [each for each in others if each.memory == scratch.memory]
+            offset, room = _largest_free_range(beside, step, plan.parts[scratch.memory])
             if room > scratch.nbytes:
                 nbytes = min(room, wanted)
                 buffers[planned.scratch] = replace(
@@ -40,10 +41,10 @@ def widen_scratch(plan: MemoryPlan, contracts: Sequence[Contract], alignment: in
     return replace(plan, buffers=tuple(buffers))
 
 
-def _largest_free_range(live: list[PlannedBuffer], step: int, arena_bytes: int) -> tuple[int, int]:
+def _largest_free_range(live: list[PlannedBuffer], step: int, part: range) -> tuple[int, int]:
     taken = sorted(span for buffer in live if (span := buffer.taken_at(step)) is not None)
-    best, floor = (0, 0), 0
-    for start, stop in [*taken, (arena_bytes, arena_bytes)]:
+    best, floor = (0, 0), part.start
+    for start, stop in [*taken, (part.stop, part.stop)]:
         if start - floor > best[1]:
             best = (floor, start - floor)
         floor = max(floor, stop)

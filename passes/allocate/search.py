@@ -213,6 +213,13 @@ def _joins_begun_at_peak(draft: MemoryPlan) -> set[Tensor]:
 
 def _problem(draft: MemoryPlan, overlaps: list[Overlap], alignment: int) -> Problem:
     chosen = [index for index, each in enumerate(draft.buffers) if each.space is Space.ARENA]
+    return placement_problem(draft, chosen, overlaps, alignment)
+
+
+def placement_problem(
+    draft: MemoryPlan, chosen: list[int], overlaps: list[Overlap], alignment: int
+) -> Problem:
+    """Of some of the draft's buffers, by index."""
     position = {index: at for at, index in enumerate(chosen)}
     buffers = [
         Buffer(str(index), each.lower, each.upper, each.nbytes, alignment, gaps=each.gaps)
@@ -220,6 +227,8 @@ def _problem(draft: MemoryPlan, overlaps: list[Overlap], alignment: int) -> Prob
         for each in [draft.buffers[index]]
     ]
     pairs = [
-        Overlap(position[o.below], position[o.above], align(o.lead, alignment)) for o in overlaps
+        Overlap(position[o.below], position[o.above], align(o.lead, alignment))
+        for o in overlaps
+        if o.below in position and o.above in position
     ]
     return Problem.of(buffers, pairs)

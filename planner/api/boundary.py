@@ -1,4 +1,4 @@
-"""Applying the options that change what a graph takes and gives: `state` and `keep`."""
+"""Applying the options that change what a graph takes and gives: `state`, `keep` and `place`."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,6 +11,7 @@ from ir.graph import Graph, State, Tensor
 from ir.names import brief, did_you_mean
 from ir.rewrite import Names
 from ir.validate import validate
+from passes.settings import DeviceMemory
 from planner.formats.options import Options
 
 
@@ -22,6 +23,30 @@ def with_boundary(graph: Graph, options: Options) -> Graph:
     graph = replace(graph, kept=tuple(dict.fromkeys((*graph.kept, *named))))
     validate(graph)
     return graph
+
+
+def device_memories(graph: Graph, options: Options) -> tuple[DeviceMemory, ...]:
+    memories = {name: DeviceMemory(name, size) for name, size in options.memories}
+    ends = [each for each in (*graph.inputs, *graph.outputs, *graph.kept) if not each.is_constant]
+    states = {"state", *(each.current.name for each in graph.states)} - {t.name for t in ends}
+    for name, home in options.place:
+        if home not in memories:
+            hint = did_you_mean(home, memories) or f" Add --memory {home}=SIZE."
+            raise InputError(f"{name} can't be placed in {home}: there is no such memory.{hint}")
+        memory = memories[home]
+        if name in states:
+            if any(each.holds_state for each in memories.values() if each is not memory):
+                raise InputError("all the state is in one region. Place it in one memory.")
+            memories[home] = replace(memory, holds_state=True)
+            continue
+        tensor = _find(name, "input, output or kept tensor", ends)
+        if options.io != "arena" and tensor in (*graph.inputs, *graph.outputs):
+            raise InputError(
+                f"with --io {options.io}, {name} is outside the arena, wherever you put it. "
+                "Leave out its --place."
+            )
+        memories[home] = replace(memory, required=(*memory.required, tensor.name))
+    return tuple(memories.values())
 
 
 def _with_state(graph: Graph, pairs: tuple[tuple[str, str], ...]) -> Graph:

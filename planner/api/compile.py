@@ -9,7 +9,7 @@ from ir.graph import Graph
 from passes.allocate.buffers import align
 from passes.pipeline import plan_memory
 from passes.settings import Progress
-from planner.api.boundary import with_boundary
+from planner.api.boundary import device_memories, with_boundary
 from planner.api.options import Changes, changed
 from planner.api.plan import Plan
 from planner.formats.model import Model
@@ -33,6 +33,8 @@ def compile(
     max_recompute: float | None = None,
     cpu: str | None = None,
     signature: str | None = None,
+    memories: Mapping[str, int | str] | None = None,
+    place: Mapping[str, str] | None = None,
     progress: Progress | None = None,
 ) -> Plan:
     """Plan a model's memory.
@@ -51,6 +53,8 @@ def compile(
     - `max_recompute`: the extra multiply-accumulates that tiling may add, 0.25 by default.
     - `cpu`: for the `c` and tflm targets, the processor, such as `"cortex-m4"`.
     - `signature`: which entry point of a TFLite file to plan; by default, its first subgraph.
+    - `memories`: the size of each, fastest first. The arena is spread over them.
+    - `place`: the memory that must hold an input, an output, a kept tensor, or `"state"`.
     - `progress`: is told in a few words what long work is doing.
     """
     changes = Changes(
@@ -63,6 +67,8 @@ def compile(
         state=state,
         max_recompute=max_recompute,
         cpu=cpu,
+        memories=memories,
+        place=place,
         signature=signature,
     )
     earlier: Plan | SavedPlan | None = source if isinstance(source, Plan) else None
@@ -87,7 +93,8 @@ def plan_model(model: Model, options: Options, progress: Progress | None = None)
     target = target_of(options)
     model, graph = _as_stock(model, options) if target.keeps_operators else (model, model.graph)
     graph = with_boundary(graph, options)
-    memory = plan_memory(graph, target, options.settings(progress))
+    settings = replace(options.settings(progress), memories=device_memories(graph, options))
+    memory = plan_memory(graph, target, settings)
     return Plan(memory, model, options, _unshared_bytes(graph, target.alignment))
 
 
@@ -97,6 +104,11 @@ def _as_stock(model: Model, options: Options) -> tuple[Model, Graph]:
         raise UnsupportedError(
             "TensorFlow Lite Micro keeps a model's inputs and outputs in its arena, so the tflm "
             "targets take neither --io caller nor --state. Leave them out, or use --target c."
+        )
+    if options.memories:
+        raise UnsupportedError(
+            "TensorFlow Lite Micro takes an offline plan as offsets in one arena, so the tflm "
+            "targets can't use --memory. Give a --budget, or use --target c."
         )
     from planner.frontends.tflite import stock_graph, stock_model
 

@@ -26,6 +26,8 @@ class Changes(TypedDict, total=False):
     state: Mapping[str, str] | None
     max_recompute: float | None
     cpu: str | None
+    memories: Mapping[str, int | str] | None
+    place: Mapping[str, str] | None
     signature: str | None
 
 
@@ -40,11 +42,22 @@ def changed(options: Options, changes: Changes) -> Options:
         "state": _states,
         "max_recompute": _share,
         "cpu": _cpu,
+        "memories": _memories,
+        "place": _places,
         "signature": _signature,
     }
     given = {name: readers[name](value) for name, value in changes.items() if value is not None}
     if given.get("target") == "numpy":
         options = replace(options, cpu=None)
+    if given.get("memories") and "budget" in given:
+        raise InputError(
+            "--budget is for one arena, and each --memory has its own size. Leave out --budget."
+        )
+    # Each takes the place of the other, when a plan is planned again.
+    if given.get("memories"):
+        options = replace(options, budget=None)
+    elif "budget" in given or "memories" in given:
+        options = replace(options, memories=(), place=())
     return replace(options, **given)
 
 
@@ -91,6 +104,25 @@ def _dims(
         merged[name] = (int(pair[0]), int(pair[1]))
         symbol(name, *merged[name])
     return tuple((name, *merged[name]) for name in sorted(merged))
+
+
+def _memories(given: object) -> tuple[tuple[str, int], ...]:
+    sizes = []
+    for name, size in _mapping("memories", given).items():
+        is_count = isinstance(size, Integral) and not isinstance(size, bool) and int(size) >= 0
+        if not name.strip() or not (is_count or isinstance(size, str)):
+            raise InputError(
+                f"memory {name!r} is {size!r}. Give it a name, and bytes or a size such as '64KiB'."
+            )
+        sizes.append((name, int(size) if is_count else parse_size(size)))
+    return tuple(sizes)
+
+
+def _places(given: object) -> tuple[tuple[str, str], ...]:
+    pairs = _mapping("place", given)
+    if not all(isinstance(memory, str) for memory in pairs.values()):
+        raise InputError(f"place is {given!r}. Give each tensor the name of one memory.")
+    return tuple(pairs.items())
 
 
 def _budget(given: object) -> int | Literal["min"]:

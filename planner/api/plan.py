@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ir.types import TensorType
+from passes.memories.traffic import MemoryUse, memory_uses
 from passes.plan import MemoryPlan, Space
 from planner.formats.files import PathLike
 from planner.formats.model import Model
@@ -48,6 +49,11 @@ class Plan:
     def weight_bytes(self) -> int:
         """The constants that a run reads. Shared ones count once."""
         return weight_bytes(self.memory.graph)
+
+    @cached_property
+    def memories(self) -> tuple[MemoryUse, ...]:
+        """With `memories=`, the `name`, `nbytes`, `capacity_bytes` and `traffic_bytes` of each."""
+        return memory_uses(self.memory)
 
     @property
     def target(self) -> str:

@@ -45,6 +45,14 @@ class ModelOptions:
         str | None,
         _option("--budget", "SIZE|min", "Tile to fit this size, or to be as small as possible."),
     ] = None
+    memory: Annotated[
+        list[str] | None,
+        _option("--memory", "NAME=SIZE", "Spread the arena over these, fastest first. Repeatable."),
+    ] = None
+    place: Annotated[
+        list[str] | None,
+        _option("--place", "TENSOR=MEMORY", "Where an input, an output or state goes. Repeatable."),
+    ] = None
     max_recompute: Annotated[
         str | None,
         _option("--max-recompute", "PERCENT", "Extra multiply-accumulates for tiling (25%)."),
@@ -100,6 +108,8 @@ def plan_of(source: Path, options: ModelOptions) -> "Plan":
             signature=options.signature,
             dims=dict(map(_dim, options.dim)) if options.dim else None,
             budget=options.budget,
+            memories=_pairs("--memory", "NAME=SIZE", options.memory),
+            place=_pairs("--place", "TENSOR=MEMORY", options.place),
             io=options.io,
             keep=options.keep or None,
             without=options.without or None,
@@ -121,6 +131,18 @@ def _state(text: str) -> tuple[str, str]:
     if not input_name or not output_name:
         raise InputError(f"--state {text} is not understood. Write INPUT=OUTPUT.")
     return input_name, output_name
+
+
+def _pairs(flag: str, form: str, given: list[str] | None) -> dict[str, str] | None:
+    pairs: dict[str, str] = {}
+    for text in given or ():
+        name, _, value = map(str.strip, text.rpartition("="))
+        if not name or not value:
+            raise InputError(f"{flag} {text} is not understood. Write {form}.")
+        if name in pairs:
+            raise InputError(f"{flag} {name} is given twice. Give each name once.")
+        pairs[name] = value
+    return pairs or None
 
 
 def _share(text: str) -> float:

@@ -7,6 +7,7 @@ from ir.names import brief
 from planner.formats.sizes import format_exact_size, format_size
 
 if TYPE_CHECKING:
+    from passes.memories.traffic import MemoryUse
     from passes.plan import Tiling
     from planner.api.plan import Plan
 
@@ -23,8 +24,18 @@ def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
     ]
     if overhead := _overhead_bytes(plan):
         rows.insert(1, ("runtime's own", f"up to {format_exact_size(overhead)} more"))
+    rows[1:1] = (
+        (
+            f"  in {each.name}",
+            f"{each.nbytes:,} of {each.capacity_bytes:,} bytes; "
+            f"a run reads and writes {format_size(each.traffic_bytes)} there",
+        )
+        for each in plan.memories
+    )
     if plan.state_bytes:
-        rows.append(("state", f"{format_exact_size(plan.state_bytes)}, in a region of its own"))
+        homes = (f", in {each.name}" for each in plan.memories if each.state_bytes)
+        where = f"in a region of its own{next(homes, '')}"
+        rows.append(("state", f"{format_exact_size(plan.state_bytes)}, {where}"))
     if outside := list(plan.heap_tensors):
         more = f" and {len(outside) - 5} more" if len(outside) > 5 else ""
         rows.append(("on the heap", ", ".join(outside[:5]) + more))
@@ -49,6 +60,7 @@ def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
         "weight_bytes": plan.weight_bytes,
         "state_bytes": plan.state_bytes,
         "overhead_bytes": _overhead_bytes(plan),
+        "memories": list(map(_memory_json, plan.memories)),
         "heap_tensors": list(plan.heap_tensors),
         "steps": len(memory.steps),
         "peak_step": memory.peak_step if memory.steps else None,
@@ -62,6 +74,16 @@ def _overhead_bytes(plan: "Plan") -> int:
     from planner.targets import target_of
 
     return target_of(plan.options).overhead_bytes(plan.memory.graph)
+
+
+def _memory_json(memory: "MemoryUse") -> dict[str, object]:
+    return {
+        "name": memory.name,
+        "bytes": memory.nbytes,
+        "capacity_bytes": memory.capacity_bytes,
+        "traffic_bytes": memory.traffic_bytes,
+        "state_bytes": memory.state_bytes,
+    }
 
 
 def _tiling_rows(tiling: "Tiling") -> list[tuple[str, str]]:

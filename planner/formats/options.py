@@ -22,6 +22,10 @@ class Options:
     max_recompute: float = Settings.max_recompute
     cpu: str | None = None
     signature: str | None = None
+    memories: tuple[tuple[str, int], ...] = ()
+    """Each with its size, fastest first."""
+    place: tuple[tuple[str, str], ...] = ()
+    """Tensors, or `state`, each with the memory that must hold it."""
 
     @property
     def dim_values(self) -> dict[str, Dim]:

@@ -95,6 +95,8 @@ def _flags(options: Options) -> Iterator[str]:
     if (budget := options.budget) is not None:
         is_round = isinstance(budget, int) and budget % 1024 == 0
         yield f"--budget {int(budget) // 1024}KiB" if is_round else f"--budget {budget}"
+    yield from (f"--memory {name}={size}" for name, size in options.memories)
+    yield from (f"--place {name}={memory}" for name, memory in options.place)
     if options.max_recompute != Options().max_recompute:
         yield f"--max-recompute {options.max_recompute * 100:g}%"
     if options.io != Options().io:

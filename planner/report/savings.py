@@ -33,10 +33,12 @@ def measure_savings(
 ) -> Savings:
     measurer = _Measurer(plan_again, progress)
     # Under a budget, tiling would make up for whatever is turned off, and slowly.
-    untiled_options = replace(options, budget=None)
+    untiled_options = replace(options, budget=None, memories=(), place=())
     untiled, techniques, note = memory, [], ""
-    if memory.tiling:
+    if memory.tiling or memory.memories:
         flags, meaning = "--without tiling", "running operators piece by piece"
+        if memory.memories:
+            flags, meaning = "no --memory", "one arena, untiled"
         row, result = measurer.replan(flags, meaning, untiled_options, memory)
         techniques.append(row)
         untiled = result or memory
@@ -90,7 +92,8 @@ class _Measurer:
         if options.io == "arena":
             meaning = "leave inputs and outputs in the caller's memory"
             yield self.replan("--io caller", meaning, replace(options, io="caller"), memory)[0]
-        if options.budget == "min" or not options.settings().uses(Technique.TILING):
+        can_tile = options.settings().uses(Technique.TILING) and not options.memories
+        if options.budget == "min" or not can_tile:
             return
         smallest = replace(options, budget="min")
         row, tiled = self.replan("--budget min", "run operators piece by piece", smallest, memory)

@@ -53,7 +53,7 @@ def planned_for_numpy(plan: Plan, *without: str, io: str | None = None) -> Plan:
     # Imported here, since running a saved plan needs none of the passes.
     from planner.api.compile import compile
 
-    options = replace(plan.options, target="numpy", cpu=None, budget=None)
+    options = replace(plan.options, target="numpy", cpu=None, budget=None, memories=(), place=())
     return compile(replace(plan, options=options), without=(*options.without, *without), io=io)
 
 

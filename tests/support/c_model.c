@@ -20,10 +20,31 @@ static size_t read_number(void)
 
 static void *dirty(size_t bytes) { return bytes ? memset(malloc(bytes), 0xFF, bytes) : NULL; }
 
+#ifdef MODEL_MEMORY_COUNT
+typedef void **arena_type;
+
+static arena_type new_arena(void)
+{
+    static void *parts[MODEL_MEMORY_COUNT];
+    static const size_t sizes[] = {PART_SIZES};
+    for (int i = 0; i < MODEL_MEMORY_COUNT; i++) parts[i] = dirty(sizes[i]);
+    return parts;
+}
+
+static void free_arena(arena_type parts)
+{
+    for (int i = 0; i < MODEL_MEMORY_COUNT; i++) free(parts[i]);
+}
+#else
+typedef void *arena_type;
+#define new_arena() dirty(MODEL_ARENA_BYTES)
+#define free_arena free
+#endif
+
 #ifndef CALLER_IO
 static int run_with_taps(void *arena, void *state, const size_t *taps, size_t count)
 {
-    const struct memory memory = {arena, state, &model_weights, NULL, NULL};
+    const struct memory memory = {.arena = arena, .state = state, .weights = &model_weights};
     const size_t *end = taps + 3 * count;
     size_t calls = 0;
     for (const word *next = run_calls; *next != END;) {
@@ -50,7 +71,8 @@ int main(void)
     void *state = dirty(MODEL_STATE_BYTES);
     model_reset(state);
     for (size_t runs = read_number(); runs > 0 && status == 0; runs--) {
-        void *arena = dirty(MODEL_ARENA_BYTES), *tensors[TENSORS];
+        arena_type arena = new_arena();
+        void *tensors[TENSORS];
         for (int i = 0; i < TENSORS; i++) {
 #ifdef CALLER_IO
             tensors[i] = dirty(sizes[i]);
@@ -72,7 +94,7 @@ int main(void)
 #ifdef CALLER_IO
         for (int i = 0; i < TENSORS; i++) free(tensors[i]);
 #endif
-        free(arena);
+        free_arena(arena);
     }
     free(state);
     free(taps);

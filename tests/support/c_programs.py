@@ -67,6 +67,8 @@ class Exported:
         stdin += numbers(*np.ravel(taps)) + numbers(len(runs))
         stdin += b"".join(np.asarray(value).tobytes() for inputs in runs for value in inputs)
         defines = "#define CALLER_IO\n" * self.memory.boundary.caller_inputs
+        sizes = (f"MODEL_MEMORY_{i}_BYTES" for i in range(len(self.memory.memories)))
+        defines += f"#define PART_SIZES {', '.join(sizes)}\n"
         return run_sanitized(self.files, "c_model.c", path, stdin, defines)
 
     def run(self, runs, path):

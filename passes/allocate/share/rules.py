@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ir.graph import Graph, Node, Tensor
 from ir.op import JoinOp, ViewOp
+from ir.ops.views import Transfer
 from passes.allocate.share import geometry
 from passes.allocate.share.context import Context, Restraint
 from passes.allocate.share.groups import Group, Layouts
@@ -56,6 +57,7 @@ def _visit(context: Context, step: int, node: Node) -> None:
         return
     can_share = not contract.allocates and any(result.type.nbytes for result in node.results)
     can_share = can_share and not any(result.type.dtype.is_object for result in node.results)
+    can_share = can_share and not isinstance(node.op, Transfer)
     if can_share and contract.skippable and isinstance(node.op, ViewOp):
         share_views(context, step, node, node.op)
     elif can_share and contract.skippable and isinstance(node.op, JoinOp):

@@ -40,6 +40,7 @@ def measure(
         if not tensor.is_constant and memory.buffer_of(tensor).space is Space.ARENA
     }
     lists = {"INPUTS": range(len(graph.inputs)), "OUTPUTS": range(len(graph.outputs)), "KEPT": kept}
+    lists["MEMORIES"] = range(len(memory.memories))
     lines = [f"#define {n}(X) {' '.join(f'X({i})' for i in each)}" for n, each in lists.items()]
     lines += [f"#define RUNS {len(runs)}", *["#define CALLER_IO"] * memory.boundary.caller_inputs]
     sources = {

@@ -1,5 +1,5 @@
 /* Runs an exported model on each set of inputs in input.bin, and writes its results to output.bin.
- * tensors.h has RUNS, and lists the inputs, outputs and kept tensors as X(index). */
+ * tensors.h has RUNS, and lists the inputs, outputs, kept tensors and memories as X(index). */
 #include <string.h>
 
 #include "board.h"
@@ -10,7 +10,17 @@
 #define MEMORY(name, bytes)                                                                        \
     static uint8_t name[(bytes) ? (bytes) : 1] __attribute__((aligned(MODEL_ARENA_ALIGN)));
 
+#ifdef MODEL_MEMORY_COUNT
+#define PART_MEMORY(i) MEMORY(part##i, MODEL_MEMORY_##i##_BYTES)
+#define PART_POINTER(i) part##i,
+#define SOIL_PART(i) memset(part##i, 0xA5, sizeof part##i);
+MEMORIES(PART_MEMORY)
+static void *const arena[] = {MEMORIES(PART_POINTER)};
+#define SOIL_ARENA() MEMORIES(SOIL_PART)
+#else
 MEMORY(arena, MODEL_ARENA_BYTES)
+#define SOIL_ARENA() memset(arena, 0xA5, sizeof arena);
+#endif
 #if MODEL_STATE_BYTES
 MEMORY(state, MODEL_STATE_BYTES)
 #else
@@ -46,7 +56,7 @@ int main(void)
     board_print_calibration();
     model_reset(state);
     for (int run = 0; run < RUNS; run++) {
-        memset(arena, 0xA5, sizeof arena); /* no result may depend on what it held */
+        SOIL_ARENA() /* no result may depend on what it held */
         INPUTS(READ_INPUT)
         struct board_time start = board_now();
         int status = RUN();
