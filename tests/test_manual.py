@@ -14,7 +14,7 @@ from tests.support.needs import ROOT, need_data, need_program
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run -->\n)?```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # A page whose reader brings a model of their own.
-MODELS = {"tflm.md": "tflite/vww.tflite"}
+MODELS = {"memories.md": "tflite/vww.tflite", "tflm.md": "tflite/vww.tflite"}
 
 
 def blocks(page, language):
