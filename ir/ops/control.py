@@ -1,6 +1,7 @@
 """Operators that run sub-graphs. A sub-graph is closed: what it captures is an operand."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from ir.dims import Dim, Symbol, upper
 from ir.dtypes import DType
@@ -30,6 +31,20 @@ class If(Op):
 
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
         return max(_work(self.then_body), _work(self.else_body))
+
+
+@dataclass(frozen=True)
+class Expect(Op):
+    """Fails the run with `problem` unless a condition is `value`. Its result is the condition."""
+
+    value: bool
+    problem: str
+
+    has_effects: ClassVar[bool] = True
+
+    def infer(self, operands: Types) -> Types:
+        require(len(operands) == 1 and _starts_with(operands, DType.BOOL), _CONDITION_RULE)
+        return operands
 
 
 @dataclass(frozen=True)

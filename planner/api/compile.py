@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from numpy.typing import ArrayLike
+
 from ir.errors import InputError, UnsupportedError
 from ir.graph import Graph
 from passes.allocate.buffers import align
@@ -16,6 +18,7 @@ from planner.formats.model import Model
 from planner.formats.options import Options
 from planner.formats.plan_file import SavedPlan, is_plan_file, read_plan
 from planner.frontends import ModelSource, narrow_dims, read_model
+from planner.frontends.fixed_inputs import fix_inputs
 from planner.targets import target_of
 from planner.targets.numpy.evaluate import evaluate
 
@@ -35,13 +38,14 @@ def compile(
     signature: str | None = None,
     memories: Mapping[str, int | str] | None = None,
     place: Mapping[str, str] | None = None,
+    fix: Mapping[str, ArrayLike] | None = None,
     progress: Progress | None = None,
 ) -> Plan:
     """Plan a model's memory.
 
-    `source` is the path of an ONNX, TFLite or text-form model, an `onnx.ModelProto`, or a built
-    graph. It may also be a plan or a plan file, which is planned again with its own options, but
-    for those that are given here.
+    `source` is the path of an ONNX, TFLite, .pt2 or text-form model, an `onnx.ModelProto`, a
+    `torch.export.ExportedProgram`, or a built graph. It may also be a plan or a plan file, which is
+    planned again with its own options, but for those that are given here.
 
     - `target`: `numpy` (the default), `c`, `tflm` or `tflm-reference`.
     - `dims`: for each named dimension, its value or its inclusive `(low, high)` bounds.
@@ -55,6 +59,7 @@ def compile(
     - `signature`: which entry point of a TFLite file to plan; by default, its first subgraph.
     - `memories`: the size of each, fastest first. The arena is spread over them.
     - `place`: the memory that must hold an input, an output, a kept tensor, or `"state"`.
+    - `fix`: inputs that become constants, such as a sample rate, each with its value.
     - `progress`: is told in a few words what long work is doing.
     """
     changes = Changes(
@@ -70,6 +75,7 @@ def compile(
         memories=memories,
         place=place,
         signature=signature,
+        fix=fix,
     )
     earlier: Plan | SavedPlan | None = source if isinstance(source, Plan) else None
     if isinstance(source, str | os.PathLike) and is_plan_file(source):
@@ -79,14 +85,17 @@ def compile(
     options.settings(progress).progress("reading the model")
     if earlier is None:
         assert not isinstance(source, Plan)
-        model = read_model(source, options.dim_values, evaluate, options.signature)
+        model = read_model(
+            source, options.dim_values, evaluate, options.signature, dict(options.fix)
+        )
         return plan_model(model, options, progress)
     if options.signature != earlier.options.signature:
         raise InputError("a plan's signature can't be changed. Start from the original model.")
     moved = {name for name, _, _ in set(options.dims) - set(earlier.options.dims)}
     values = {name: value for name, value in options.dim_values.items() if name in moved}
-    model = replace(earlier.model, graph=narrow_dims(earlier.model.graph, values))
-    return plan_model(model, options, progress)
+    newly_fixed = dict(options.fix[len(earlier.options.fix) :])
+    graph = fix_inputs(narrow_dims(earlier.model.graph, values), newly_fixed, evaluate)
+    return plan_model(replace(earlier.model, graph=graph), options, progress)
 
 
 def plan_model(model: Model, options: Options, progress: Progress | None = None) -> Plan:
@@ -109,6 +118,11 @@ def _as_stock(model: Model, options: Options) -> tuple[Model, Graph]:
         raise UnsupportedError(
             "TensorFlow Lite Micro takes an offline plan as offsets in one arena, so the tflm "
             "targets can't use --memory. Give a --budget, or use --target c."
+        )
+    if options.fix:
+        raise UnsupportedError(
+            "the tflm targets keep a file's inputs, so they don't take --fix. Leave it out and "
+            "write the value before each run, or use --target c."
         )
     from planner.frontends.tflite import stock_graph, stock_model
 

@@ -1,10 +1,14 @@
 """Checking the options that users give to a compile."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Literal, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from ir.dims import symbol
 from ir.errors import InputError
@@ -29,6 +33,7 @@ class Changes(TypedDict, total=False):
     memories: Mapping[str, int | str] | None
     place: Mapping[str, str] | None
     signature: str | None
+    fix: Mapping[str, ArrayLike] | None
 
 
 def changed(options: Options, changes: Changes) -> Options:
@@ -45,6 +50,7 @@ def changed(options: Options, changes: Changes) -> Options:
         "memories": _memories,
         "place": _places,
         "signature": _signature,
+        "fix": partial(_fixed, options.fix),
     }
     given = {name: readers[name](value) for name, value in changes.items() if value is not None}
     if given.get("target") == "numpy":
@@ -83,6 +89,23 @@ def _signature(given: object) -> str:
     if not isinstance(given, str):
         raise InputError(f"the signature is {given!r}. Give its name, such as 'serving_default'.")
     return given
+
+
+def _fixed(present: tuple[tuple[str, str], ...], given: object) -> tuple[tuple[str, str], ...]:
+    merged = dict(present)
+    for name, value in _mapping("fix", given).items():
+        try:
+            array = np.asarray(value)
+        except (ValueError, TypeError):
+            array = np.asarray(None)
+        if array.dtype.kind not in "biuf":
+            raise InputError(f"input {name} is fixed to {value!r:.40}. Give a number or an array.")
+        text = json.dumps(array.tolist())
+        if json.loads(merged.setdefault(name, text)) != json.loads(text) and merged[name] != text:
+            raise InputError(
+                f"the plan has {name} fixed already. To change it, start from the original model."
+            )
+    return tuple(merged.items())
 
 
 def _states(given: object) -> tuple[tuple[str, str], ...]:

@@ -1,7 +1,9 @@
 """The options that apply wherever a model is given, declared once for every subcommand."""
 
+import contextlib
 import functools
 import inspect
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 
 Source = Annotated[
     Path,
-    typer.Argument(metavar="SOURCE", help="A model (ONNX, TFLite or text form), or a saved plan."),
+    typer.Argument(metavar="SOURCE", help="A model (ONNX, TFLite, .pt2 or text), or a saved plan."),
 ]
 
 
@@ -40,6 +42,10 @@ class ModelOptions:
     dim: Annotated[
         list[str] | None,
         _option("--dim", "NAME=N|LO..HI", "Fix or bound a named dimension. Repeatable."),
+    ] = None
+    fix: Annotated[
+        list[str] | None,
+        _option("--fix", "INPUT=VALUE", "Make an input a constant: 16000, true, 1,2. Repeatable."),
     ] = None
     budget: Annotated[
         str | None,
@@ -106,6 +112,7 @@ def plan_of(source: Path, options: ModelOptions) -> "Plan":
             target=options.target,
             cpu=options.cpu,
             signature=options.signature,
+            fix=dict(map(_fixed, options.fix)) if options.fix else None,
             dims=dict(map(_dim, options.dim)) if options.dim else None,
             budget=options.budget,
             memories=_pairs("--memory", "NAME=SIZE", options.memory),
@@ -124,6 +131,20 @@ def _dim(text: str) -> tuple[str, tuple[int, int]]:
     if match is None:
         raise InputError(f"--dim {text} is not understood. Write NAME=N or NAME=LO..HI.")
     return match[1].strip(), (int(match[2]), int(match[3] or match[2]))
+
+
+def _fixed(text: str) -> tuple[str, Any]:
+    name, _, value = text.rpartition("=")
+    value = value.strip().lower().replace("inf", "Infinity")
+    value = re.sub(r"(?<![0-9])\.(?=[0-9])", "0.", re.sub(r"(?<=[0-9])\.(?![0-9])", ".0", value))
+    with contextlib.suppress(ValueError, RecursionError):
+        if name and value:
+            values = json.loads(f"[{value}]")
+            return name.strip(), values[0] if len(values) == 1 else values
+    raise InputError(
+        f"--fix {text:.80} is not understood. Write INPUT=VALUE, where VALUE is a number, true, "
+        "false or a list such as 1,2,3."
+    )
 
 
 def _state(text: str) -> tuple[str, str]:

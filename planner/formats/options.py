@@ -26,6 +26,8 @@ class Options:
     """Each with its size, fastest first."""
     place: tuple[tuple[str, str], ...] = ()
     """Tensors, or `state`, each with the memory that must hold it."""
+    fix: tuple[tuple[str, str], ...] = ()
+    """Each input that becomes a constant, with its value as JSON."""
 
     @property
     def dim_values(self) -> dict[str, Dim]:

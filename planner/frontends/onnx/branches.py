@@ -1,19 +1,21 @@
 """If. Results whose sizes differ by branch are padded inside, and cut to size outside."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ir.dims import Dim, symbols, upper
 from ir.dtypes import DType
-from ir.errors import GraphError, UnsupportedError
+from ir.errors import GraphError, InputError, UnsupportedError
 from ir.graph import Graph, Node, Tensor
 from ir.op import Op
-from ir.ops.control import COUNT, If, measured_within
+from ir.ops.control import COUNT, Expect, If, measured_within
 from ir.ops.indexing import Leading
 from ir.ops.movement import DimValues, Pad
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Body, Context
 from planner.frontends.onnx.registry import converts
+
+_SIDES = ("then", "else")
 
 BranchDims = tuple[Dim, Dim]
 """Of one axis of a result, in the two branches."""
@@ -24,7 +26,14 @@ def _if(node: Context, g: Builder) -> Sequence[Tensor]:
     condition = node.operand(0)
     if condition.is_constant:
         return node.inline("then_branch" if node.scalar(0) else "else_branch")
-    bodies = node.subgraph("then_branch"), node.subgraph("else_branch")
+    bodies, faults = [], {}
+    for side in _SIDES:
+        try:
+            bodies.append(node.subgraph(f"{side}_branch"))
+        except (GraphError, UnsupportedError) as error:
+            faults[side] = error
+    if faults:
+        return _one_sided(node, g, faults)
     captures = tuple(dict.fromkeys((*bodies[0].captures, *bodies[1].captures)))
     branches = [_taking(body, captures) for body in bodies]
     shapes = _paired_shapes(*branches)
@@ -48,6 +57,22 @@ def _if(node: Context, g: Builder) -> Sequence[Tensor]:
     return results
 
 
+def _one_sided(node: Context, g: Builder, faults: Mapping[str, InputError]) -> Sequence[Tensor]:
+    """A branch that can't be planned does no harm if it is never taken."""
+    (side, fault), *others = faults.items()
+    if others:
+        raise fault
+    if flags := node.fixing(node.operand(0)):
+        raise type(fault)(
+            f"its {side} branch can't be planned: {fault}\n"
+            f"If that branch is never taken, give {flags}, with the value that you feed."
+        )
+    # The other branch always runs, after a check that fails where the model itself would.
+    problem = f"{node.name or node.stem} took its {side} branch, which has no plan: {fault}"
+    g.emit(Expect(side == "else", problem), node.operand(0))
+    return node.inline("then_branch" if side == "else" else "else_branch")
+
+
 def _taking(branch: Body, captures: Sequence[Tensor]) -> Graph:
     """The branch with an input for every capture, whether it reads it or not."""
     own = dict(zip(branch.captures, branch.graph.inputs, strict=True))
@@ -65,7 +90,7 @@ def _paired_shapes(then: Graph, otherwise: Graph) -> list[list[BranchDims]]:
             raise UnsupportedError(
                 f"its branches give {one.name} as {one.type} and {other.name} as {other.type}, "
                 "but a plan gives them one dtype and rank. If a dimension decides the branch, "
-                "fix it or narrow its range with --dim."
+                "fix it or narrow its range with --dim. If an input does, give it with --fix."
             )
         shapes.append(list(zip(one.type.shape, other.type.shape, strict=True)))
     return shapes

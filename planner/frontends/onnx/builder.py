@@ -31,6 +31,8 @@ Value = Tensor | tuple[Tensor, ...]
 Operand = Tensor | float
 """A Python number becomes a constant, with the dtype of the last operand that is a tensor."""
 
+_LARGEST_SETTING = 8
+
 
 @dataclass
 class _Shared:
@@ -46,8 +48,10 @@ class _Shared:
 
 
 class Builder:
-    def __init__(self, shared: _Shared) -> None:
-        self._shared = shared
+    def __init__(self, shared: _Shared, outer: Builder | None = None) -> None:
+        self._shared, self._outer = shared, outer
+        self.inputs: tuple[Tensor, ...] = ()
+        """The model's own, in the outermost graph."""
         self._nodes: list[Node] = []
         self._stem = ""
         self.captures: dict[Tensor, Tensor] = {}
@@ -61,7 +65,7 @@ class Builder:
         return Builder(_Shared(Names(reserved), set(reserved), folder))
 
     def nested(self) -> Builder:
-        return Builder(self._shared)
+        return Builder(self._shared, self)
 
     def claim(self, name: str) -> str:
         """A source name, with a suffix if another scope has already used it."""
@@ -81,6 +85,21 @@ class Builder:
     def known(self, tensor: Tensor) -> Array | None:
         """A constant's stored value, or the dimensions that a symbolic tensor holds."""
         return self._shared.symbolic.get(tensor) if tensor.value is None else tensor.value
+
+    def settings_behind(self, tensor: Tensor) -> list[Tensor]:
+        """The inputs that a tensor follows from, if they are small enough to be given as --fix."""
+        needed, builder = {tensor}, self
+        while True:
+            for node in reversed(builder._nodes):
+                if not needed.isdisjoint(node.results):
+                    needed = needed.difference(node.results).union(node.operands)
+            needed = {each for each in needed if self.known(each) is None}
+            if builder._outer is None:
+                break
+            outer = {inner: each for each, inner in builder.captures.items()}
+            needed, builder = {outer.get(each, each) for each in needed}, builder._outer
+        found = [each for each in builder.inputs if each in needed and _is_setting(each.type)]
+        return found if len(found) == len(needed) else []
 
     def measured(self, role: str, high: Dim) -> Dim:
         """A new dimension, which an operator finds from its data at run time."""
@@ -273,6 +292,10 @@ class Builder:
         frozen = value.view()
         frozen.flags.writeable = False
         return Tensor(tensor.name, tensor.type, frozen)
+
+
+def _is_setting(kind: TensorType) -> bool:
+    return upper(kind.size) <= (1 if kind.dtype.is_float and kind.rank > 1 else _LARGEST_SETTING)
 
 
 def _needed_nodes(nodes: Sequence[Node], needed: set[Tensor]) -> list[Node]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -139,11 +140,19 @@ class Context:
         tensor = self.operand(index)
         value = self._scope.builder.known(tensor)
         if value is None:
+            flags = self.fixing(tensor)
+            remedy = f"Give {flags}." if flags else "Export the model with it as a constant."
             raise UnsupportedError(
                 f"its input {tensor.name} is known only at run time, but decides a shape or a "
-                "setting that a plan must know. Export the model with it as a constant."
+                f"setting that a plan must know. {remedy}"
             )
         return unpack(value, tensor.type.dtype, tensor.type.static_shape)
+
+    def fixing(self, tensor: Tensor) -> str:
+        """The options that would make a tensor a constant, if there are any."""
+        inputs = self._scope.builder.settings_behind(tensor)
+        flags = " ".join(f"--fix {shlex.quote(f'{each.name}=VALUE')}" for each in inputs)
+        return flags and f"{flags} (in Python, fix=)"
 
     def _listed(self, index: int) -> list[Any]:
         value = self.array(index)

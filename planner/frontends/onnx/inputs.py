@@ -10,6 +10,7 @@ import onnx
 from ir.dims import Dim
 from ir.errors import GraphError, UnsupportedError
 from ir.types import TensorType
+from planner.frontends.fixed_inputs import Fixed, check_names, given_shape
 from planner.frontends.onnx.structure import initializers, text
 from planner.frontends.onnx.tensors import dtype_of
 from planner.frontends.open_dims import check_dims, unnamed_dim
@@ -27,7 +28,7 @@ _FORMULA = re.compile(r"[\w\s()]+((\+|-|\*|//)[\w\s()]+){1,16}", re.ASCII)
 
 
 def input_types(
-    graph: onnx.GraphProto, dims: Mapping[str, Dim], has_loop: bool
+    graph: onnx.GraphProto, dims: Mapping[str, Dim], has_loop: bool, fixed: Fixed
 ) -> dict[str, TensorType]:
     """An input that has an initializer is a constant, as it is in models before IR version 4."""
     constants = initializers(graph)
@@ -35,6 +36,13 @@ def input_types(
     shapes = {text(each.name): _declared_shape(each) for each in inputs}
     if len(shapes) < len(inputs) or "" in shapes:
         raise GraphError("the model's inputs don't have distinct names. Rename them.")
+    check_names(fixed, shapes)
+    for name, value in fixed.items():
+        shape, given = shapes[name], given_shape(value)
+        if len(given) == len(shape):
+            # The value settles those of its own dimensions that the user leaves open.
+            sizes = zip(shape, given, strict=True)
+            shapes[name] = [n if _resolve(size, dims) is None else size for size, n in sizes]
     _check_dims(shapes, dims, [ITERATIONS] if has_loop else [])
     return {
         name: TensorType(

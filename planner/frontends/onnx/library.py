@@ -11,6 +11,7 @@ from ir.dtypes import DType
 from ir.errors import GraphError, UnsupportedError
 from ir.graph import Tensor
 from ir.limits import MAX_NESTING, MAX_NODES, check_limit
+from ir.names import brief, listing
 from planner.frontends.onnx.builder import Value
 from planner.frontends.onnx.registry import Converter, converter_for
 from planner.frontends.onnx.structure import label, subgraphs, text
@@ -21,6 +22,16 @@ Opsets = Mapping[str, int]
 
 OLDEST_OPSET = 7
 """Before it, operators broadcast by other rules."""
+
+_EARLY = {"LayerNormalization": 17, "SimplifiedLayerNormalization": 0}
+"""What ONNX Runtime writes in ONNX's domain at any opset, and since when ONNX has it."""
+
+_ONE_PROCESSOR = (
+    "com.microsoft.nchwc.",
+    "com.microsoft.Nhwc",
+    "com.microsoft.QLinearConv",
+    "com.ms.",
+)
 
 _TYPE_NAMES = {
     f"tensor({onnx.TensorProto.DataType.Name(code).lower()})": dtype
@@ -115,14 +126,7 @@ class Library:
         missing: dict[str, list[str]] = {}
         self._survey(nodes, opsets, missing, 0)
         if missing:
-            lines = (
-                f"  {kind}: {len(found)} node(s), such as {found[0]}\n"
-                for kind, found in sorted(missing.items())
-            )
-            raise UnsupportedError(
-                f"the model has unsupported operators:\n{''.join(lines)}"
-                "Export it without them or with a newer opset, or register custom operators."
-            )
+            raise UnsupportedError(_unsupported(missing))
 
     def has_met(self, op_type: str) -> bool:
         """Whether `require_supported` found this operator of ONNX's, at any depth."""
@@ -134,7 +138,9 @@ class Library:
         schema = None if function else find_schema(domain, op_type, version)
         if function and not domain:
             return Definition(None, function, None)
-        if not domain:
+        if not domain and op_type in _EARLY:
+            schema = find_schema(domain, op_type, max(version, _EARLY[op_type]))
+        elif not domain:
             oldest = find_schema(domain, op_type, max(version, OLDEST_OPSET))
             if not schema or not oldest or schema.since_version != oldest.since_version:
                 return Definition(None, None, None)
@@ -168,6 +174,20 @@ class Library:
                 count += self._survey(graph.node, opsets, missing, depth + 1)
         check_limit("the number of nodes", count, MAX_NODES)
         return count
+
+
+def _unsupported(missing: Mapping[str, Sequence[str]]) -> str:
+    lines = [
+        f"{kind}: {len(found)} node(s), such as {brief(found[0])}"
+        for kind, found in sorted(missing.items())
+    ]
+    remedy = "Export it without them or with a newer opset, or register custom operators."
+    if any(kind.startswith(_ONE_PROCESSOR) for kind in missing):
+        remedy = (
+            "ONNX Runtime laid it out for one processor. Use the model from before optimisation, "
+            "or optimise it at the level ORT_ENABLE_EXTENDED."
+        )
+    return f"the model has unsupported operators:\n{listing(lines)}\n{remedy}"
 
 
 @cache

@@ -12,6 +12,7 @@ from ir.graph import Tensor
 from planner.formats.files import MOST_COPIED_BYTES, map_file
 from planner.formats.model import Model
 from planner.formats.onnx_wire import Payloads, parse_model
+from planner.frontends.fixed_inputs import Fixed, fixed_tensor
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.inputs import input_types
 from planner.frontends.onnx.library import Library, opsets_of
@@ -20,7 +21,9 @@ from planner.frontends.onnx.structure import defined_names, text
 from planner.frontends.onnx.tensors import TensorReader
 
 
-def read_onnx(source: Path | onnx.ModelProto, dims: Mapping[str, Dim], evaluate: Evaluate) -> Model:
+def read_onnx(
+    source: Path | onnx.ModelProto, dims: Mapping[str, Dim], evaluate: Evaluate, fixed: Fixed
+) -> Model:
     """`dims` gives each named dimension of the inputs its value or its bounds."""
     if isinstance(source, onnx.ModelProto):
         model, tensors = source, TensorReader(None, Payloads())
@@ -43,8 +46,10 @@ def read_onnx(source: Path | onnx.ModelProto, dims: Mapping[str, Dim], evaluate:
     scope = Scope(Source(library, tensors, dims), builder, opsets)
     inputs = {
         name: Tensor(builder.claim(name), each)
-        for name, each in input_types(model.graph, dims, library.has_met("Loop")).items()
+        for name, each in input_types(model.graph, dims, library.has_met("Loop"), fixed).items()
     }
+    inputs |= {name: fixed_tensor(inputs[name], value) for name, value in fixed.items()}
+    builder.inputs = tuple(each for each in inputs.values() if not each.is_constant)
     outputs = scope.convert_graph(model.graph, inputs)
-    graph = builder.build(text(model.graph.name) or "main", tuple(inputs.values()), outputs)
+    graph = builder.build(text(model.graph.name) or "main", builder.inputs, outputs)
     return Model(graph, data_files=tensors.data_files)

@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from ir.graph import Tensor
 from planner.frontends.onnx.builder import Builder, Value
@@ -19,14 +19,18 @@ Work that no wanted result needs is dropped, so a converter may return every opt
 Resolver: TypeAlias = Callable[[str, str], Converter | None]
 """Given a domain and an operator's name, its converter if there is one."""
 
+RUNTIME_DOMAIN = "com.microsoft"
+"""ONNX Runtime's own operators."""
+
+_Converter = TypeVar("_Converter", bound=Converter)
 _CONVERTERS: dict[tuple[str, str], Converter] = {}
 _RESOLVERS: list[Resolver] = []
 
 
-def converts(*op_types: str, domain: str = "") -> Callable[[Converter], Converter]:
+def converts(*op_types: str, domain: str = "") -> Callable[[_Converter], _Converter]:
     """Register a converter for every version of these operators."""
 
-    def register(converter: Converter) -> Converter:
+    def register(converter: _Converter) -> _Converter:
         _CONVERTERS.update({(domain, op_type): converter for op_type in op_types})
         return converter
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import reduce
 
-from ir.dims import Dim, fixed
+from ir.dims import Dim, fixed, upper
 from ir.dtypes import DType
 from ir.graph import Tensor
 from ir.op import require
@@ -31,18 +31,16 @@ def attention(node: Context, g: Builder) -> Sequence[Tensor]:
         value = g.concat([node.operand(_PAST_VALUE), value], 2)
     dtype = query.type.dtype
 
-    raw = _scores(node, g, query, key)
-    capped = raw
-    if (cap := node.number("softcap")) > 0:
-        capped = g.apply(e.Mul(), g.apply(e.Tanh(), g.apply(e.Div(), raw, cap)), cap)
+    scale = node.number("scale", 1 / math.sqrt(fixed(query.type.shape[3])))
+    raw = attention_scores(g, query, key, scale)
+    capped = soft_capped(g, raw, node.number("softcap"))
     masked = _masked(node, g, capped)
     precise = g.cast(masked, node.dtype("softmax_precision", dtype))
     weights = g.cast(_softmax(g, precise, may_be_empty=masked is not capped), dtype)
 
-    y = g.cast(_grouped_product(g, g.cast(weights, value.type.dtype), value), dtype)
+    y = g.cast(grouped_product(g, g.cast(weights, value.type.dtype), value), dtype)
     if node.operand(0).type.rank == 3:
-        batch, heads, length, size = y.type.shape
-        y = g.reshape(g.transpose(y, (0, 2, 1, 3)), (batch, length, heads * size))
+        y = join_heads(g, y)
     stage = node.integer("qk_matmul_output_mode")
     require(0 <= stage <= 3, "its qk_matmul_output_mode must be from 0 to 3")
     return y, key, value, (raw, capped, masked, weights)[stage]
@@ -52,22 +50,33 @@ def _by_head(node: Context, g: Builder, index: int, attribute: str) -> Tensor:
     """An operand as `[batch, head, position, size]`."""
     x = node.operand(index)
     require(x.type.rank == node.operand(0).type.rank in (3, 4), "it needs inputs of rank 3, or 4")
-    if x.type.rank == 4:
-        return x
-    (batch, length, hidden), heads = x.type.shape, node.integer(attribute)
+    return x if x.type.rank == 4 else split_heads(g, x, node.integer(attribute))
+
+
+def split_heads(g: Builder, x: Tensor, heads: Dim) -> Tensor:
+    require(x.type.rank == 3 and upper(heads) > 0, "it needs [batch, position, size], and heads")
+    batch, length, hidden = x.type.shape
     return g.transpose(g.reshape(x, (batch, length, heads, hidden // heads)), (0, 2, 1, 3))
 
 
-def _scores(node: Context, g: Builder, query: Tensor, key: Tensor) -> Tensor:
-    scale = node.number("scale", 1 / math.sqrt(fixed(query.type.shape[3])))
+def join_heads(g: Builder, x: Tensor) -> Tensor:
+    batch, heads, length, size = x.type.shape
+    return g.reshape(g.transpose(x, (0, 2, 1, 3)), (batch, length, heads * size))
+
+
+def soft_capped(g: Builder, x: Tensor, cap: float) -> Tensor:
+    return g.apply(e.Mul(), g.apply(e.Tanh(), g.apply(e.Div(), x, cap)), cap) if cap > 0 else x
+
+
+def attention_scores(g: Builder, query: Tensor, key: Tensor, scale: float) -> Tensor:
     if query.type.dtype.bits == 16:
         # ONNX shares the scale between both sides, so that 16 bits neither overflow nor vanish.
         scale = math.sqrt(scale)
         key = g.apply(e.Mul(), key, scale)
-    return _grouped_product(g, g.apply(e.Mul(), query, scale), g.transpose(key, (0, 1, 3, 2)))
+    return grouped_product(g, g.apply(e.Mul(), query, scale), g.transpose(key, (0, 1, 3, 2)))
 
 
-def _grouped_product(g: Builder, many: Tensor, few: Tensor) -> Tensor:
+def grouped_product(g: Builder, many: Tensor, few: Tensor) -> Tensor:
     """Each head of `few` serves a run of the heads of `many`."""
     (batch, heads, rows, inner), groups = many.type.shape, few.type.shape[1]
     if groups in (1, heads):

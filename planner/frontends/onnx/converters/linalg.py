@@ -29,19 +29,19 @@ def matmul(node: Context, g: Builder) -> Tensor:
 @converts("Gemm")
 def gemm(node: Context, g: Builder) -> Tensor:
     a, b, c = node.operand(0), node.operand(1), node.optional(2)
-    alpha, beta = node.number("alpha"), node.number("beta")
+    alpha, beta = node.number("alpha", 1.0), node.number("beta", 1.0)
     require(b.type.rank == 2, "its second input must be a matrix")
-    a = g.move_axis(a, -1, -2) if node.flag("transA") and a.type.rank > 1 else a
-    b = g.transpose(b, (1, 0)) if node.flag("transB") else b
+    a = g.move_axis(a, -1, -2) if node.flag("transA", False) and a.type.rank > 1 else a
+    b = g.transpose(b, (1, 0)) if node.flag("transB", False) else b
     columns = b.type.shape[1]
     if c and alpha == beta == 1 and c.type.shape in ((columns,), (1, columns)):
         return matrix_product(g, MatMul(bias=True), a, b, g.reshape(c, (columns,)))
     y = matrix_product(g, MatMul(), a, b)
     is_fractional = a.type.dtype.is_integer and not (alpha.is_integer() and beta.is_integer())
     dtype = DType.FLOAT64 if is_fractional else a.type.dtype
-    y = _scaled(g, g.cast(y, dtype), alpha)
+    y = scaled(g, g.cast(y, dtype), alpha)
     if c and beta:
-        y = g.apply(Add(), y, g.broadcast(_scaled(g, g.cast(c, dtype), beta), y.type.shape))
+        y = g.apply(Add(), y, g.broadcast(scaled(g, g.cast(c, dtype), beta), y.type.shape))
     return g.cast(y, a.type.dtype)
 
 
@@ -50,5 +50,5 @@ def det(node: Context, g: Builder) -> Tensor:
     return g.apply(Determinant(), node.operand(0))
 
 
-def _scaled(g: Builder, x: Tensor, factor: float) -> Tensor:
+def scaled(g: Builder, x: Tensor, factor: float) -> Tensor:
     return x if factor == 1 else g.apply(Mul(), x, factor)

@@ -72,6 +72,15 @@ def layer_norm(node: Context, g: Builder) -> Sequence[Value | None]:
     return [g.apply(op, x, *(g.broadcast(each, shape) for each in affine))]
 
 
+@converts("SimplifiedLayerNormalization")
+def simplified_layer_norm(node: Context, g: Builder) -> Tensor:
+    """ONNX Runtime's name for RMSNormalization."""
+    x = node.operand(0)
+    axis, scale = node.axis(x.type.rank, -1), node.operand(1)
+    op = LayerNorm(axis, node.number("epsilon", 1e-5), bias=False, centred=False)
+    return g.apply(op, g.cast(x, scale.type.dtype), g.broadcast(scale, x.type.shape[axis:]))
+
+
 @converts("InstanceNormalization", "GroupNormalization")
 def group_norm(node: Context, g: Builder) -> Tensor:
     x, scale, bias = node.operands()

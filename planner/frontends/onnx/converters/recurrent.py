@@ -17,16 +17,18 @@ from ir.ops.elementwise import (
     Tanh,
     Unary,
 )
+from ir.ops.integer import DequantiseLinear
 from ir.ops.recurrent import ACTIVATIONS, Cell, Recurrent
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context
-from planner.frontends.onnx.registry import converts
+from planner.frontends.onnx.registry import RUNTIME_DOMAIN, converts
 
 _CELLS: dict[str, tuple[Cell, tuple[str, ...]]] = {
     "RNN": ("rnn", ("Tanh",)),
     "GRU": ("gru", ("Sigmoid", "Tanh")),
     "LSTM": ("lstm", ("Sigmoid", "Tanh", "Tanh")),
 }
+_QUANTISED = "DynamicQuantizeLSTM"
 # Each takes what it needs from the lists of alphas and betas.
 _ACTIVATIONS: dict[str, Callable[[Iterator[float], Iterator[float]], Unary]] = {
     "relu": lambda alphas, betas: Relu(),
@@ -41,8 +43,13 @@ _ACTIVATIONS: dict[str, Callable[[Iterator[float], Iterator[float]], Unary]] = {
 
 
 @converts(*_CELLS)
+@converts(_QUANTISED, domain=RUNTIME_DOMAIN)
 def recurrent(node: Context, g: Builder) -> Sequence[Tensor | None]:
     ops = _directions(node)
+    require(
+        all(node.operand(index).type.rank == 3 for index in range(3)),
+        f"its input and weights need three axes, and its input is {node.operand(0).type}",
+    )
     require(node.operand(1).type.shape[:1] == (len(ops),), "it needs weights for each direction")
     runs = [g.apply_many(op, *_operands(node, g, op, index)) for index, op in enumerate(ops)]
     dtype, is_batch_first = node.operand(0).type.dtype, node.flag("layout", False)
@@ -56,8 +63,8 @@ def recurrent(node: Context, g: Builder) -> Sequence[Tensor | None]:
 
 
 def _directions(node: Context) -> list[Recurrent]:
-    cell, usual = _CELLS[node.op_type]
-    direction = node.choice("direction", ("forward", "reverse", "bidirectional"))
+    cell, usual = _CELLS.get(node.op_type, _CELLS["LSTM"])
+    direction = node.choice("direction", ("forward", "reverse", "bidirectional"), "forward")
     reverses = (False, True) if direction == "bidirectional" else (direction == "reverse",)
     names = node.strings("activations", usual * len(reverses))
     for name in names:
@@ -89,9 +96,18 @@ def _operands(node: Context, g: Builder, op: Recurrent, direction: int) -> list[
     def part(index: int, axis: int = 0) -> Tensor:
         return g.cast(g.pick(node.operand(index), axis, direction), wide)
 
+    def weights(index: int) -> Tensor:
+        """ONNX Runtime also rounds what these multiply, on each step. Here that stays real."""
+        if node.op_type != _QUANTISED:
+            return part(index)
+        scale, zero = (part(6 + 2 * index + each) for each in (0, 1))
+        stored = g.pick(node.operand(index), 0, direction)
+        return g.transpose(g.apply(DequantiseLinear(wide), stored, scale, zero), (1, 0))
+
     x = g.move_axis(g.cast(node.operand(0), wide), batch_first, 0)
     time, batch, _ = x.type.shape
-    _, rows, hidden = node.operand(2).type.shape
+    input_weights, state_weights = weights(1), weights(2)
+    rows, hidden = state_weights.type.shape
     biases = g.reshape(part(3), (2, rows)) if node.has(3) else g.full((2, rows), 0, wide)
     lengths = node.optional(4) or g.broadcast(g.dim_values(time), (batch,))
     states = [
@@ -99,4 +115,4 @@ def _operands(node: Context, g: Builder, op: Recurrent, direction: int) -> list[
         for index in range(5, 5 + op.state_count)
     ]
     peepholes = [g.reshape(part(7), (3, hidden))] if op.peepholes else []
-    return [x, part(1), part(2), biases, lengths, *states, *peepholes]
+    return [x, input_weights, state_weights, biases, lengths, *states, *peepholes]

@@ -76,7 +76,7 @@ def conv_window(node: Context, x: Tensor, weights: Tensor) -> Window:
 def conv(node: Context, g: Builder) -> Tensor:
     operands = [each for index in range(3) if (each := node.optional(index))]
     window = conv_window(node, node.operand(0), node.operand(1))
-    return g.apply(Conv(window, node.integer("group"), bias=node.has(2)), *operands)
+    return g.apply(Conv(window, node.integer("group", 1), bias=node.has(2)), *operands)
 
 
 @converts("ConvTranspose")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from ir.dtypes import DType
 from ir.graph import Node, Tensor
-from ir.ops.control import COUNT, If, Loop, Scan
-from ir.ops.elementwise import Add, Less
+from ir.ops.control import COUNT, Expect, If, Loop, Scan
+from ir.ops.elementwise import Add, Less, Xor
 from passes.allocate.buffers import align
 from passes.settings import Boundary
 from passes.target import Contract
@@ -33,6 +33,20 @@ def branch(node: Node) -> Kernel:
         yield end
 
     return Kernel(Contract(body_boundary=_IN_CALLERS_MEMORY), calls)
+
+
+@kernel(Expect)
+def expect(node: Node) -> Kernel:
+    op = node.op
+    assert isinstance(op, Expect)
+
+    def calls(bound: Bound) -> Iterator[Entry]:
+        """It picks the only row of a table, by an index that is 1 if the condition is wrong."""
+        condition, y = bound.operands[0].transposed(()), bound.results[0].transposed(())
+        yield from scalar_calls(Xor(), condition, _number(op.value, DType.BOOL), y)
+        yield from row_transfer_calls(table("flag", [op.value], DType.BOOL), y, y, is_read=True)
+
+    return Kernel(Contract(), calls)
 
 
 @kernel(Loop, numbers="any")

@@ -15,7 +15,7 @@ from ir.dims import fixed_shape
 from ir.dtypes import Array
 from ir.errors import InputError, UnsupportedError
 from ir.graph import Node, Tensor
-from ir.ops.control import If, Loop, Scan
+from ir.ops.control import Expect, If, Loop, Scan
 from passes.settings import Boundary
 from passes.target import Contract, any_strides, dense
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel
@@ -38,6 +38,19 @@ class ControlKernel(Kernel):
 def if_(node: Node) -> Kernel:
     contract = Contract(body_boundary=_IN_CALLERS_MEMORY)
     return ControlKernel(contract, _without_bodies, bind_bodies=_bind_if)
+
+
+@kernel(Expect)
+def expect(node: Node) -> Kernel:
+    op = node.op
+    assert isinstance(op, Expect)
+
+    def check(condition: Array, out: Array) -> None:
+        if condition.item() != op.value:
+            raise InputError(op.problem)
+        out[...] = condition
+
+    return Kernel(Contract(), lambda operands, results, _: partial(check, *operands, *results))
 
 
 @kernel(Loop, numbers="any")

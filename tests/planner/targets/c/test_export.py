@@ -72,7 +72,10 @@ def test_every_kernel_is_clean_c99_with_small_frames_and_no_heap(path, level, tm
     found = symbols(tmp_path)
     assert [name for name, kind in found if kind not in "TtRrUn"] == []
     needed = {name for name, kind in found if kind == "U"} - {n for n, k in found if k in "TR"}
-    known = r"mem(cpy|move|set)|[a-z1]+f|__aeabi_\w+|__gnu_thumb\w+|_GLOBAL_OFFSET_TABLE_"
+    doubles = r"a?(sin|cos|tan)h?|ceil|erf|expm?1?|fabs|floor|fmod|log(1p)?|nearbyint|pow|sqrt"
+    known = (
+        rf"mem(cpy|move|set)|{doubles}|[a-z1]+f|__aeabi_\w+|__gnu_thumb\w+|_GLOBAL_OFFSET_TABLE_"
+    )
     assert [name for name in needed if not re.fullmatch(known, name) or "print" in name] == []
 
 
