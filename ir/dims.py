@@ -8,9 +8,10 @@ its kin are decided from the bounds, and refuse when the answer depends on the v
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from numbers import Integral
 from typing import Literal, TypeAlias
 
@@ -31,6 +32,12 @@ class Symbol:
     @property
     def bounds(self) -> Bounds:
         return self.low, self.high
+
+    @property
+    def as_given(self) -> tuple[str, int]:
+        """The user's name and step. A multiple of 32 is 32 times a symbol named `height/32`."""
+        match = re.fullmatch(r"(.+)/([1-9][0-9]{0,8})", self.name)
+        return (match[1], int(match[2])) if match else (self.name, 1)
 
     def __str__(self) -> str:
         return self.name
@@ -63,6 +70,13 @@ class Expr:
 
     terms: tuple[tuple[Monomial, int], ...]
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self.terms)
+
     @cached_property
     def bounds(self) -> Bounds:
         low = high = 0
@@ -74,12 +88,10 @@ class Expr:
         return low, high
 
     def __add__(self, other: Dim) -> Dim:
-        return _sum([*self.terms, *_terms(other)])
+        return _added(self, other)
 
     def __mul__(self, other: Dim) -> Dim:
-        return _sum(
-            (tuple(sorted(f + g, key=str)), a * b) for f, a in self.terms for g, b in _terms(other)
-        )
+        return _multiplied(self, other)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -127,6 +139,8 @@ class Expr:
 
 Dim: TypeAlias = int | Expr
 Shape: TypeAlias = tuple[Dim, ...]
+Values: TypeAlias = Mapping[str, Dim] | Callable[[Expr], Dim]
+"""What replaces bounded dimensions: a value for each name, or a function of whole formulas."""
 
 
 def symbol(name: str, low: int, high: int) -> Dim:
@@ -203,7 +217,7 @@ def ceildiv(dividend: Dim, divisor: int) -> Dim:
 
 def symbols(dim: Dim) -> set[Symbol]:
     found: set[Symbol] = set()
-    for factors, _ in _terms(dim):
+    for factors, _ in dim.terms if isinstance(dim, Expr) else ():
         for factor in factors:
             if isinstance(factor, Symbol):
                 found.add(factor)
@@ -212,10 +226,12 @@ def symbols(dim: Dim) -> set[Symbol]:
     return found
 
 
-def substitute(dim: Dim, values: Mapping[str, Dim]) -> Dim:
+def substitute(dim: Dim, values: Values) -> Dim:
     """`dim` with the named dimensions in `values` replaced. Others stay as they are."""
     if not isinstance(dim, Expr):
         return dim
+    if callable(values):
+        return values(dim)
     total: Dim = 0
     for factors, coefficient in dim.terms:
         total += coefficient * product(_substitute_factor(factor, values) for factor in factors)
@@ -292,6 +308,18 @@ def _how_to_fix(dim: Dim) -> str:
 
 def _terms(dim: Dim) -> tuple[tuple[Monomial, int], ...]:
     return dim.terms if isinstance(dim, Expr) else (((), operator.index(dim)),)
+
+
+# A model repeats its layers, and so the same few formulas.
+@lru_cache(maxsize=1 << 14, typed=True)
+def _added(left: Expr, right: Dim) -> Dim:
+    return _sum([*left.terms, *_terms(right)])
+
+
+@lru_cache(maxsize=1 << 14, typed=True)
+def _multiplied(left: Expr, right: Dim) -> Dim:
+    pairs = ((f + g, a * b) for f, a in left.terms for g, b in _terms(right))
+    return _sum((tuple(sorted(factors, key=str)), coefficient) for factors, coefficient in pairs)
 
 
 def _factor(factor: Symbol | Applied) -> Dim:

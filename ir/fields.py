@@ -15,6 +15,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 from ir.errors import GraphError, InputError
+from ir.sizes import Size
 
 CLASS = "class"
 Reader = Callable[[Any], Any]
@@ -66,7 +67,7 @@ def _reader(annotation: Any) -> Reader:
 
 
 def _read_leaf(kind: type, data: Any) -> Any:
-    if type(data) is kind:
+    if type(data) is kind or (kind is int and type(data) is Size):
         return data
     value = data.item() if isinstance(data, np.generic) else data
     if type(value) is kind or (kind is float and type(value) is int):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
-from ir.dims import Dim, Expr, Symbol, substitute, symbols
+from ir.dims import Expr, Symbol, Values, substitute, symbols
 from ir.graph import Graph, Node, State, Tensor
 from ir.types import Quantisation, TensorType
 
@@ -60,7 +60,7 @@ def symbols_in(value: object) -> list[Symbol]:
     return sorted(found, key=lambda each: (each.name, each.low, each.high))
 
 
-def specialise(graph: Graph, values: Mapping[str, Dim]) -> Graph:
+def specialise(graph: Graph, values: Values) -> Graph:
     """The graph with bounded dimensions replaced. Names and steps stay as they are."""
     graph = replace(graph, nodes=tuple(_with_op_specialised(node, values) for node in graph.nodes))
     varying = (tensor for tensor in graph.tensors.values() if not tensor.type.is_static)
@@ -69,7 +69,7 @@ def specialise(graph: Graph, values: Mapping[str, Dim]) -> Graph:
     )
 
 
-def specialise_node(node: Node, values: Mapping[str, Dim]) -> Node:
+def specialise_node(node: Node, values: Values) -> Node:
     swapped = {t: _specialise_tensor(t, values) for t in (*node.operands, *node.results)}
     return replace(
         _with_op_specialised(node, values),
@@ -78,18 +78,18 @@ def specialise_node(node: Node, values: Mapping[str, Dim]) -> Node:
     )
 
 
-def _specialise_tensor(tensor: Tensor, values: Mapping[str, Dim]) -> Tensor:
+def _specialise_tensor(tensor: Tensor, values: Values) -> Tensor:
     if tensor.type.is_static:
         return tensor
     provenance = _specialise_field(tensor.provenance, values)
     return replace(tensor, type=tensor.type.substitute(values), provenance=provenance)
 
 
-def _with_op_specialised(node: Node, values: Mapping[str, Dim]) -> Node:
+def _with_op_specialised(node: Node, values: Values) -> Node:
     return replace(node, op=_specialise_field(node.op, values))
 
 
-def _specialise_field(value: Any, values: Mapping[str, Dim]) -> Any:
+def _specialise_field(value: Any, values: Values) -> Any:
     if isinstance(value, Expr):
         return substitute(value, values)
     if isinstance(value, Graph):

@@ -1,22 +1,24 @@
 """Running code that was written for fixed shapes on bounded dimensions, once for all their values.
 
 A `Size` stands in for an int. Arithmetic on it builds a formula. A comparison is answered if the
-answer is the same throughout a `Case`, which is a range for each dimension. If it isn't, `by_cases`
-splits the range where the answer changes, and runs the code again on each part. So whatever the
-code makes in a case is right for every value in that case.
+answer is the same throughout a `Case`, which is a part of the dimensions' ranges. If it isn't,
+`by_cases` splits the case where the answer changes, and runs the code again on each part. So
+whatever the code finds in a case is true for every value in that case.
 
-The one exception is equality with anything but 0 and 1: two different formulas count as unequal,
-even if they meet at some values. Code asks that to find a shortcut, which it then doesn't take.
+The one exception is equality with anything but 0 and 1: two formulas that meet only at some values
+count as unequal. Code asks that to find a shortcut, which it then doesn't take.
 """
 
 from __future__ import annotations
 
-import copy
+import itertools
+import math
 import operator
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields, is_dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from numbers import Integral
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from ir.dims import (
@@ -28,12 +30,9 @@ from ir.dims import (
     Monomial,
     Symbol,
     bounds,
-    product,
     symbols,
 )
 from ir.errors import UnsupportedError
-from ir.graph import Graph, Node, Tensor
-from ir.types import Quantisation, TensorType
 
 MOST_CASES = 256
 
@@ -42,16 +41,16 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Case:
-    """Narrower bounds for some dimensions. The others keep their own."""
+    """Narrower bounds for some formulas, most often for single dimensions."""
 
-    narrowed: tuple[Symbol, ...] = ()
+    narrowed: frozenset[tuple[Expr, Bounds]] = frozenset()
 
-    def symbol(self, dim: Symbol) -> Symbol:
-        return next((each for each in self.narrowed if each.name == dim.name), dim)
+    @cached_property
+    def known(self) -> dict[Expr, Bounds]:
+        return dict(self.narrowed)
 
-    def within(self, dim: Symbol, low: int, high: int) -> Case:
-        others = (each for each in self.narrowed if each.name != dim.name)
-        return Case(tuple(sorted((*others, Symbol(dim.name, low, high)), key=str)))
+    def within(self, dim: Expr, low: int, high: int) -> Case:
+        return Case(frozenset({**self.known, dim: (low, high)}.items()))
 
     def bounds(self, dim: Dim) -> Bounds:
         """Inclusive. They are tighter than the dimension's own, for a formula such as `n*m - n`."""
@@ -61,39 +60,13 @@ class Case:
         """What stands in for the dimension. It passes for an int, with the type checker too."""
         return cast(int, _size(dim, self)) if isinstance(dim, Expr) else dim
 
-    def node(self, node: Node) -> Node:
-        """With a `Size` for each bounded dimension. Sub-graphs stay as they are."""
-        tensors = {each: self._tensor(each) for each in (*node.operands, *node.results)}
-        operands, results = ((*map(tensors.__getitem__, t),) for t in (node.operands, node.results))
-        return replace(node, op=self._field(node.op), operands=operands, results=results)
-
-    def _tensor(self, tensor: Tensor) -> Tensor:
-        return tensor if tensor.type.is_static else replace(tensor, type=self._field(tensor.type))
-
-    def _field(self, value: Any) -> Any:
-        if isinstance(value, Expr):
-            return self.size(value)
-        if isinstance(value, TensorType):
-            return _sized_type(value, self)
-        if isinstance(value, tuple):
-            changed = [self._field(item) for item in value]
-            return value if all(map(operator.is_, changed, value)) else tuple(changed)
-        if not is_dataclass(value) or isinstance(value, type | Graph | Quantisation):
-            return value
-        sized = value
-        for each in fields(value):
-            if (new := self._field(old := getattr(value, each.name))) is not old:
-                # The record's own checks passed on the formulas, and would refuse a stand-in.
-                sized = copy.copy(sized)
-                object.__setattr__(sized, each.name, new)
-        return sized
-
 
 class Undecided(BaseException):
     """The answer differs within the case. No handler of errors may take this for one."""
 
-    def __init__(self, dim: Expr, is_decided: Callable[[int, int], bool]) -> None:
-        self.dim, self.is_decided = dim, is_decided
+    def __init__(self, dim: Expr, wants_value: bool = False) -> None:
+        """The question is whether `dim` is above zero, or else what its value is."""
+        self.dim, self.wants_value = dim, wants_value
 
 
 class Size:
@@ -103,26 +76,24 @@ class Size:
 
     def __init__(self, dim: Expr, case: Case) -> None:
         self.dim, self.case, self.bounds = dim, case, case.bounds(dim)
-        self._hash = hash((dim, case))
+        # Never an int's hash: a cache must not answer an int with a formula.
+        self._hash = hash((self.bounds, case))
         self._results: dict[tuple[object, ...], int] = {}
 
-    def _apply(self, function: Callable[[Dim, Dim], Dim], other: Any, swap: bool = False) -> Any:
+    def _apply(self, function: Callable[[Any, Any], Any], other: Any, swap: bool = False) -> Any:
+        order = -1 if swap else 1
+        if not isinstance(other, int | Size | Integral):
+            return function(*(int(self), other)[::order])
         # A model repeats its layers, and formulas are slow to work with.
-        is_size = isinstance(other, Size)
-        if not is_size and not hasattr(other, "__index__"):
-            return function(*(int(self), other)[:: -1 if swap else 1])
-        key = (function, swap, is_size, other)
+        key = (function, swap, dim_of(cast(int, other)))
         if key not in self._results:
-            pair = (self.dim, other.dim if is_size else int(other))[:: -1 if swap else 1]
-            self._results[key] = self.case.size(function(*pair))
+            self._results[key] = self.case.size(function(*(self.dim, key[2])[::order]))
         return self._results[key]
 
     def __add__(self, other: Any) -> Any:
         return self._apply(operator.add, other)
 
     def __mul__(self, other: Any) -> Any:
-        if isinstance(other, tuple | list):
-            return other * int(self)
         return self._apply(operator.mul, other)
 
     __radd__, __rmul__ = __add__, __mul__
@@ -134,16 +105,23 @@ class Size:
         return self._apply(operator.sub, other, swap=True)
 
     def __floordiv__(self, other: Any) -> Any:
-        return self._apply(operator.floordiv, _as_divisor(self.dim, other))
+        try:
+            return self._apply(operator.floordiv, other)
+        except UnsupportedError:
+            # No formula divides by what may be zero, though that is in another case.
+            return self // int(other)
 
     def __rfloordiv__(self, other: Any) -> Any:
-        return other // int(self)
+        try:
+            return self._apply(operator.floordiv, other, swap=True)
+        except UnsupportedError:
+            return other // int(self)
 
     def __mod__(self, other: Any) -> Any:
         return self - self // other * other
 
     def __rmod__(self, other: Any) -> Any:
-        return other % int(self)
+        return other - other // self * self
 
     def __truediv__(self, other: Any) -> Any:
         return int(self) / other
@@ -171,7 +149,7 @@ class Size:
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Size):
-            return self is other or (self.case == other.case and self.dim == other.dim)
+            return self is other or (self.case == other.case and span(self - other) == (0, 0))
         if not isinstance(other, int):
             return False
         if other in (0, 1):
@@ -186,8 +164,11 @@ class Size:
 
     def __index__(self) -> int:
         if self.bounds[0] != self.bounds[1]:
-            raise Undecided(self.dim, operator.eq)
+            raise Undecided(self.dim, wants_value=True)
         return self.bounds[0]
+
+    def bit_length(self) -> int:
+        return next(bits for bits in itertools.count() if abs(self) < 1 << bits)
 
     def __repr__(self) -> str:
         return repr(self.dim)
@@ -198,15 +179,20 @@ def dim_of(size: int) -> Dim:
     return size.dim if isinstance(size, Size) else operator.index(size)
 
 
+def span(size: int) -> Bounds:
+    """The least and the most that it is in its case. Asking this splits no case."""
+    return size.bounds if isinstance(size, Size) else (size, size)
+
+
 def largest(size: int) -> int:
-    """What a stand-in can be in any case, for a choice that must not differ between cases."""
+    """The most that it is in any case, for a choice that must not differ between them."""
     return bounds(dim_of(size))[1]
 
 
 class Split(NamedTuple):
-    """The cases in which a dimension is at most `limit`, and those in which it is above."""
+    """The cases in which a formula is at most `limit`, and those in which it is above."""
 
-    dim: Symbol
+    dim: Expr
     limit: int
     below: Split | Outcome[Any]
     above: Split | Outcome[Any]
@@ -228,78 +214,59 @@ def by_cases(work: Callable[[Case], T], case: Case) -> Split | Outcome[T]:
         except Undecided as question:
             dim, limit = _split_point(case, question)
         if next(budget, None) is None:
+            name = min(each.name for each in symbols(dim))
             raise UnsupportedError(
-                f"it works in another way for each value of {dim.name}. Fix that with "
-                f"--dim {dim.name}=N, or bound it to fewer than {MOST_CASES} values."
+                f"it works in another way for each value of {name}. Fix that with "
+                f"--dim {name}=N, or bound it to fewer values."
             )
-        below, above = case.within(dim, dim.low, limit), case.within(dim, limit + 1, dim.high)
+        low, high = case.bounds(dim)
+        below, above = case.within(dim, low, limit), case.within(dim, limit + 1, high)
         return Split(dim, limit, explore(below), explore(above))
 
     return explore(case)
 
 
-def outcomes(tree: Split | Outcome[T]) -> Iterator[Outcome[T]]:
-    if isinstance(tree, Outcome):
-        yield tree
-    else:
-        yield from (*outcomes(tree.below), *outcomes(tree.above))
+def _split_point(case: Case, question: Undecided) -> tuple[Expr, int]:
+    """A dimension's range is split if that settles the question, since the parts are then exact."""
+    dims = [_alone(each) for each in sorted(symbols(question.dim), key=str)]
+    dims = [dim for dim in dims if operator.lt(*case.bounds(dim))]
 
+    def is_decided(dim: Expr, low: int, high: int) -> bool:
+        least, most = case.within(dim, low, high).bounds(question.dim)
+        return not least <= 0 < most
 
-def _split_point(case: Case, question: Undecided) -> tuple[Symbol, int]:
-    """The end of the longest run of a dimension's least or greatest values that has one answer."""
-    ranges = map(case.symbol, sorted(symbols(question.dim), key=str))
-    dims = [dim for dim in ranges if dim.low < dim.high]
-
-    def is_decided(dim: Symbol, low: int, high: int) -> bool:
-        return question.is_decided(*case.within(dim, low, high).bounds(question.dim))
-
-    if question.is_decided is not operator.eq:
+    if not question.wants_value:
         for dim in dims:
-            limits = range(dim.low, dim.high)
-            if count := bisect_left(limits, True, key=lambda at: not is_decided(dim, dim.low, at)):
-                return dim, limits[count - 1]
-            first = bisect_left(limits, True, key=lambda at: is_decided(dim, at + 1, dim.high))
-            if first < len(limits):
-                return dim, limits[first]
-    widest = max(dims, key=lambda dim: dim.high - dim.low)
-    return widest, (widest.low + widest.high) // 2
+            low, high = case.bounds(dim)
+            if low <= 1 and (is_decided(dim, low, low) or is_decided(dim, low + 1, high)):
+                return dim, low
+        if len(dims) == 1:
+            limits = range(low, high)
+            count = bisect_left(limits, True, key=lambda at: not is_decided(dim, low, at))
+            return dim, limits[max(count - 1, 0)]
+    core, scale, constant = _core(question.dim)
+    if question.wants_value:
+        return core, sum(case.bounds(core)) // 2
+    return core, -constant // scale if scale > 0 else (constant - 1) // -scale
 
 
 def _is_positive(size: Any) -> bool:
-    if not isinstance(size, Size):
-        return bool(size > 0)
-    if size.bounds[0] <= 0 < size.bounds[1]:
-        raise Undecided(size.dim, lambda low, high: not low <= 0 < high)
-    return size.bounds[0] > 0
+    least, most = span(size)
+    if least <= 0 < most:
+        raise Undecided(size.dim)
+    return bool(least > 0)
 
 
-def _as_divisor(dividend: Dim, divisor: Any) -> Any:
-    """A formula can't be divided by one that may be zero in another case, unless it is a factor."""
-    if isinstance(divisor, Size):
-        try:
-            dividend // divisor.dim
-        except UnsupportedError:
-            return int(divisor)
-    return divisor
+def _alone(factor: Symbol | Applied) -> Expr:
+    return Expr((((factor,), 1),))
 
 
-class _SizedType(TensorType):
-    __slots__ = ()
-
-    def __post_init__(self) -> None:
-        is_static = not any(isinstance(dim, Size) for dim in self.shape)
-        object.__setattr__(self, "is_static", is_static)
-        object.__setattr__(self, "nbytes", (product(self.shape) * self.dtype.bits + 7) // 8)
-
-    def with_dtype(self, dtype: Any) -> TensorType:
-        return _SizedType(dtype, self.shape)
-
-
-@lru_cache(maxsize=4096)
-def _sized_type(kind: TensorType, case: Case) -> TensorType:
-    if kind.is_static:
-        return kind
-    return _SizedType(kind.dtype, tuple(map(case.size, kind.shape)), kind.quantisation)
+def _core(dim: Expr) -> tuple[Expr, int, int]:
+    """The formula as `core * scale + constant`, with one core for all its multiples."""
+    varying = [(factors, coefficient) for factors, coefficient in dim.terms if factors]
+    scale = math.gcd(*(each for _, each in varying)) * (1 if varying[0][1] > 0 else -1)
+    core = Expr(tuple((factors, coefficient // scale) for factors, coefficient in varying))
+    return core, scale, dict(dim.terms).get((), 0)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -309,20 +276,52 @@ def _size(dim: Expr, case: Case) -> Size:
 
 @lru_cache(maxsize=1 << 14)
 def _bounds(dim: Expr, case: Case) -> Bounds:
+    found = [_polynomial_bounds(dim, case), *_opened_bounds(dim, case)]
+    core, scale, constant = _core(dim)
+    if core in case.known:
+        low, high = sorted(end * scale + constant for end in case.known[core])
+        found.append((low, high))
+    return max(low for low, _ in found), min(high for _, high in found)
+
+
+def _opened_bounds(dim: Expr, case: Case) -> Iterator[Bounds]:
+    """With a min, a max or a quotient spelled out, so that its parts can cancel with the rest."""
+    applied = (f for factors, _ in dim.terms for f in factors if isinstance(f, Applied))
+    factor = next(applied, None)
+    if factor is None or any(factors.count(factor) > 1 for factors, _ in dim.terms):
+        return
+    having = ((factors, each) for factors, each in dim.terms if factor in factors)
+    scale = sum(
+        math.prod((_alone(f) for f in factors if f != factor), start=each)
+        for factors, each in having
+    )
+    rest = dim - scale * _alone(factor)
+    if factor.function != "floordiv":
+        ends = [case.bounds(rest + scale * each) for each in (factor.left, factor.right)]
+        least, most = case.bounds(scale)
+        lows, highs = [low for low, _ in ends], [high for _, high in ends]
+        is_least = least >= 0 if factor.function == "min" else most <= 0
+        is_most = most <= 0 if factor.function == "min" else least >= 0
+        yield (max if is_most else min)(lows), (min if is_least else max)(highs)
+    elif isinstance(divisor := factor.right, int) and divisor > 0:
+        remainders = (0, divisor - 1)
+        ends = [case.bounds(rest * divisor + scale * (factor.left - each)) for each in remainders]
+        yield -(-min(low for low, _ in ends) // divisor), max(high for _, high in ends) // divisor
+
+
+def _polynomial_bounds(dim: Expr, case: Case) -> Bounds:
     """Each factor is its least value plus a rest, and the formula is multiplied out in the rests.
 
     A rest is never negative, so terms that cancel at the least values cancel in the bounds too.
     """
-    ranges = {
-        factor: _factor_bounds(factor, case) for factors, _ in dim.terms for factor in factors
-    }
+    ranges = {f: _factor_bounds(f, case) for factors, _ in dim.terms for f in factors}
     terms: dict[Monomial, int] = {}
     for factors, coefficient in dim.terms:
         for rests, share in _multiplied_out(factors, ranges).items():
             terms[rests] = terms.get(rests, 0) + coefficient * share
     least = terms.pop((), 0)
     reaches = [
-        coefficient * cast(int, product(ranges[f][1] - ranges[f][0] for f in rests))
+        coefficient * math.prod(ranges[f][1] - ranges[f][0] for f in rests)
         for rests, coefficient in terms.items()
     ]
     return least + sum(min(r, 0) for r in reaches), least + sum(max(r, 0) for r in reaches)
@@ -342,9 +341,10 @@ def _multiplied_out(
 
 
 def _factor_bounds(factor: Symbol | Applied, case: Case) -> Bounds:
+    low, high = case.known.get(_alone(factor), factor.bounds)
     if isinstance(factor, Symbol):
-        return case.symbol(factor).bounds
+        return low, high
     apply = FUNCTIONS[factor.function]
     lefts, rights = case.bounds(factor.left), case.bounds(factor.right)
     corners = [cast(int, apply(left, right)) for left in lefts for right in rights]
-    return min(corners), max(corners)
+    return max(low, min(corners)), min(high, max(corners))

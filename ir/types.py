@@ -1,13 +1,16 @@
 """A tensor's type: dtype, shape and quantisation. Nothing about where it lives."""
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from ir.dims import Dim, Expr, Shape, ceildiv, fixed_shape, product, substitute, upper
+from ir.dims import Dim, Expr, Shape, Values, ceildiv, fixed_shape, product, substitute, upper
 from ir.dtypes import DType
 from ir.errors import GraphError
 from ir.limits import MAX_RANK, MAX_TENSOR_BYTES, check_limit
+from ir.sizes import Size
+
+_VARYING = (Expr, Size)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,14 +55,14 @@ class TensorType:
     def __post_init__(self) -> None:
         check_limit("a tensor's rank", len(self.shape), MAX_RANK)
         # Products overflow if a dimension is a numpy integer.
-        shape = tuple(dim if isinstance(dim, Expr) else int(dim) for dim in self.shape)
+        shape = tuple(dim if isinstance(dim, _VARYING) else int(dim) for dim in self.shape)
         largest = [upper(dim) for dim in shape]
-        if min(largest, default=0) < 0:
+        if any(dim < 0 for dim in largest):
             raise GraphError(f"the shape {list(shape)} has a negative dimension")
         span = upper(product(dim or 1 for dim in largest)) * self.dtype.bits // 8
         check_limit("a tensor's size in bytes", span, MAX_TENSOR_BYTES)
         object.__setattr__(self, "shape", shape)
-        object.__setattr__(self, "is_static", not any(isinstance(dim, Expr) for dim in shape))
+        object.__setattr__(self, "is_static", not any(isinstance(dim, _VARYING) for dim in shape))
         object.__setattr__(self, "nbytes", (upper(product(largest)) * self.dtype.bits + 7) // 8)
 
     @property
@@ -91,7 +94,7 @@ class TensorType:
     def with_dtype(self, dtype: DType) -> "TensorType":
         return TensorType(dtype, self.shape)
 
-    def substitute(self, values: Mapping[str, Dim]) -> "TensorType":
+    def substitute(self, values: Values) -> "TensorType":
         if self.is_static:
             return self
         return self.with_shape(substitute(dim, values) for dim in self.shape)

@@ -5,6 +5,7 @@ from ir.errors import GraphError, InputError
 from ir.graph import Graph, Node, Tensor
 from ir.limits import MAX_NESTING, MAX_NODES, check_limit
 from ir.op import Op, Types
+from ir.ops.cache import caches_of
 from ir.rewrite import symbols_in
 
 
@@ -118,6 +119,7 @@ def _validate_symbols(graph: Graph) -> None:
         known.update(*(symbols_in(dim) for dim in tensor.type.shape if isinstance(dim, Expr)))
     for each in graph.walk():
         known.update(*(node.op.measured_dims() for node in each.nodes))
+    known.update(cache.length for cache in caches_of(graph))
     by_name = {each.name: each for each in known}
     for used in symbols_in(graph):
         if by_name.get(used.name) != used:

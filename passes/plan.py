@@ -12,7 +12,7 @@ from enum import StrEnum
 from functools import cached_property
 from itertools import accumulate, pairwise
 
-from ir.dims import Dim, Symbol, substitute
+from ir.dims import Dim, Symbol, Values, substitute
 from ir.graph import Graph, Tensor
 from ir.layout import Layout
 from ir.rewrite import specialise, symbols_in
@@ -231,11 +231,11 @@ class MemoryPlan:
             for body in step.bodies:
                 yield from body.walk()
 
-    def specialise(self, values: Mapping[str, int]) -> MemoryPlan:
+    def specialise(self, values: Values) -> MemoryPlan:
         """The plan for these values of its bounded dimensions. No buffer moves."""
         return self._specialised(specialise(self.graph, values), values)
 
-    def _specialised(self, graph: Graph, values: Mapping[str, int]) -> MemoryPlan:
+    def _specialised(self, graph: Graph, values: Values) -> MemoryPlan:
         views = {
             name: View(
                 view.buffer,

@@ -4,22 +4,23 @@ It replays the plan over the graph, recording who last wrote each byte, and chec
 read finds what its producer wrote, and that every kernel gets what its contract asks for.
 """
 
-from ir.errors import GraphError, InputError
+from ir.errors import GraphError, InputError, VerificationError
 from ir.ops.control import measured_within
+from ir.sizes import Case, by_cases
 from ir.validate import validate
 from passes.plan import MemoryPlan
 from passes.target import Target, sample_dims
 from passes.verify.replay import replay
 from passes.verify.structure import check_structure
 
-__all__ = ["verify"]
+__all__ = ["prove", "verify"]
 
 
 def verify(plan: MemoryPlan, target: Target) -> None:
     """Raise `VerificationError`, naming the step and the tensors, unless the plan is safe.
 
     A plan with bounded dimensions is replayed for sample values. Whoever runs it verifies it
-    again for the values that it meets.
+    again for the values that it meets, or has `prove` cover them all.
     """
     validate(plan.graph)
     check_structure(plan, target)
@@ -36,6 +37,24 @@ def verify(plan: MemoryPlan, target: Target) -> None:
             # The user can't narrow what only data decides, such as the count that an ArgMax needs
             # to be above zero. The run that meets such a value is refused instead.
             _verify_sample(plan, target, values | measured)
+
+
+def prove(plan: MemoryPlan, target: Target) -> None:
+    """As `verify`, for every value within the bounds of the plan's dimensions.
+
+    The replay runs on formulas, once for each range of values that it has to tell apart. The
+    target's contracts must work on formulas too.
+    """
+
+    def verify_case(case: Case) -> None:
+        try:
+            verify(plan.specialise(case.size), target)
+        except (InputError, VerificationError) as error:
+            ranges = sorted(f"{dim}={low}..{high}" for dim, (low, high) in case.narrowed)
+            raise type(error)(f"with {', '.join(ranges) or 'some sizes'}: {error}") from None
+
+    if plan.dims:
+        by_cases(verify_case, Case())
 
 
 def _verify_sample(plan: MemoryPlan, target: Target, values: dict[str, int]) -> None:

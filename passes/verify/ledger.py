@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ir.dtypes import Array
+from ir.errors import UnsupportedError
+from ir.sizes import Size, dim_of, span
 
 
 class Footprint(NamedTuple):
@@ -34,23 +36,35 @@ class Footprint(NamedTuple):
             if count > 1:
                 offset += min(0, (count - 1) * stride)
                 axes.append((abs(stride), count))
-        run = span = itemsize
+        run = reach = itemsize
         repeats: list[tuple[int, int]] = []
         is_one_to_one = True
-        for stride, count in sorted(axes):
-            is_one_to_one &= stride >= span
-            span += (count - 1) * stride
-            if stride <= run and not repeats:
-                run = span
+        for stride, count in sorted(axes, key=lambda axis: span(axis[0])):
+            is_one_to_one &= stride >= reach
+            reach += (count - 1) * stride
+            if _is_never_above(stride, run) and not repeats:
+                run = reach
             else:
                 repeats.append((count, stride))
-        return Footprint(offset, offset + span, run, tuple(repeats), is_one_to_one)
+        return Footprint(offset, offset + reach, run, tuple(repeats), is_one_to_one)
 
     def moved(self, offset: int) -> "Footprint":
         start, stop, run, repeats, is_one_to_one = self
         return Footprint(start + offset, stop + offset, run, repeats, is_one_to_one)
 
+    @property
+    def varies(self) -> bool:
+        return isinstance(self.start, Size) or isinstance(self.stop, Size)
+
+    @property
+    def hull(self) -> tuple[int, int]:
+        """The bytes that it stays within, whatever the bounded dimensions are."""
+        return span(self.start)[0], span(self.stop)[1]
+
     def meets(self, other: "Footprint") -> bool:
+        """With bounded dimensions, false only if that is proved for all their values."""
+        if self.varies or other.varies:
+            return not (self._lies_before(other) or other._lies_before(self))
         if max(self.start, other.start) >= min(self.stop, other.stop):
             return False
         if not self.repeats and not other.repeats:
@@ -59,6 +73,24 @@ class Footprint(NamedTuple):
             return bool(np.shares_memory(self._phantom(), other._phantom(), max_work=1 << 22))  # type: ignore[arg-type,unused-ignore]
         except (np.exceptions.TooHardError, OverflowError, ValueError):
             return True
+
+    def _lies_before(self, other: "Footprint") -> bool:
+        """Wholly, or in each period of a stride at which the two interleave."""
+        if not self.run or _is_never_above(self.stop, other.start):
+            return True
+        for _, period in (*self.repeats, *other.repeats):
+            distance = other.start - self.start
+            if isinstance(distance, int) and isinstance(period, int):
+                distance %= period
+            end = distance + other._width(period)
+            if _is_never_above(self._width(period), distance) and _is_never_above(end, period):
+                return True
+        return False
+
+    def _width(self, period: int) -> int:
+        """Its bytes are within this many of its start, plus some multiple of the period."""
+        inner = (each for each in self.repeats if not _divides(period, each[1]))
+        return self.run + sum((count - 1) * stride for count, stride in inner)
 
     def _phantom(self) -> Array:
         """An array at these addresses, for numpy's exact overlap solver. It must never be read."""
@@ -70,6 +102,17 @@ class Footprint(NamedTuple):
             "strides": (1, *(stride for _, stride in self.repeats)),
         }
         return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
+def _is_never_above(left: int, right: int) -> bool:
+    return span(left - right)[1] <= 0
+
+
+def _divides(divisor: int, dividend: int) -> bool:
+    try:
+        return dim_of(dividend) % dim_of(divisor) == 0
+    except UnsupportedError:
+        return False
 
 
 class Write(NamedTuple):
@@ -95,8 +138,8 @@ class Ledger:
         footprint = write.footprint
         if not footprint.run:
             return
-        first, stop = self._cut(footprint.start), self._cut(footprint.stop)
-        if footprint.repeats:
+        first, stop = map(self._cut, footprint.hull)
+        if footprint.repeats or footprint.varies:
             for index in range(first, stop):
                 self._histories[index] = _History(write, self._histories[index])
         else:
@@ -107,9 +150,10 @@ class Ledger:
         """A write after `time` to any of these bytes."""
         if not footprint.run:
             return None
-        first = bisect_right(self._starts, footprint.start) - 1
+        start, stop = footprint.hull
+        first = bisect_right(self._starts, start) - 1
         harmless = set()
-        for history in self._histories[first : bisect_left(self._starts, footprint.stop)]:
+        for history in self._histories[first : bisect_left(self._starts, stop)]:
             while history is not None and history.newest.time > time:
                 write, history = history
                 if write.time not in harmless and write.footprint.meets(footprint):

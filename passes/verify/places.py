@@ -107,7 +107,8 @@ def _memory_of(plan: MemoryPlan, name: str) -> tuple[Memory, int, int]:
     owner = owners[buffer.offset]
     if plan.views.get(owner.name, view).buffer != view.buffer:
         raise Fault(f"has {name} in the caller's memory for another tensor")
-    return (buffer.space, buffer.offset), 0, min(buffer.nbytes, owner.type.nbytes)
+    room = owner.type.nbytes if owner.type.nbytes <= buffer.nbytes else buffer.nbytes
+    return (buffer.space, buffer.offset), 0, room
 
 
 @lru_cache(maxsize=4096)

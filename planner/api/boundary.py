@@ -1,24 +1,25 @@
 """Applying the options that change what a graph takes and gives: `state`, `keep` and `place`."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
+from operator import add
 
-import numpy as np
-
-from ir.build.builder import constant_tensor
 from ir.errors import InputError
-from ir.graph import Graph, State, Tensor
+from ir.graph import Graph, Tensor
 from ir.names import brief, did_you_mean
-from ir.rewrite import Names
 from ir.validate import validate
+from passes.rewrite.state import with_states
 from passes.settings import DeviceMemory
 from planner.formats.options import Options
+
+_MOST_STARS = 4
 
 
 def with_boundary(graph: Graph, options: Options) -> Graph:
     if not options.state and not options.keep:
         return graph
-    graph = _with_state(graph, options.state)
+    graph = with_states(graph, _state_pairs(graph, options.state))
     named = (_find(name, "tensor", graph.tensors.values()) for name in options.keep)
     graph = replace(graph, kept=tuple(dict.fromkeys((*graph.kept, *named))))
     validate(graph)
@@ -49,25 +50,33 @@ def device_memories(graph: Graph, options: Options) -> tuple[DeviceMemory, ...]:
     return tuple(memories.values())
 
 
-def _with_state(graph: Graph, pairs: tuple[tuple[str, str], ...]) -> Graph:
-    """Each pair turns an input and an output into one state, which starts as zeros."""
-    names = Names(graph.tensors)
-    states = []
-    for input_name, output_name in pairs:
-        current = _find(input_name, "input", graph.inputs)
-        kind = current.type
-        zero = 0 if kind.quantisation is None else kind.quantisation.zero_point
-        zeros = np.broadcast_to(np.asarray(zero, kind.dtype.numpy), kind.static_shape)
-        name = names.fresh(f"{input_name}_initial")
-        initial = constant_tensor(name, zeros, kind.dtype, kind.quantisation)
-        states.append(State(current, _find(output_name, "output", graph.outputs), initial))
-    currents, nexts = {state.current for state in states}, {state.next for state in states}
-    return replace(
-        graph,
-        inputs=tuple(tensor for tensor in graph.inputs if tensor not in currents),
-        outputs=tuple(tensor for tensor in graph.outputs if tensor not in nexts),
-        states=(*graph.states, *states),
-    )
+def _state_pairs(graph: Graph, given: Iterable[tuple[str, str]]) -> list[tuple[Tensor, Tensor]]:
+    """Each `*` of an output's pattern stands for what that of the input's matched."""
+    pairs: dict[Tensor, Tensor] = {}
+    for pattern, output in given:
+        named = {pattern: output}
+        if "*" in pattern and all(tensor.name != pattern for tensor in graph.inputs):
+            named = _matches(pattern, output, [tensor.name for tensor in graph.inputs])
+        for name, following in named.items():
+            pairs[_find(name, "input", graph.inputs)] = _find(following, "output", graph.outputs)
+    return list(pairs.items())
+
+
+def _matches(pattern: str, output: str, inputs: list[str]) -> dict[str, str]:
+    if not pattern.count("*") == output.count("*") <= _MOST_STARS:
+        raise InputError(
+            f"the state {pattern}={output} is not understood. "
+            f"Give each side as many * as the other, and at most {_MOST_STARS}."
+        )
+    expression = re.compile("(.*?)".join(map(re.escape, pattern.split("*"))), re.DOTALL)
+    found = {
+        match[0]: "".join(map(add, output.split("*"), (*match.groups(), "")))
+        for match in filter(None, map(expression.fullmatch, inputs))
+    }
+    if not found:
+        listed = ", ".join(inputs[:6]) + ", ..." * (len(inputs) > 6)
+        raise InputError(f"no input matches {pattern}. The model's inputs are: {listed}.")
+    return found
 
 
 def _find(name: str, role: str, tensors: Iterable[Tensor]) -> Tensor:

@@ -100,10 +100,13 @@ def _export_tflm(plan: Plan, request: _Request) -> Export:
 
 def _export_c(plan: Plan, request: _Request) -> Export:
     from planner.targets.c.export import export_c
+    from planner.targets.c.target import CTarget
 
     if request.c_array is not None:
         raise InputError("--c-array is for the tflm targets. The c target's weights are C already.")
     cpu, options = cpu_of(plan.options), request.c_options
+    request.progress("proving the plan for every size")
+    CTarget(cpu).prove(plan.memory)
     return Export(
         *export_c(plan.memory, request.path, request.name, cpu, options, request.progress)
     )

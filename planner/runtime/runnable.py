@@ -13,9 +13,11 @@ from passes.plan import MemoryPlan
 from planner.api.plan import Plan
 from planner.targets import target_of
 
-Execute = Callable[[Sequence[Array], Array, Sequence[Array], Sequence[Array], range], None]
-"""Runs a range of steps, given the arena's parts, the state's bytes, and the inputs and outputs
-that stay in the caller's memory."""
+Execute = Callable[
+    [Sequence[Array], Array, Sequence[Array], Sequence[Array], range, Sequence[int]], None
+]
+"""Runs a range of steps, given the arena's parts, the state's bytes, the inputs and outputs
+that stay in the caller's memory, and last the value of each of the plan's bounded dimensions."""
 
 
 @runtime_checkable
@@ -23,7 +25,10 @@ class Executes(Protocol):
     """A target that runs a whole plan by itself, in place of the numpy kernels."""
 
     def executor(self, memory: MemoryPlan) -> Execute:
-        """For a verified plan with fixed shapes."""
+        """For a verified plan with fixed shapes, or for one that `serves_every_size` accepts."""
+
+    def serves_every_size(self, memory: MemoryPlan) -> bool:
+        """Whether the plan is proved for all values of its dimensions, and one build runs them."""
 
 
 _replanned: "weakref.WeakKeyDictionary[Plan, Plan]" = weakref.WeakKeyDictionary()

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from ir.dtypes import Array
 from ir.errors import UnsupportedError, VerificationError
 from planner.api.plan import Plan
-from planner.runtime.check.compare import STATEFUL_RUNS, difference
+from planner.runtime.check.compare import difference
+from planner.runtime.check.feeds import successive_feeds
+from planner.runtime.execute.dims import successive_dims
 from planner.runtime.execute.runtime import Runtime
 from planner.runtime.runnable import planned_for_numpy
 from planner.targets import cpu_of
 from planner.targets.c.firmware.emulator import Emulator
 from planner.targets.c.firmware.measure import Measurement, measure
+from planner.targets.c.target import CTarget
 
 
 @dataclass(frozen=True)
@@ -37,14 +40,16 @@ def run_on_board(
     if cpu is None or plan.target != "c":
         raise UnsupportedError("only C runs on an emulated board. Give --target c and --cpu NAME.")
     emulator = Emulator.find(cpu, flags)
-    runs = [feeds] * (STATEFUL_RUNS if plan.memory.graph.states else 1)
+    runs = successive_feeds(plan, feeds)
     report("running on numpy")
     reference, expected = Runtime(planned_for_numpy(plan, io="arena")), []
     for each in runs:
         outputs = reference.run(each)
         expected.append(outputs | {t.name: reference.read(t.name) for t in plan.memory.graph.kept})
     report(f"building and running firmware for the {cpu.name}")
-    measured, largest = measure(plan.memory, emulator, runs), 0.0
+    CTarget(cpu).prove(plan.memory)
+    dims = successive_dims(plan.memory.graph, runs)
+    measured, largest = measure(plan.memory, emulator, runs, dims), 0.0
     for run, (found, wanted) in enumerate(zip(measured.results, expected, strict=True)):
         for name, actual in found.items():
             error, problem = difference(actual, wanted[name])

@@ -15,7 +15,7 @@ from passes.plan import Space
 from passes.settings import Technique
 from planner.api.plan import Plan
 from planner.runtime.check.expected import expected_value
-from planner.runtime.check.feeds import seeded_feeds
+from planner.runtime.check.feeds import seeded_feeds, successive_feeds
 from planner.runtime.check.poison import POISON, dying_spans, is_all_live, poison
 from planner.runtime.execute.runtime import Runtime
 from planner.runtime.execute.steps import Hooks, Watch
@@ -27,7 +27,6 @@ TOLERANCE = 1e-4
 """For floats, relative to the tensor's largest finite value."""
 
 _NARROW_FLOAT_ROUNDINGS = 4
-STATEFUL_RUNS = 3
 _GUARD_BYTES = 4096
 _CHUNK = 1 << 18
 
@@ -61,14 +60,14 @@ def check(plan: Plan, feeds: Mapping[str, Any] | None = None) -> CheckResult:
     comparison = _Comparison(running)
     reference = _Watched(unshared, None, None, comparison.record)
     checked = _Watched(running, comparison.arena, comparison.before_step, comparison.after_step)
-    runs = STATEFUL_RUNS if running.memory.graph.states else 1
-    for run in range(runs):
-        comparison.begin(f" of run {run + 1}" if runs > 1 else "")
-        expected, actual = _results(reference, feeds), _results(checked, feeds)
+    runs = successive_feeds(running, feeds)
+    for run, each in enumerate(runs):
+        comparison.begin(f" of run {run + 1}" if len(runs) > 1 else "")
+        expected, actual = _results(reference, each), _results(checked, each)
         comparison.end(actual, expected)
         checked.set_state(reference.read_state())
     covered = comparison.compared & comparison.recorded
-    return CheckResult(len(covered), runs, comparison.largest_error, len(comparison.recorded))
+    return CheckResult(len(covered), len(runs), comparison.largest_error, len(comparison.recorded))
 
 
 class _Watched(Runtime):

@@ -1,19 +1,26 @@
 """Seeded inputs that are valid for a model."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
-from ir.dims import upper
+from ir.dims import fixed, substitute, upper
 from ir.dtypes import Array, DType
 from ir.errors import InputError
 from ir.graph import Graph, Node, Tensor
 from ir.op import JoinOp, ViewOp
+from ir.ops.cache import caches_of
 from ir.ops.control import Loop
 from ir.ops.elementwise import Cast, Div, FloorDiv, Log, Pow, Rsqrt, Sqrt
 from ir.ops.indexing import GatherElements, GatherND, ScatterElements, ScatterND, UpdateCache
 from ir.ops.movement import Gather
 from ir.rewrite import specialise, symbols_in
 from planner.api.plan import Plan
+from planner.runtime.execute.dims import successive_dims
 from planner.runtime.runnable import require_plan
+
+STATEFUL_RUNS = 3
 
 Range = tuple[int, int]
 
@@ -22,16 +29,38 @@ _SMALL: Range = (1, 5)
 
 
 def seeded_feeds(plan: Plan, seed: int = 0) -> dict[str, Array]:
-    """An array for each input, with each bounded dimension at its largest.
+    """An array for each input, with each bounded dimension at its largest and caches empty.
 
     Indices stay within their tables, masks hide nothing, and narrow integers span their range.
     """
     require_plan(plan)
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"the seed is {seed!r}. Give a whole number of 0 or more.")
-    graph = plan.model.graph
-    largest = {dim.name: dim.high for dim in symbols_in(graph)}
-    graph = specialise(graph, largest) if largest else graph
+    largest = {dim.name: dim.high for dim in symbols_in(plan.model.graph)}
+    empty = {cache.length.name: 0 for cache in caches_of(plan.memory.graph)}
+    return _feeds(plan, largest | empty, seed)
+
+
+def successive_feeds(plan: Plan, first: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """For the runs that try a plan out: one, or several if it has state.
+
+    Caches change the shapes that a run takes, so theirs go on with the least that fits.
+    """
+    graph = plan.memory.graph
+    caches = caches_of(graph)
+    if not caches or first.keys() != plan.inputs.keys():
+        return [first] * (STATEFUL_RUNS if graph.states else 1)
+    runs, (dims,) = [first], successive_dims(graph, [first])
+    least = {dim.name: min(max(dim.low, 1), dim.high) for dim in symbols_in(plan.model.graph)}
+    for seed in range(1, STATEFUL_RUNS):
+        dims = least | {each.length.name: fixed(substitute(each.grown, dims)) for each in caches}
+        if all(substitute(each.grown, dims) <= each.capacity for each in caches):
+            runs.append(_feeds(plan, dims, seed))
+    return runs
+
+
+def _feeds(plan: Plan, dims: Mapping[str, int], seed: int) -> dict[str, Array]:
+    graph = specialise(plan.model.graph, dims) if dims else plan.model.graph
     random = np.random.default_rng(seed)
     return {name: _feed(graph, graph.tensors[name], random) for name in plan.inputs}
 

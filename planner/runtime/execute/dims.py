@@ -2,21 +2,29 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
 
 from ir.dims import Dim, Expr, Symbol, fixed, substitute, symbols
 from ir.dtypes import Array
 from ir.errors import GraphError, InputError
-from ir.graph import Tensor
+from ir.graph import Graph, Tensor
+from ir.ops.cache import Cache, caches_of
 from ir.ops.foreign import Custom
 from passes.plan import MemoryPlan
 from passes.target import Target
 from passes.verify import verify
 
 
-def solve_dims(inputs: Sequence[Tensor], feeds: Sequence[Array]) -> dict[str, int]:
-    """The value of each bounded dimension. Feeds of any other shape are refused."""
-    values: dict[str, int] = {}
-    sources: dict[str, str] = {}
+def solve_dims(
+    inputs: Sequence[Tensor], feeds: Sequence[Array], lengths: Mapping[Cache, int]
+) -> dict[str, int]:
+    """The value of each bounded dimension. Feeds of any other shape are refused, and so are those
+    that would grow a cache, which has this length now, past its capacity."""
+    values = {cache.length.name: length for cache, length in lengths.items()}
+    sources = dict.fromkeys(values, "the state")
+    _require_room(lengths, values)
     pending: list[tuple[Tensor, Array, Dim, int]] = []
     for tensor, feed in zip(inputs, feeds, strict=True):
         if feed.shape == tensor.type.shape:
@@ -29,7 +37,10 @@ def solve_dims(inputs: Sequence[Tensor], feeds: Sequence[Array]) -> dict[str, in
     while pending:
         # The axis with the fewest unknowns comes next, so that `n` is known before `n + m`.
         unknowns = [_unknowns(dim, values) for _, _, dim, _ in pending]
-        best = min(range(len(pending)), key=lambda index: len(unknowns[index]))
+        counts = [
+            (len(u), len(symbols(each[2]))) for u, each in zip(unknowns, pending, strict=True)
+        ]
+        best = counts.index(min(counts))
         tensor, feed, dim, size = pending.pop(best)
         if len(unknowns[best]) > 1:
             raise _refusal(tensor, feed, f"That doesn't determine {dim}: fix one part with --dim.")
@@ -38,7 +49,29 @@ def solve_dims(inputs: Sequence[Tensor], feeds: Sequence[Array]) -> dict[str, in
             sources[unknown.name] = tensor.name
         if substitute(dim, values) != size:
             raise _refusal(tensor, feed, _reason(dim, unknowns[best], values, sources))
+        _require_room(lengths, values)
     return values
+
+
+def successive_dims(graph: Graph, runs: Sequence[Mapping[str, Any]]) -> list[dict[str, int]]:
+    """The dimensions of each of these runs, if the first follows a reset."""
+    lengths, found = dict.fromkeys(caches_of(graph), 0), []
+    for feeds in runs:
+        arrays = [np.asarray(feeds[tensor.name]) for tensor in graph.inputs]
+        found.append(solve_dims(graph.inputs, arrays, lengths))
+        lengths = {cache: fixed(substitute(cache.grown, found[-1])) for cache in lengths}
+    return found
+
+
+def _require_room(lengths: Mapping[Cache, int], values: Mapping[str, int]) -> None:
+    for cache, length in lengths.items():
+        grown, name = substitute(cache.grown, values), cache.length.name
+        if isinstance(grown, int) and grown > cache.capacity:
+            raise InputError(
+                f"this run would grow {cache.state.name} from {length} positions to {grown}, but "
+                f"it holds {cache.capacity}. Call reset_state(), or compile with a wider "
+                f"--dim {name}=0..HI."
+            )
 
 
 def specialised(memory: MemoryPlan, dims: Mapping[str, int], target: Target) -> MemoryPlan:
@@ -78,9 +111,11 @@ def _reason(
     if not isinstance(dim, Expr):
         return "Give that shape, or compile for this one."
     for each in solved:
+        name, step = each.as_given
         return (
-            f"The plan covers {each.name}={each.low}..{each.high}. "
-            f"Give such a shape, or compile with a wider --dim {each.name}=LO..HI."
+            f"The plan covers {name}={each.low * step}..{each.high * step}"
+            f"{f', in multiples of {step}' * (step > 1)}. "
+            f"Give such a shape, or compile with a wider --dim {name}=LO..HI."
         )
     names = sorted(each.name for each in symbols(dim))
     known = " and ".join(f"{name} is {values[name]} in {sources[name]}" for name in names)

@@ -1,15 +1,15 @@
 """A memory plan bound to one arena: its inputs in, its steps, and its outputs out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from ir.dims import Symbol
 from ir.dtypes import Array, pack
 from ir.errors import InputError, VerificationError
-from ir.graph import Tensor
+from ir.graph import Graph, Tensor
 from ir.ops.control import measured_within
 from ir.types import TensorType
 from passes.plan import MemoryPlan, Space
@@ -140,9 +140,9 @@ class Program:
         return stage
 
     def _bind(self, position: int, dims: Dims) -> _Stage:
-        tensors = Tensors(specialised(self._memory, dims, self._target), self._roots)
         if isinstance(self._target, Executes):
-            return _Stage(tensors, None, self._bind_native(self._target, tensors))
+            return self._bind_native(self._target, dims)
+        tensors = Tensors(specialised(self._memory, dims, self._target), self._roots)
         edges = [0, *self._measuring, len(self._memory.steps)]
         bodies_of = partial(self._bodies, tensors.memory, dims)
         steps = Steps(tensors, range(*edges[position : position + 2]), self._hooks, bodies_of)
@@ -150,9 +150,22 @@ class Program:
             steps.add_state_updates()
         return _Stage(tensors, steps, steps.run)
 
-    def _bind_native(self, target: Executes, tensors: Tensors) -> Thunk:
-        memory, hooks = tensors.memory, self._hooks
-        execute = target.executor(memory)
+    @cached_property
+    def _ends(self) -> MemoryPlan:
+        """Of the plan, only what a run's caller sees. It costs little to specialise."""
+        whole = self._memory
+        graph = Graph(whole.graph.inputs, (), whole.graph.outputs, kept=whole.graph.kept)
+        views = {name: whole.views[name] for name in graph.tensors if name in whole.views}
+        return replace(whole, graph=graph, views=views, steps=())
+
+    def _bind_native(self, target: Executes, dims: Dims) -> _Stage:
+        built, hooks = self._memory, self._hooks
+        if built.dims and target.serves_every_size(built):
+            memory = (built if hooks.after_step else self._ends).specialise(dims)
+        else:
+            memory = built = specialised(built, dims, self._target)
+        tensors, execute = Tensors(memory, self._roots), target.executor(built)
+        sizes = [dims[dim.name] for dim in built.dims]
         parts = [each.typed("uint8", each.nbytes) for each in self._parts]
         state = self._state.typed("uint8", memory.state_bytes)
         inputs = memory.graph.inputs if memory.boundary.caller_inputs else ()
@@ -161,16 +174,16 @@ class Program:
         def run() -> None:
             read, written = ([tensors[t.name].array for t in each] for each in (inputs, outputs))
             hooks.before_state_write()
-            steps = range(len(memory.steps))
+            steps = range(len(built.steps))
             if hooks.before_step is None or hooks.after_step is None:
-                execute(parts, state, read, written, steps)
+                execute(parts, state, read, written, steps, sizes)
                 return
             for index in steps:
                 hooks.before_step(tensors, index)
-                execute(parts, state, read, written, range(index, index + 1))
+                execute(parts, state, read, written, range(index, index + 1), sizes)
                 hooks.after_step(tensors, index)
 
-        return run
+        return _Stage(tensors, None, run)
 
     def _bodies(self, fixed: MemoryPlan, dims: Dims, index: int) -> list[Body]:
         step = fixed.steps[index]

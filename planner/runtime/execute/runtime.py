@@ -84,9 +84,9 @@ class Runtime:
             boundary.typed_array(feeds[tensor.name], tensor.type.dtype, f"input {tensor.name}")
             for tensor in graph.inputs
         ]
-        dims = solve_dims(graph.inputs, inputs)
         with self._alone(), leased(self._arena) as arena, arena._locked():
             self._states.require_whole()
+            dims = solve_dims(graph.inputs, inputs, self._states.lengths())
             bound = self._bind(arena)
             fixed = bound.program.prepare(dims).memory.graph
             outputs = self._output_arrays(fixed, {} if out is None else out)

@@ -1,12 +1,17 @@
-"""The values that survive between runs, in a region of their own."""
+"""The values that survive between runs, in a region of their own.
+
+Users see a cache as its filled positions, and never the state that counts them.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
-from ir.dims import fixed, fixed_shape
+from ir.dims import fixed, fixed_shape, symbol
 from ir.dtypes import Array
 from ir.errors import InputError, StateError
 from ir.graph import Tensor
+from ir.ops.cache import Cache, caches_of
+from ir.types import TensorType
 from passes.plan import MemoryPlan
 from planner.runtime.execute.boundary import require_names, typed_array
 from planner.runtime.memory.arrays import fresh_copy, transfer
@@ -19,7 +24,16 @@ class States:
         counted = statistics if memory.state_bytes else None
         self.region = Region.allocate(memory.state_bytes, statistics=counted)
         self._memory = memory
-        self.types = {state.current.name: state.current.type for state in memory.graph.states}
+        self._caches = {cache.state.name: cache for cache in caches_of(memory.graph)}
+        self._counters = {cache.counter: cache for cache in reversed(self._caches.values())}
+        """For each counter, the first of its caches."""
+        self.types = {
+            state.current.name: state.current.type
+            for state in memory.graph.states
+            if state.current not in self._counters
+        }
+        for name, cache in self._caches.items():
+            self.types[name] = cache.filled(symbol(cache.length.name, *cache.length.bounds))
         self.is_torn = False
         """A run has begun to change the state, and has not ended."""
         self.reset()
@@ -34,32 +48,63 @@ class States:
                 "Call reset_state(), or restore all of it with set_state() or load_state()."
             )
 
+    def lengths(self) -> dict[Cache, int]:
+        """For one cache of each dimension that grows."""
+        return {cache: self._length(cache) for cache in self._counters.values()}
+
     def reset(self) -> None:
         for state in self._memory.graph.states:
-            self._array(state.current)[...] = state.initial.value
+            # A cache's pages stay untouched until they are filled.
+            if state.current.name not in self._caches:
+                self._array(state.current)[...] = state.initial.value
         self.is_torn = False
 
     def read(self) -> dict[str, Array]:
         self.require_whole()
-        currents = (state.current for state in self._memory.graph.states)
-        return {each.name: fresh_copy(self._array(each), each.type) for each in currents}
+        return {name: fresh_copy(*self._value(name)) for name in self.types}
 
     def write(self, values: Mapping[str, Any]) -> None:
         require_names(values, self.types, "state", every=False)
         arrays = {name: self._checked(name, value) for name, value in values.items()}
+        for counter, length in self._new_lengths(arrays).items():
+            self._array(counter)[...] = length
         for name, array in arrays.items():
-            transfer(self._array(self._memory.graph.tensors[name]), array, self.types[name].dtype)
+            transfer(self._value(name)[0], array, self.types[name].dtype)
         self.is_torn = self.is_torn and len(arrays) < len(self.types)
 
     def _checked(self, name: str, value: Any) -> Array:
-        type_ = self.types[name]
+        type_ = fitting = self.types[name]
         array = typed_array(value, type_.dtype, f"state {name}")
-        if array.shape != type_.shape:
+        if (cache := self._caches.get(name)) and array.ndim == type_.rank:
+            fitting = cache.filled(min(array.shape[cache.axis], cache.capacity))
+        if array.shape != fitting.shape:
             raise InputError(
                 f"state {name} is {type_}, but was given the shape {list(array.shape)}. "
                 "Give the state of the same model."
             )
         return array
+
+    def _new_lengths(self, arrays: Mapping[str, Array]) -> dict[Tensor, int]:
+        lengths: dict[Tensor, tuple[str, int]] = {}
+        for name, cache in self._caches.items():
+            length = arrays[name].shape[cache.axis] if name in arrays else self._length(cache)
+            other, agreed = lengths.setdefault(cache.counter, (name, length))
+            if length != agreed:
+                raise InputError(
+                    f"state {other} would have {agreed} positions, and {name} {length}. "
+                    f"Give every cache along {cache.length} the same length."
+                )
+        return {counter: length for counter, (_, length) in lengths.items()}
+
+    def _length(self, cache: Cache) -> int:
+        return int(self._array(cache.counter))
+
+    def _value(self, name: str) -> tuple[Array, TensorType]:
+        array = self._array(self._memory.graph.tensors[name])
+        if cache := self._caches.get(name):
+            length = self._length(cache)
+            return array[(slice(None),) * cache.axis + (slice(length),)], cache.filled(length)
+        return array, self.types[name]
 
     def _array(self, tensor: Tensor) -> Array:
         strides = fixed_shape(self._memory.views[tensor.name].byte_strides)

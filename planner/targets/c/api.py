@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 from ir.errors import VerificationError
 from ir.graph import Tensor
+from ir.layout import is_dense
+from ir.ops.cache import caches_of
 from passes.plan import MemoryPlan, Space
-from planner.targets.c.operands import Memory
+from planner.targets.c.dims import dim_functions, dim_macros
+from planner.targets.c.formulas import Formulas
 from planner.targets.c.options import ExportOptions
-from planner.targets.c.program import operand_of
 from planner.targets.c.sources import filled
 from planner.targets.c.syntax import commented
+
+_DIMS = "const int32_t dims[]"
 
 
 class Parameter(NamedTuple):
@@ -24,7 +28,7 @@ class Parameter(NamedTuple):
 
 
 def api_values(
-    memory: MemoryPlan, name: str, options: ExportOptions, variable_count: int
+    memory: MemoryPlan, name: str, options: ExportOptions, formulas: Formulas
 ) -> dict[str, object]:
     """What the templates model.h and api.c take."""
     boundary, graph = memory.boundary, memory.graph
@@ -34,9 +38,9 @@ def api_values(
             "which the C API can't express. Compile the model again."
         )
     parameters = list(_parameters(memory, name.upper(), options))
-    members = [each.member for each in parameters]
+    members = [each.member for each in parameters if each.member]
     members += [f".weights = &{name}_weights"] * (not options.is_external)
-    members += [".v = v"] * bool(variable_count)
+    members += [".v = v"] * bool(formulas.variables)
     found = {} if boundary.caller_inputs else {"input": graph.inputs, "output": graph.outputs}
     found |= {"kept": graph.kept} if graph.kept else {}
     return {
@@ -44,14 +48,18 @@ def api_values(
         "is_in_arena": "input" in found,
         "is_callers": boundary.caller_inputs,
         "kept_count": len(graph.kept),
-        "variable_count": variable_count,
+        "variable_count": len(formulas.variables),
+        "dim_count": len(memory.dims),
+        "dim_macros": dim_macros(memory.dims, name),
+        "dim_functions": dim_functions(memory, name, formulas),
+        "has_caches": bool(caches_of(graph)),
         "memory_count": len(memory.memories),
         "memory_macros": "\n".join(_memory_macros(memory, name.upper())),
         "run": "run_io" if boundary.caller_inputs else "run",
         "parameters": ", ".join(each.declaration for each in parameters),
         "members": "\n".join(f"        {member}," for member in members),
         "checks": "\n".join(f"    {check}" for each in parameters for check in each.checks),
-        "finders": "".join(_finder(memory, name, *each) for each in found.items()),
+        "finders": "".join(_finder(memory, name, formulas, *each) for each in found.items()),
         **{f"{role}_signature": _signature(memory, name, role) for role in found},
     }
 
@@ -73,6 +81,12 @@ def _parameters(memory: MemoryPlan, macro: str, options: ExportOptions) -> Itera
     if options.is_external:
         check = f"if (!are_ours(weights)) return {macro}_WRONG_WEIGHTS;"
         yield Parameter("const void *weights", ".weights = weights", [check])
+    if memory.dims:
+        tests = [
+            "!load_dims(v, dims)",
+            *["!are_filled(state, dims)"] * bool(caches_of(memory.graph)),
+        ]
+        yield Parameter(_DIMS, "", [f"if ({' || '.join(tests)}) return {macro}_BAD_DIMS;"])
     ends = (("input", "const void", memory.graph.inputs), ("output", "void", memory.graph.outputs))
     for role, pointee, tensors in ends if memory.boundary.caller_inputs else ():
         checks = [f"if (!{role}s) return {macro}_BAD_MEMORY;"] * bool(tensors)
@@ -95,28 +109,35 @@ def _memory_macros(memory: MemoryPlan, macro: str) -> Iterator[str]:
 
 def _signature(memory: MemoryPlan, name: str, role: str) -> str:
     result = "void *" if role == "input" else "const void *"
-    return f"{result}{name}_{role}({_arena(memory)}, int index)"
+    parameters = [_arena(memory), "int index", *[_DIMS] * bool(memory.dims)]
+    return f"{result}{name}_{role}({', '.join(parameters)})"
 
 
-def _finder(memory: MemoryPlan, name: str, role: str, tensors: Sequence[Tensor]) -> str:
+def _finder(
+    memory: MemoryPlan, name: str, formulas: Formulas, role: str, tensors: Sequence[Tensor]
+) -> str:
     """The function that gives a tensor's address. A kept one may be outside the arena."""
     cases = []
     for index, tensor in enumerate(tensors):
-        place = operand_of(memory, tensor)
-        is_in_arena = isinstance(place.base, Memory) and place.base.space is Space.ARENA
+        is_in_arena = not tensor.is_constant and memory.buffer_of(tensor).space is Space.ARENA
         if role == "kept" and not is_in_arena:
             continue
-        if not is_in_arena or not place.is_dense:
+        kind, view = tensor.type, memory.views.get(tensor.name)
+        if not (view and is_in_arena and is_dense(kind.shape, view.byte_strides, kind.itemsize)):
             raise VerificationError(
                 f"{tensor.name} is not a dense part of the arena. Compile the model again."
             )
         base = f"memories[{memory.buffer_of(tensor).memory}]" if memory.memories else "arena"
-        cases.append(f"    case {index}: return (char *){base} + {place.byte_offset};")
+        offset = formulas.spelled(
+            memory.offset_in_part(memory.buffer_of(tensor)) + view.byte_offset
+        )
+        cases.append(f"    case {index}: return (char *){base} + ({offset});")
     arena = "memories" if memory.memories else "arena"
     return filled(
         "finder.c",
         name,
         arena=arena,
+        dim_count=len(memory.dims),
         signature=_signature(memory, name, role),
         cases="\n".join(cases),
     )

@@ -11,6 +11,7 @@ class Formulas:
     def __init__(self, dims: Iterable[Symbol] = ()) -> None:
         self.variables = {dim.name: index for index, dim in enumerate(dims)}
         """The index of each in the C array `v`. The model's bounded dimensions come first."""
+        self.dim_count = len(self.variables)
         self._known: dict[str, int] = {}
 
     def variable(self, symbol: Symbol) -> int:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from ir.dtypes import Array
-from ir.errors import UnsupportedError
 from passes.plan import MemoryPlan
 from passes.settings import Progress, silent
 from planner.targets.c.api import api_values
@@ -34,10 +33,10 @@ def model_files(memory: MemoryPlan, name: str, cpu: Cpu | None = None) -> dict[s
 def export_files(
     memory: MemoryPlan, given: str, cpu: Cpu | None, options: ExportOptions, progress: Progress
 ) -> dict[str, str | Array]:
-    """Everything that `cc *.c` needs, by file name. `given` is the name that the user chose."""
-    if memory.dims:
-        names = ", ".join(each.name for each in memory.dims)
-        raise UnsupportedError(f"C code needs fixed shapes. Fix {names} with --dim NAME=N.")
+    """Everything that `cc *.c` needs, by file name. `given` is the name that the user chose.
+
+    A plan with bounded dimensions must have been proved for all their values.
+    """
     name, graph = identifier(given), memory.graph
     weights = Weights(options.is_external)
     macros = tensor_macros(graph, name, weights)
@@ -45,7 +44,7 @@ def export_files(
     stages = chain(run_stages(memory, cpu), delivery_stages(memory))
     operators = tables.add("run_calls", _reported(stages, len(memory.steps), progress))
     tables.add("reset_calls", reset_stages(memory))
-    api = api_values(memory, name, options, len(tables.formulas.variables))
+    api = api_values(memory, name, options, tables.formulas)
     header = filled(
         "model.h",
         name,
@@ -73,9 +72,11 @@ def export_files(
     }
 
 
-def host_files(memory: MemoryPlan, cpu: Cpu | None = None) -> tuple[dict[str, str], Array]:
+def host_files(
+    memory: MemoryPlan, cpu: Cpu | None = None, weights: Weights | None = None
+) -> tuple[dict[str, str], Array]:
     """The same tables and kernels, with the weights as bytes that the entry point is given."""
-    return hosted(_tables(HOST_NAME, memory, Weights()), run_stages(memory, cpu), cpu)
+    return hosted(_tables(HOST_NAME, memory, weights or Weights()), run_stages(memory, cpu), cpu)
 
 
 def hosted(
@@ -91,6 +92,8 @@ def hosted(
         name,
         steps="\n".join(rows),
         variable_count=variable_count,
+        dim_count=tables.formulas.dim_count,
+        dims=", const int32_t dims[]" * bool(tables.formulas.dim_count),
         memory_count=tables.memories,
     )
     files = {

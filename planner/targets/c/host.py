@@ -11,10 +11,13 @@ from ir.errors import InputError, MissingToolError
 from passes.plan import MemoryPlan
 from planner.targets.c.build import Compiler
 from planner.targets.c.generate import HOST_NAME, host_files
+from planner.targets.c.weights import Weights
 from planner.targets.shared.cpus import Cpu
 
-Execute = Callable[[Sequence[Array], Array, Sequence[Array], Sequence[Array], range], None]
-"""Takes the arena's parts, the state, the caller's inputs and outputs, and the steps to run."""
+Execute = Callable[
+    [Sequence[Array], Array, Sequence[Array], Sequence[Array], range, Sequence[int]], None
+]
+"""As `planner.runtime.runnable.Execute`."""
 
 _BUILT: WeakKeyDictionary[MemoryPlan, dict[Compiler, Execute]] = WeakKeyDictionary()
 _LOCK = threading.Lock()
@@ -31,10 +34,15 @@ def executor(memory: MemoryPlan, cpu: Cpu | None) -> Execute:
 
 
 def _build(memory: MemoryPlan, cpu: Cpu | None, compiler: Compiler) -> Execute:
-    files, weights = host_files(memory, cpu)
+    layout = Weights(borrows=True)
+    files, weights = host_files(memory, cpu, layout)
+    borrowed = layout.borrowed
+    lent = _pointers(borrowed)
     library = _load(compiler.link(files, ["-shared"]))
     entry = library[f"{HOST_NAME}_execute"]
     entry.argtypes, entry.restype = [ctypes.c_void_p] * 5 + [ctypes.c_int] * 2, ctypes.c_int
+    if memory.dims:
+        entry.argtypes = [*entry.argtypes, ctypes.c_void_p]
 
     def execute(
         parts: Sequence[Array],
@@ -42,9 +50,12 @@ def _build(memory: MemoryPlan, cpu: Cpu | None, compiler: Compiler) -> Execute:
         inputs: Sequence[Array],
         outputs: Sequence[Array],
         steps: range,
+        dims: Sequence[int],
     ) -> None:
         regions = (_pointers(parts), state.ctypes.data, weights.ctypes.data)
-        if entry(*regions, _pointers(inputs), _pointers(outputs), steps.start, steps.stop):
+        read = _pointers([*inputs, *borrowed]) if inputs else lent
+        sizes = [(ctypes.c_int32 * len(dims))(*dims)] if dims else []
+        if entry(*regions, read, _pointers(outputs), steps.start, steps.stop, *sizes):
             raise InputError("a Gather was given an index that is out of range. Check the feeds.")
 
     return execute

@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import as_strided
 from ir.dims import fixed_shape
 from ir.dtypes import Array, DType
 from ir.layout import Layout, dense_strides, is_dense, same_strides
+from ir.sizes import Size
 from passes.plan import Space
 
 Extents = tuple[int, ...]
@@ -32,6 +33,8 @@ class Constant:
     key: Hashable
     name: str = field(compare=False)
     make: Callable[[], Array] = field(compare=False)
+    is_original: bool = field(default=False, compare=False)
+    """It is one of the model's own arrays, and no kernel reads past its end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,10 +92,14 @@ class Operand:
         return Operand(self.base, self.dtype, shape, strides, self.byte_offset)
 
     def sliced(self, axis: int, picked: range) -> Operand:
+        return self.part(axis, picked.start, len(picked), picked.step)
+
+    def part(self, axis: int, start: int, count: int, step: int = 1) -> Operand:
+        """As `sliced`, for sizes that may vary, which no range can hold."""
         shape, strides = list(self.shape), list(self.strides)
-        moved = picked.start * strides[axis] * self.itemsize if picked else 0
-        shape[axis] = len(picked)
-        strides[axis] *= picked.step if len(picked) > 1 else 1
+        moved = start * strides[axis] * self.itemsize if count else 0
+        shape[axis] = count
+        strides[axis] *= step if count > 1 else 1
         return Operand(self.base, self.dtype, (*shape,), (*strides,), self.byte_offset + moved)
 
     def broadcast(self, shape: Extents) -> Operand:
@@ -115,8 +122,12 @@ class Operand:
     def packed(self, pack: Callable[..., Array], *arguments: Hashable) -> Operand:
         """The constant `pack(values, *arguments)`, which kernels address by their own rules."""
         assert isinstance(self.base, Constant)
-        key = (self, pack, arguments)
-        constant = Constant(key, self.base.name, lambda: pack(self.values(), *arguments))
+        # A constant is made later, when no size that varies can be asked for its value.
+        shape, strides = tuple(map(int, self.shape)), tuple(map(int, self.strides))
+        part = Operand(self.base, self.dtype, shape, strides, int(self.byte_offset))
+        arguments = tuple(int(each) if isinstance(each, Size) else each for each in arguments)
+        key = (part, pack, arguments)
+        constant = Constant(key, self.base.name, lambda: pack(part.values(), *arguments))
         return Operand(constant, self.dtype, (), ())
 
 
@@ -124,7 +135,7 @@ def array_operand(name: str, value: Array) -> Operand:
     """For an array that outlives the generator. It is stored densely, but never broadcast."""
     distinct = value[*(slice(None, 1 if step == 0 else None) for step in value.strides), ...]
     key = (distinct.ctypes.data, distinct.shape, distinct.strides, distinct.dtype)
-    constant = Constant(key, name, lambda: distinct)
+    constant = Constant(key, name, lambda: distinct, is_original=True)
     return Operand.dense(constant, DType.of(value.dtype), distinct.shape).broadcast(value.shape)
 
 
@@ -160,6 +171,11 @@ def with_rank(operands: Sequence[Operand], rank: int) -> Iterator[list[Operand]]
     """Operands that share their leading axes, in as many pieces of `rank` axes as it takes."""
     extra = len(operands[0].shape) - rank
     axes = [axis if axis >= 0 else None for axis in range(extra, extra + rank)]
+    if extra > 0:
+        # Each position of an extra axis gets a call of its own, so those that vary are kept.
+        shape = operands[0].shape
+        order = sorted(range(len(shape) - 2), key=lambda axis: isinstance(shape[axis], Size))
+        operands = [each.transposed([*order, -2, -1]) for each in operands]
     for index in itertools.product(*map(range, operands[0].shape[: max(extra, 0)])):
         parts = list(operands)
         for axis, position in enumerate(index):

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from ir.dims import symbol
 from ir.dtypes import DType
 from ir.errors import UnsupportedError, VerificationError
 from ir.graph import Tensor
 from ir.layout import Layout
+from ir.ops.cache import caches_of
+from ir.rewrite import specialise_node
 from ir.sizes import Case, Outcome, Split, by_cases, dim_of, largest
 from passes.plan import MemoryPlan, Space
 from planner.targets.c.kernel import Bound, Entry, Jump, Label, Stage, kernel_for
@@ -44,7 +45,7 @@ def _chosen(tree: Split | Outcome[list[Entry]]) -> list[Entry]:
     if isinstance(tree, Outcome):
         return tree.value
     below, above, otherwise, end = _chosen(tree.below), _chosen(tree.above), Label(), Label()
-    excess = symbol(tree.dim.name, *tree.dim.bounds) - tree.limit
+    excess = tree.dim - tree.limit
     if not below:
         return above and [Jump(end, when=1 - excess), *above, end]
     if not above:
@@ -63,7 +64,7 @@ def _step_calls(
         return replace(operand, base=outer.base, byte_offset=start + operand.byte_offset)
 
     node, step = memory.graph.nodes[index], memory.steps[index]
-    sized = case.node(node) if memory.dims else node
+    sized = specialise_node(node, case.size) if memory.dims else node
     if not any(result.type.nbytes for result in sized.results):
         return []
     kernel = kernel_for(sized, cpu)
@@ -98,13 +99,20 @@ def _body_stages(
 def delivery_stages(memory: MemoryPlan) -> Iterator[Stage]:
     """The plan leaves a caller's output unwritten if it is an input or repeats another output."""
     for index, tensor in enumerate(memory.graph.outputs if memory.boundary.caller_outputs else ()):
-        source = operand_of(memory, tensor)
-        output = Operand.dense(Memory(Space.OUTPUT, index), source.dtype, source.shape)
-        yield Stage(f"output {tensor.name}", list(copy_calls(source, output)))
+        cases = by_cases(partial(_delivery_calls, memory, index), _EVERY_SIZE)
+        yield Stage(f"output {tensor.name}", _chosen(cases))
+
+
+def _delivery_calls(memory: MemoryPlan, index: int, case: Case) -> list[Entry]:
+    source = operand_of(memory, memory.graph.outputs[index], case)
+    output = Operand.dense(Memory(Space.OUTPUT, index), source.dtype, source.shape)
+    return list(copy_calls(source, output))
 
 
 def reset_stages(memory: MemoryPlan) -> Iterator[Stage]:
-    for state in memory.graph.states:
+    """A cache is left as it is, since only its filled positions are ever read."""
+    caches = {cache.state for cache in caches_of(memory.graph)}
+    for state in (each for each in memory.graph.states if each.current not in caches):
         initial, value = operand_of(memory, state.initial), state.initial.value
         assert value is not None
         if value.size and value.tobytes() == value.flat[0].tobytes() * value.size:

@@ -90,7 +90,8 @@ class Tables:
         """The C file that holds the tables and runs them. `timed` are those of `run_calls`."""
         variables = self.formulas.variables
         spaces = ["NOTHING", "ARENA", "STATE", "WEIGHTS", *["FORMULA"] * bool(variables)]
-        space_bits = (len(spaces) + self._inputs + self._outputs + self.memories - 1).bit_length()
+        inputs = self._inputs + len(self.weights.borrowed)
+        space_bits = (len(spaces) + inputs + self._outputs + self.memories - 1).bit_length()
         largest = max(
             max(self._largest_offset, self.weights.nbytes) << space_bits,
             self._longest << _DESCRIPTOR_SHIFT,
@@ -107,7 +108,7 @@ class Tables:
             descriptors="\n".join(each.table() for each in descriptors),
             word="uint64_t" if largest >> 32 else "uint32_t",
             spaces=", ".join(f"IN_{space}" for space in (*spaces, "INPUTS")),
-            input_count=self._inputs,
+            input_count=inputs,
             output_count=self._outputs,
             memory_count=self.memories,
             space_bits=space_bits,
@@ -156,7 +157,10 @@ class Tables:
             return "NONE"
         base, offset = operand.base, dim_of(operand.byte_offset)
         spelled = self.formulas.spelled(offset)
-        if isinstance(base, Constant):
+        if isinstance(base, Constant) and (lent := self.weights.borrow(base)) is not None:
+            self._largest_offset = max(self._largest_offset, upper(offset))
+            place = f"INPUT({self._inputs + lent}, {spelled})"
+        elif isinstance(base, Constant):
             member = f"c{self.weights.member(base).index}"
             place = f"WEIGHT_AT({member}, {spelled})" if offset else f"WEIGHT({member})"
         else:

@@ -1,15 +1,20 @@
 """The C kernels, as the passes and the runtime see them."""
 
-from ir.errors import UnsupportedError
+from weakref import WeakKeyDictionary
+
+from ir.errors import InputError, UnsupportedError, VerificationError
 from ir.graph import Graph, Node
 from passes.plan import MemoryPlan
 from passes.target import Contract, Target
+from passes.verify import prove
 from planner.targets.c.channels_last import to_channels_last
 from planner.targets.c.generate import ALIGNMENT
 from planner.targets.c.host import Execute, executor
 from planner.targets.c.kernel import kernel_for
 from planner.targets.c.kernels.recurrent import with_states_first
 from planner.targets.shared.cpus import Cpu
+
+_SERVED: WeakKeyDictionary[MemoryPlan, bool] = WeakKeyDictionary()
 
 
 class CTarget(Target):
@@ -32,3 +37,24 @@ class CTarget(Target):
 
     def executor(self, memory: MemoryPlan) -> Execute:
         return executor(memory, self.cpu)
+
+    def serves_every_size(self, memory: MemoryPlan) -> bool:
+        if memory not in _SERVED:
+            try:
+                self.prove(memory)
+                self.executor(memory)
+            except (InputError, VerificationError):
+                _SERVED[memory] = False
+        return _SERVED.setdefault(memory, True)
+
+    def prove(self, memory: MemoryPlan) -> None:
+        """C checks only that dimensions are within their bounds, so all such must be safe."""
+        try:
+            prove(memory, self)
+        except (InputError, VerificationError) as error:
+            flags = " ".join(f"--dim {dim.as_given[0]}=N" for dim in memory.dims)
+            kind = UnsupportedError if isinstance(error, InputError) else VerificationError
+            raise kind(
+                f"one build can't serve every size of this model: {error}\n"
+                f"Narrow the bounds, or fix the sizes with {flags}."
+            ) from None

@@ -20,6 +20,7 @@ HEADER_BYTES = 20
 _SMALL_ALIGNMENT = 8
 _LARGE_BYTES = 1024
 _HASHED_BYTES = 1 << 20
+_BORROWED_BYTES = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,12 @@ class Member:
 
 
 class Weights:
-    def __init__(self, is_external: bool = False) -> None:
-        """External weights start with a header, and their layout doesn't depend on their values."""
-        self.is_external = is_external
+    def __init__(self, is_external: bool = False, borrows: bool = False) -> None:
+        """External weights start with a header, and their layout doesn't depend on their values.
+        Those of a host run may borrow the model's own large arrays, and not copy them."""
+        self.is_external, self._borrows = is_external, borrows
+        self.borrowed: list[Array] = []
+        self._lent: dict[Constant, int | None] = {}
         self.members: list[Member] = []
         self._known: dict[Hashable, Member] = {}
         self._end = HEADER_BYTES if is_external else 0
@@ -42,6 +46,18 @@ class Weights:
     @property
     def nbytes(self) -> int:
         return align(self._end, _SMALL_ALIGNMENT) + SPARE_BYTES
+
+    def borrow(self, constant: Constant) -> int | None:
+        """Its index in `borrowed`, if kernels can read it where it is."""
+        if not self._borrows or not constant.is_original:
+            return None
+        if constant not in self._lent:
+            values, self._lent[constant] = constant.make(), None
+            flags = values.flags
+            if values.nbytes >= _BORROWED_BYTES and flags.c_contiguous and flags.aligned:
+                self._lent[constant] = len(self.borrowed)
+                self.borrowed.append(values)
+        return self._lent[constant]
 
     def member(self, constant: Constant) -> Member:
         """Where the constant is. Equal ones are stored once."""

@@ -4,6 +4,8 @@ Each function is for a kernel that stores the elements of a dense result in orde
 has read all that the element needs. Element `j` is then safe if everything stored before it lies
 below the lowest byte that it reads, so the lead is the largest `address(j) - lowest_read(j)`.
 Both terms are sums over the axes, which lets each axis be maximised on its own.
+
+A plan overlaps nothing whose size varies, so the lead of such a result is all of it.
 """
 
 from ir.dims import fixed_shape
@@ -14,6 +16,8 @@ from ir.types import TensorType
 
 def window_lead(operand: TensorType, result: TensorType, window: Window, groups: int) -> int:
     """For channels-last convolution and pooling. A pool has one group for each channel."""
+    if not (operand.is_static and result.is_static):
+        return result.nbytes
     reads, writes = _byte_strides(operand), _byte_strides(result)
     batch, *positions, channels = result.static_shape
     lead = max(0, (batch - 1) * (writes[0] - reads[0]))
@@ -32,6 +36,8 @@ def window_lead(operand: TensorType, result: TensorType, window: Window, groups:
 
 def pad_lead(operand: TensorType, result: TensorType, before: tuple[int, ...]) -> int:
     """For padding with a constant: the operand's last element moves the furthest."""
+    if not (operand.is_static and result.is_static):
+        return result.nbytes
     axes = zip(
         operand.static_shape, before, _byte_strides(operand), _byte_strides(result), strict=True
     )

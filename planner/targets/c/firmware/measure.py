@@ -1,12 +1,13 @@
 """Running a plan's exported C on an emulated board, through its public functions."""
 
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ir.dtypes import Array
-from ir.graph import Tensor
+from ir.types import TensorType
 from passes.plan import MemoryPlan, Space
 from planner.targets.c.firmware.emulator import Emulator, board_file
 from planner.targets.c.generate import model_files
@@ -30,9 +31,16 @@ class Measurement:
 
 
 def measure(
-    memory: MemoryPlan, emulator: Emulator, runs: Sequence[Mapping[str, Array]]
+    memory: MemoryPlan,
+    emulator: Emulator,
+    runs: Sequence[Mapping[str, Array]],
+    dims: Sequence[Mapping[str, int]] = (),
 ) -> Measurement:
-    """For consecutive runs, each with valid inputs, on a plan that was made for this CPU."""
+    """For consecutive runs, each with valid inputs, on a plan that was made for this CPU.
+
+    `dims` has each run's bounded dimensions, if the plan has any.
+    """
+    dims = dims or [{}] * len(runs)
     graph = memory.graph
     kept = {
         index: tensor
@@ -43,6 +51,8 @@ def measure(
     lists["MEMORIES"] = range(len(memory.memories))
     lines = [f"#define {n}(X) {' '.join(f'X({i})' for i in each)}" for n, each in lists.items()]
     lines += [f"#define RUNS {len(runs)}", *["#define CALLER_IO"] * memory.boundary.caller_inputs]
+    rows = (", ".join(str(each[d.name] * d.as_given[1]) for d in memory.dims) for each in dims)
+    lines.append(f"#define DIMS_OF_RUNS {', '.join(f'{{{row}}}' for row in rows)}")
     sources = {
         **model_files(memory, "model", emulator.cpu),
         "main.c": board_file("main.c"),
@@ -54,18 +64,13 @@ def measure(
         for tensor in graph.inputs
     )
     done = emulator.run(sources, b"".join(given))
-    size, written = len(done.output) // len(runs), [*graph.outputs, *kept.values()]
+    output, written = io.BytesIO(done.output), [*graph.outputs, *kept.values()]
     return Measurement(
-        [_arrays(done.output[run * size :][:size], written) for run in range(len(runs))],
+        [{t.name: _read(output, t.type.substitute(each)) for t in written} for each in dims],
         max(done.instructions),
         *(done.figures[name][0] for name in ("stack", "statics", "flash")),
     )
 
 
-def _arrays(data: bytes, tensors: Sequence[Tensor]) -> dict[str, Array]:
-    found, start = {}, 0
-    for tensor in tensors:
-        kind = tensor.type
-        found[tensor.name] = np.ndarray(kind.static_shape, kind.dtype.numpy, data, start)
-        start += kind.nbytes
-    return found
+def _read(file: io.BytesIO, kind: TensorType) -> Array:
+    return np.ndarray(kind.static_shape, kind.dtype.numpy, file.read(kind.nbytes))

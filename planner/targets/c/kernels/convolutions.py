@@ -72,13 +72,14 @@ def _phases(
         yield Convolution(
             x,
             weights.sliced(2, row_taps).sliced(3, column_taps),
-            y.sliced(1, rows).sliced(2, columns),
-            addend and addend.sliced(1, rows).sliced(2, columns),
+            y.part(1, *rows).part(2, *columns),
+            addend and addend.part(1, *rows).part(2, *columns),
             (down, across),
         )
 
 
-def _axis_phases(axis: Axis, outputs: int) -> Iterator[tuple[range, range, Axis]]:
+def _axis_phases(axis: Axis, outputs: int) -> Iterator[tuple[tuple[int, int, int], range, Axis]]:
+    """The start, count and step of each phase's results, its taps, and how those move."""
     size, stride, dilation, before = axis
     common = math.gcd(stride, dilation)
     for phase in range(min(stride, outputs)):
@@ -86,7 +87,8 @@ def _axis_phases(axis: Axis, outputs: int) -> Iterator[tuple[range, range, Axis]
         last = met[-1] if met else -1
         taps = range(last, -1, -stride // common)
         padding = (last * dilation - phase - before) // stride if met else 0
-        yield range(phase, outputs, stride), taps, Axis(len(taps), 1, dilation // common, padding)
+        results = (phase, (outputs - phase + stride - 1) // stride, stride)
+        yield results, taps, Axis(len(taps), 1, dilation // common, padding)
 
 
 def _matrix_products(

@@ -107,26 +107,33 @@ def pad(node: Node) -> Kernel:
 
     def calls(bound: Bound) -> Iterator[Call]:
         (x,), (y,) = bound.operands, bound.results
-        inside = [range(skip, skip + dim) for skip, dim in zip(before, x.shape, strict=True)]
+        inside = list(zip(before, x.shape, strict=True))
         yield from copy_calls(x, _part(y, inside))
         # The borders come last, since they may overlap the operand. Each axis pads what the later
         # ones have already grown.
         for axis in reversed(range(len(inside))):
-            slab = _part(y, inside[:axis])
-            for border in (range(inside[axis].start), range(inside[axis].stop, y.shape[axis])):
+            slab, (skip, dim) = _part(y, inside[:axis]), inside[axis]
+            for start, count in ((0, skip), (skip + dim, y.shape[axis] - skip - dim)):
+                border = slab.part(axis, start, count)
                 if op.mode == "constant":
-                    filler = table("padding", [value], y.dtype)
-                    yield from copy_calls(filler, slab.sliced(axis, border))
+                    yield from copy_calls(table("padding", [value], y.dtype), border)
+                elif count < dim and op.mode in ("edge", "reflect"):
+                    edge = skip + dim - 1 if start else skip
+                    first = edge - 1 if start else edge + count
+                    source = (edge, count, 0) if op.mode == "edge" else (first, count, -1)
+                    yield from copy_calls(slab.part(axis, *source), border)
                 else:
-                    yield from _repeat(op, slab, axis, inside[axis], border)
+                    runs = (range(skip, skip + dim), range(start, start + count))
+                    yield from _repeat(op, slab, axis, *runs)
 
     leads = {0: pad_lead(source, result.type, before)} if source.nbytes else {}
     return Kernel(Contract(any_strides, any_strides, leads=leads, interleaves=True), calls)
 
 
-def _part(whole: Operand, ranges: Sequence[range]) -> Operand:
-    for axis, picked in enumerate(ranges):
-        whole = whole.sliced(axis, picked)
+def _part(whole: Operand, runs: Sequence[tuple[int, int]]) -> Operand:
+    """Each of the first axes has a start and a count."""
+    for axis, run in enumerate(runs):
+        whole = whole.part(axis, *run)
     return whole
 
 

@@ -100,7 +100,7 @@ def reduce(node: Node) -> Kernel:
         supported(is_alike, "its result must have its operand's quantisation")
     elif op.reduction == "mean":
         require_dtypes(node.operands, DType.FLOAT32)
-        fields = {"divisor": float(count)}
+        fields = {"divisor": count}
     return _reduction(node, op.reduction, op.axes, fields)
 
 
@@ -126,8 +126,9 @@ def cumulative(node: Node) -> Kernel:
     require_dtypes(node.operands, *ELEMENTS)
 
     def calls(bound: Bound) -> Iterator[Call]:
-        order = range(bound.results[0].shape[op.axis])[:: -1 if op.reverse else 1]
-        x, y = (each[0].sliced(op.axis, order) for each in (bound.operands, bound.results))
+        count = bound.results[0].shape[op.axis]
+        order = (count - 1, count, -1) if op.reverse else (0, count, 1)
+        x, y = (each[0].part(op.axis, *order) for each in (bound.operands, bound.results))
         kind = {"is_product": op.reduction == "prod", "is_exclusive": op.exclusive}
         return row_calls("cumulative", {"element": element(x.dtype), **kind}, x, y, op.axis)
 

@@ -1,12 +1,14 @@
 """Resizing: nearest and linear over two axes at once, and by any filter along one."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from ir.dtypes import DType
 from ir.graph import Node
 from ir.ops.sampling import Resize
+from ir.sizes import largest
 from passes.target import Contract, any_strides
 from planner.targets.c.kernel import (
     Bound,
@@ -25,15 +27,19 @@ from planner.targets.shared.fixed_point.resize import ResizeParameters, resize_p
 from planner.targets.shared.fixed_point.scaling import supported
 from planner.targets.shared.resampling import ResizedAxis
 
+_BY_SCALE_ALONE = ("asymmetric", "half_pixel", "pytorch_half_pixel", "tf_half_pixel_for_nn")
+
 
 @kernel(Resize, numbers="any")
 def resize(node: Node) -> Kernel:
     op, source = node.op, node.operands[0].type
     assert isinstance(op, Resize)
+    is_filtered = op.mode == "cubic" or op.antialias or op.region or source.rank > 4
+    if is_filtered and not source.quantisation:
+        return _resample(node, op)
+    node = _at_largest(node, op)
     integers = resize_parameters(node) if source.quantisation else None
     if integers is None:
-        if op.mode == "cubic" or op.antialias or op.region or source.rank > 4:
-            return _resample(node, op)
         require_dtypes(node.operands if op.mode == "linear" else (), DType.FLOAT32)
     moved: list[int | None] = (
         [*integers.axes] if integers else [a for a in op.axes if not _stays(node, op, a)]
@@ -51,6 +57,8 @@ def resize(node: Node) -> Kernel:
         fields: Fields = {
             **dict(zip(("images", "rows", "columns", "channels"), y.shape, strict=True)),
             "element": element(y.dtype) if op.mode == "linear" else 0,
+            "last_row": x.shape[1] - 1,
+            "last_column": x.shape[2] - 1,
             "element_bytes": y.itemsize,
             "x": strides_fields(x),
             "y": strides_fields(y),
@@ -60,6 +68,18 @@ def resize(node: Node) -> Kernel:
         yield Call("resize", fields, (x, y, *positions, *(shares if op.mode == "linear" else ())))
 
     return Kernel(Contract(any_strides, any_strides, interleaves=True), calls)
+
+
+def _at_largest(node: Node, op: Resize) -> Node:
+    """An axis that varies at a constant scale reads the start of its largest size's tables."""
+    (x,), (y,) = node.operands, node.results
+    olds, news = list(x.type.static_shape), list(y.type.static_shape)
+    for axis, (old, new) in enumerate(zip(olds, news, strict=True)):
+        is_alike = op.coordinates in _BY_SCALE_ALONE and new > 1
+        if axis not in op.axes or (is_alike and old * largest(new) == new * largest(old)):
+            olds[axis], news[axis] = largest(old), largest(new)
+    x, y = (replace(t, type=t.type.with_shape(shape)) for t, shape in ((x, olds), (y, news)))
+    return replace(node, operands=(x,), results=(y,))
 
 
 def _resample(node: Node, op: Resize) -> Kernel:

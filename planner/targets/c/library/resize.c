@@ -25,8 +25,11 @@ static void resize_pixel(const struct kernel_resize *p, void *const tensors[],
     const int32_t *rows = (const int32_t *)tensors[2] + 2 * at->row;
     const int32_t *columns = (const int32_t *)tensors[3] + 2 * at->column;
     ptrdiff_t corners[4], to = image_offset(&p->y, at), bytes = p->element_bytes;
-    for (int i = 0; i < 4; i++)
-        corners[i] = image_offset(&p->x, &(struct pixel){at->image, rows[i / 2], columns[i % 2]});
+    for (int i = 0; i < 4; i++) {
+        struct pixel from = {at->image, min_i32(rows[i / 2], p->last_row),
+                             min_i32(columns[i % 2], p->last_column)};
+        corners[i] = image_offset(&p->x, &from);
+    }
     for (int32_t channel = 0; channel < p->channels; channel++, to += p->y.channel) {
         if (!tensors[4]) {
             memcpy((char *)tensors[1] + to * bytes, (const char *)tensors[0] + corners[0] * bytes,

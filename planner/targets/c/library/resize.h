@@ -11,6 +11,7 @@
 
 struct kernel_resize {
     int32_t images, rows, columns, channels; /* of the result */
+    int32_t last_row, last_column;           /* of x, which the positions may be past */
     int32_t element, element_bytes;
     struct image_strides x, y;
     int32_t share_bits, x_zero_point;

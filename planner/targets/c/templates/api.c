@@ -37,7 +37,7 @@ void ${name}_reset(void *state)
 }
 @end
 
-${finders}int ${name}_${run}(${parameters})
+${dim_functions}${finders}int ${name}_${run}(${parameters})
 {
 @if variable_count
     ptrdiff_t v[VARIABLE_COUNT] = {0};

@@ -5,10 +5,13 @@ ${steps}
 
 /* Runs steps [first, stop), so that a checked run can look at the arena between them. */
 int ${name}_execute(void *const parts[], void *state, const void *weights,
-                  const void *const inputs[], void *const outputs[], int first, int stop)
+                  const void *const inputs[], void *const outputs[], int first, int stop${dims})
 {
 @if variable_count
     ptrdiff_t v[VARIABLE_COUNT] = {0};
+@end
+@if dim_count
+    for (int i = 0; i < ${dim_count}; i++) v[i] = dims[i];
 @end
     const struct memory memory = {
         .arena = parts[0], .state = state, .weights = weights, .inputs = inputs, .outputs = outputs,

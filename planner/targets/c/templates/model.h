@@ -28,10 +28,20 @@ ${memory_macros}
 #define ${NAME}_INPUT_COUNT ${input_count}
 #define ${NAME}_OUTPUT_COUNT ${output_count}
 
+@if dim_count
+/* The bounded dimensions, as indices of `dims`. Each is a multiple of its step. The sizes and shapes
+ * in the macros below are the largest. */
+#define ${NAME}_DIM_COUNT ${dim_count}
+${dim_macros}
+
+@end
 ${tensors}
 /* What a run returns, if not 0. */
 #define ${NAME}_BAD_INDEX 1 /* an index in the data is out of range */
 #define ${NAME}_BAD_MEMORY 2 /* some memory is NULL or misaligned */
+@if dim_count
+#define ${NAME}_BAD_DIMS 5 /* a dimension is out of its bounds, or a cache would overflow */
+@end
 @if is_external
 #define ${NAME}_WRONG_WEIGHTS 4 /* the weights are misaligned, damaged, or for other code */
 
@@ -49,6 +59,22 @@ int ${name}_reset(void *state, const void *weights);
 void ${name}_reset(void *state);
 @end
 
+@if dim_count
+/* A tensor's bytes for these dimensions, or -1 if they or the index are bad. Unless `shape` is
+ * NULL, it gets the size of each axis. */
+ptrdiff_t ${name}_input_shape(int index, const int32_t dims[], int32_t shape[]);
+ptrdiff_t ${name}_output_shape(int index, const int32_t dims[], int32_t shape[]);
+@if kept_count
+ptrdiff_t ${name}_kept_shape(int index, const int32_t dims[], int32_t shape[]);
+@end
+
+@end
+@if has_caches
+/* Sets the dimensions that caches grow along to the lengths that the state holds. Call it before
+ * each run. A run that is given a smaller length forgets the later positions. */
+void ${name}_cache_lengths(const void *state, int32_t dims[]);
+
+@end
 @if is_in_arena
 /* Where a dense input or output is in the arena, or NULL if there is no such index. A run may
  * overwrite its inputs, and writing an input may overwrite the last run's outputs. */

@@ -4,6 +4,7 @@
  * and the place of each of its tensors. The tables hold no pointers, so they stay in flash. */
 #include <limits.h>
 #include <stddef.h>
+#include <string.h>
 
 ${includes}
 

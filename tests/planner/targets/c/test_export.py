@@ -222,14 +222,6 @@ def test_every_missing_kernel_is_listed_at_once():
         planner.compile(source, target="c")
 
 
-def test_bounded_dimensions_are_refused(tmp_path):
-    builder = planner.Builder()
-    source = builder.build(builder.relu(builder.input("x", (planner.bounded_dim("n", 1, 8),))))
-    with pytest.raises(planner.UnsupportedError, match="Fix n with --dim"):
-        planner.export(planner.compile(source, target="c"), tmp_path / "out")
-    assert not (tmp_path / "out").exists()
-
-
 @pytest.mark.parametrize("index", [3, -4, 1 << 32, -(1 << 63)])
 def test_an_index_out_of_range_fails_the_run(index):
     builder = planner.Builder()

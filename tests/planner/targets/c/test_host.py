@@ -1,4 +1,4 @@
-"""Graphs of every kind behind the runtime: layouts, sharing, control flow and bounded sizes."""
+"""Graphs of every kind behind the runtime: layouts, sharing and control flow."""
 
 from dataclasses import replace
 
@@ -90,15 +90,6 @@ def test_control_flow_matches_tflm(name):
         found = runtime.run(dict(zip(plan.inputs, inputs, strict=True)))
         for value, right in zip(found.values(), expected, strict=True):
             assert_matches(value, right)
-
-
-def test_each_size_of_a_bounded_dimension_gets_its_own_code():
-    builder = planner.Builder()
-    x = builder.input("x", (planner.bounded_dim("n", 1, 9), 3))
-    runtime = planner.Runtime(planner.compile(builder.build({"y": builder.relu(x)}), target="c"))
-    for rows in (9, 2, 9):
-        value = np.arange(-3, 3 * rows - 3, dtype=np.float32).reshape(rows, 3)
-        np.testing.assert_array_equal(runtime.run({"x": value})["y"], value.clip(0))
 
 
 def test_outputs_may_be_inputs_constants_empty_or_repeated():

@@ -27,6 +27,15 @@ MEMORY(state, MODEL_STATE_BYTES)
 static void *const state = NULL;
 #endif
 
+#ifdef MODEL_DIM_COUNT
+static const int32_t dims[RUNS][MODEL_DIM_COUNT] = {DIMS_OF_RUNS};
+#define AND_DIMS , dims[run]
+#define BYTES(role, ROLE, i) (size_t)model_##role##_shape(i, dims[run], NULL)
+#else
+#define AND_DIMS
+#define BYTES(role, ROLE, i) MODEL_##ROLE##_##i##_BYTES
+#endif
+
 #ifdef CALLER_IO
 #define INPUT(i) input##i
 #define OUTPUT(i) output##i
@@ -38,16 +47,16 @@ INPUTS(INPUT_MEMORY)
 OUTPUTS(OUTPUT_MEMORY)
 static const void *const inputs[] = {INPUTS(INPUT_POINTER) NULL};
 static void *const outputs[] = {OUTPUTS(OUTPUT_POINTER) NULL};
-#define RUN() model_run_io(arena, state, inputs, outputs)
+#define RUN() model_run_io(arena, state AND_DIMS, inputs, outputs)
 #else
-#define INPUT(i) model_input(arena, i)
-#define OUTPUT(i) model_output(arena, i)
-#define RUN() model_run(arena, state)
+#define INPUT(i) model_input(arena, i AND_DIMS)
+#define OUTPUT(i) model_output(arena, i AND_DIMS)
+#define RUN() model_run(arena, state AND_DIMS)
 #endif
 
-#define READ_INPUT(i) board_read(from, INPUT(i), MODEL_INPUT_##i##_BYTES);
-#define WRITE_OUTPUT(i) board_write(to, OUTPUT(i), MODEL_OUTPUT_##i##_BYTES);
-#define WRITE_KEPT(i) board_write(to, model_kept(arena, i), MODEL_KEPT_##i##_BYTES);
+#define READ_INPUT(i) board_read(from, INPUT(i), BYTES(input, INPUT, i));
+#define WRITE_OUTPUT(i) board_write(to, OUTPUT(i), BYTES(output, OUTPUT, i));
+#define WRITE_KEPT(i) board_write(to, model_kept(arena, i AND_DIMS), BYTES(kept, KEPT, i));
 
 int main(void)
 {

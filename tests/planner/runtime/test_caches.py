@@ -1,0 +1,96 @@
+"""State that grows along a bounded dimension."""
+
+import numpy as np
+import pytest
+
+import planner
+from ir.ops.cache import Append
+from passes.plan import Space
+from tests.support.decoders import HEADS, STATE, WIDTH, decoded, decoder
+from tests.support.graphs import graph
+from tests.support.needs import need_program
+from tests.support.runs import command, dirty_arena
+
+
+@pytest.fixture(scope="module", params=["numpy", pytest.param("c", marks=pytest.mark.slow)])
+def plan(request):
+    if request.param == "c":
+        need_program("cc")
+    return planner.compile(decoder(layers=1), target=request.param, state=STATE)
+
+
+def test_one_plan_serves_prefill_and_decode_until_the_cache_is_full(plan):
+    runtime = planner.Runtime(plan, dirty_arena(plan))
+    runs = list(decoded(decoder(layers=1), [3, 1, 1, 4, 1]))
+    for _ in range(2):
+        assert runtime.read_state()["past.0.key"].shape == (1, HEADS, 0, WIDTH)
+        for feeds, right, _ in runs:
+            np.testing.assert_allclose(runtime.run(feeds)["y"], right, atol=1e-4)
+        with pytest.raises(planner.InputError, match="from 10 positions to 11, but it holds 10"):
+            runtime.run({"x": feeds["x"], "mask": np.zeros((1, 11), np.float32)})
+        state, cache = runtime.read_state(), runs[-1][2]
+        assert state.keys() == cache.keys()
+        np.testing.assert_allclose(state["past.0.value"], cache["past.0.value"], atol=1e-4)
+        runtime.reset_state()
+
+
+def test_a_cache_is_appended_to_in_place(plan):
+    memory = plan.memory
+    appends = [node for node in memory.graph.nodes if isinstance(node.op, Append)]
+    assert len(appends) == 2
+    for node in appends:
+        assert memory.buffer_of(node.results[0]).space is Space.STATE
+        assert memory.views[node.results[0].name] == memory.views[node.operands[0].name]
+    assert 0 < plan.state_bytes - 2 * HEADS * 10 * WIDTH * 4 <= 64
+
+
+def test_a_cache_is_saved_set_and_checked(plan, tmp_path):
+    (first, _, _), (second, right, _) = decoded(decoder(layers=1), [3, 2])
+    plan.save(tmp_path / "net.plan")
+    runtime, other = planner.Runtime(plan), planner.Runtime(planner.load(tmp_path / "net.plan"))
+    runtime.run(first)
+    runtime.save_state(tmp_path / "state.npz")
+    other.load_state(tmp_path / "state.npz")
+    with pytest.raises(planner.InputError, match="Give every cache along past the same length"):
+        other.set_state({"past.0.key": np.zeros((1, HEADS, 1, WIDTH), np.float32)})
+    with pytest.raises(planner.InputError, match="but was given the shape"):
+        other.set_state({"past.0.key": np.zeros((1, HEADS, 11, WIDTH), np.float32)})
+    with pytest.raises(planner.InputError, match="past is 3 in the state"):
+        other.run({**second, "mask": first["mask"]})
+    np.testing.assert_allclose(other.run(second)["y"], right, atol=1e-4)
+    assert planner.check(plan).runs == 3
+
+
+@pytest.mark.parametrize(
+    ("update", "right"),
+    [("Concat(x, old, axis=0)", [2, 1]), ("Concat(old, x, x, axis=0)", [1, 1, 2, 2])],
+)
+def test_a_next_value_that_is_no_plain_append_is_copied(update, right):
+    body = f"new = {update}\ny = Neg(old)\nreturn new, y"
+    source = graph("old: int32[$n], x: int32[1]", body, "dim n = 0..6")
+    runtime = planner.Runtime(planner.compile(source, state={"old": "new"}))
+    assert runtime.run({"x": [1]})["y"].tolist() == []
+    assert runtime.run({"x": [2]})["y"].tolist() == [-1] * right.count(1)
+    assert runtime.read_state()["old"].tolist() == right
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"state": {"passed.*": "present.*"}}, "no input matches passed"),
+        ({"state": {"past.*": "present.0.key"}}, "as many \\* as the other"),
+        ({"state": {"past.*": "gift.*"}}, "no output named gift.0.key"),
+        ({"state": STATE, "dims": {"past": (1, 10)}}, "starts empty.*--dim past=0..10"),
+        ({"state": STATE, "dims": {"past": (0, 3)}}, "can add 4 positions to a cache that holds 3"),
+        ({"state": {"past.0.key": "y"}}, "but is updated with"),
+    ],
+)
+def test_a_wrong_cache_is_refused_with_its_cause(options, cause):
+    with pytest.raises(planner.InputError, match=cause):
+        planner.compile(decoder(layers=1), **options)
+
+
+def test_the_command_takes_a_pattern(tmp_path):
+    (source := tmp_path / "net.graph").write_text(planner.format_graph(decoder(layers=1)))
+    done = command("run", source, "--state", "past.*=present.*", "--check")
+    assert done.status == 0 and "over 3 runs" in done.out
