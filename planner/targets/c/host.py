@@ -56,7 +56,10 @@ def _build(memory: MemoryPlan, cpu: Cpu | None, compiler: Compiler) -> Execute:
         read = _pointers([*inputs, *borrowed]) if inputs else lent
         sizes = [(ctypes.c_int32 * len(dims))(*dims)] if dims else []
         if entry(*regions, read, _pointers(outputs), steps.start, steps.stop, *sizes):
-            raise InputError("a Gather was given an index that is out of range. Check the feeds.")
+            raise InputError(
+                "an index or a length in the data is out of range, or it took a branch that has "
+                "no plan. Check the feeds."
+            )
 
     return execute
 
