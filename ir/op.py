@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from ir.cuts import Cut
 from ir.dims import Shape, Symbol, upper
@@ -12,6 +12,7 @@ from ir.layout import Layout
 from ir.types import TensorType
 
 Types = tuple[TensorType, ...]
+_T = TypeVar("_T")
 
 OPS: dict[str, type["Op"]] = {}
 """Every operator class, by the name that the text form gives it."""
@@ -22,6 +23,16 @@ class SumStep(NamedTuple):
 
     op: "Op"
     operands: tuple[int, ...]
+
+
+class Permuted(NamedTuple):
+    """An operator for tensors whose axes are in another order."""
+
+    op: "Op"
+    operands: tuple[bool, ...]
+    """Which of them are in that order. The others stay as they were."""
+    results: bool = True
+    """Whether they are, too."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,20 @@ class Op:
 
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
         return 0
+
+    # What follows lets passes rewrite a graph without knowing its operators.
+
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        """The operator for images whose axis `i` is what was their axis `order[i]`."""
+        return None
+
+    def is_idle(self, operands: Types) -> bool:
+        """Whether its only result is just its only operand."""
+        return False
+
+    def composed(self, earlier: "Op") -> "Op | None":
+        """One operator that does `earlier` and then this one, whose only operand that gives."""
+        return None
 
     # What follows lets an operator with one result and fixed shapes run in pieces.
 
@@ -149,3 +174,8 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
 
 def element_count(tensor: TensorType) -> int:
     return upper(tensor.size)
+
+
+def in_order(values: Sequence[_T], order: tuple[int, ...]) -> tuple[_T, ...]:
+    """From a value for each axis, those of the permuted axes."""
+    return tuple(values[axis] for axis in order)

@@ -91,6 +91,14 @@ class TensorType:
         shape = tuple(shape)
         return self if shape == self.shape else replace(self, shape=shape)
 
+    def permuted(self, order: tuple[int, ...]) -> "TensorType":
+        """With its axes in that order, after leading axes of one element, if it has too few."""
+        added, quantisation = len(order) - self.rank, self.quantisation
+        if quantisation and quantisation.axis is not None:
+            quantisation = replace(quantisation, axis=order.index(quantisation.axis + added))
+        shape = (1,) * added + self.shape
+        return TensorType(self.dtype, tuple(shape[axis] for axis in order), quantisation)
+
     def with_dtype(self, dtype: DType) -> "TensorType":
         return TensorType(dtype, self.shape)
 

@@ -11,14 +11,8 @@ from ir.rewrite import bottom_up
 from passes.allocate.search import allocate
 from passes.memories.fitting import fit_memories
 from passes.plan import MemoryPlan
-from passes.rewrite.dead_code import remove_dead_code
-from passes.rewrite.expand import expand_unsupported
-from passes.rewrite.floats import fall_back_to_floats
-from passes.rewrite.fuse import fuse
-from passes.rewrite.halves import widen_halves
-from passes.rewrite.narrow import keep_weights_narrow
-from passes.rewrite.signed import make_signed
-from passes.settings import Settings, Technique
+from passes.rewrite.canonical import rewrite
+from passes.settings import Settings
 from passes.target import Target, contract_of
 from passes.tile import fit
 from passes.verify import verify
@@ -57,20 +51,7 @@ def plan_memory(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
 
 def prepare(graph: Graph, target: Target, settings: Settings) -> Graph:
     """The graph simplified, fused, and lowered to the nodes that the target has kernels for."""
-
-    def prepare_one(each: Graph) -> Graph:
-        if target.keeps_operators:
-            return target.lower(each)
-        if settings.uses(Technique.DEAD_CODE):
-            each = remove_dead_code(each)
-        each = keep_weights_narrow(widen_halves(each, target))
-        each = make_signed(expand_unsupported(each, target))
-        each = fall_back_to_floats(each, target)
-        if settings.uses(Technique.FUSION):
-            each = fuse(each, target)
-        return target.lower(each)
-
-    return bottom_up(graph, prepare_one)
+    return bottom_up(graph, lambda each: rewrite(each, target, settings))
 
 
 def _refuse_missing_kernels(graph: Graph, target: Target) -> None:

@@ -34,6 +34,7 @@ class Technique(StrEnum):
 
     DEAD_CODE = "dead-code"
     FUSION = "fusion"
+    LAYOUT = "layout"
     REORDER = "reorder"
     VIEWS = "views"
     IN_PLACE = "in-place"
@@ -46,7 +47,8 @@ class Technique(StrEnum):
     REUSE = "reuse"
 
 
-_KINDS_OF_REUSE = frozenset(Technique) - {Technique.DEAD_CODE, Technique.FUSION}
+_REWRITES = {Technique.DEAD_CODE, Technique.FUSION, Technique.LAYOUT}
+_KINDS_OF_REUSE = frozenset(Technique) - _REWRITES
 
 Progress = Callable[[str], None]
 """Told, in a few words, what long work is now doing."""

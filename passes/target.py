@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ir.dims import Shape, Symbol
+from ir.dtypes import Array
 from ir.errors import InputError, UnsupportedError
 from ir.graph import Graph, Node
 from ir.layout import is_dense
@@ -120,6 +121,14 @@ class Target(ABC):
     def accepts_boundary(self, shape: Shape, strides: Shape) -> bool:
         """Whether an input, an output or a kept tensor in the arena may have these strides."""
         return dense(shape, strides)
+
+    def evaluate(self, node: Node, values: Sequence[Array]) -> Sequence[Array]:
+        """Compute a node while planning, for a constant or a table. Values are in storage form."""
+        raise UnsupportedError(f"the {self.name} target computes nothing ahead of time")
+
+    def wants_channels_last(self, node: Node) -> bool:
+        """Whether the node's images have their channels first, and its kernel prefers them last."""
+        return False
 
     def lower(self, graph: Graph) -> Graph:
         """Rewrite one simplified graph, but not its sub-graphs, into nodes that have kernels."""

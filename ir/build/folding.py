@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from ir.dims import fixed, fixed_shape
-from ir.dtypes import Array
+from ir.dtypes import Array, DType
 from ir.errors import UnsupportedError
 from ir.graph import Node, Tensor
 from ir.limits import MAX_FOLDED_BYTES, MAX_FOLDED_GROWTH, MAX_FOLDED_PRODUCTS
 from ir.op import Op, ViewOp
-from ir.ops.elementwise import Elementwise
+from ir.ops.elementwise import Cast, Elementwise
+from ir.ops.integer import DequantiseLinear
 from ir.ops.views import Broadcast, Identity, Reshape, Slice, Split, Transpose
 from ir.rewrite import symbols_in
 
@@ -91,6 +92,16 @@ class Folder:
             return None
         self._folded_bytes += nbytes
         return results
+
+
+def widens_weights(node: Node) -> bool:
+    """Whether it makes floats of a narrower constant, which its reader may take as it is."""
+    if not isinstance(node.op, Cast | DequantiseLinear):
+        return False
+    is_narrow = isinstance(node.op, DequantiseLinear) or (
+        node.operands[0].type.dtype is DType.FLOAT16 and node.op.dtype is DType.FLOAT32
+    )
+    return is_narrow and all(each.is_constant for each in node.operands)
 
 
 def distinct(value: Array) -> Array:

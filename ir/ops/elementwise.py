@@ -5,7 +5,15 @@ from dataclasses import dataclass
 
 from ir.cuts import Cut, broadcast_reach
 from ir.dtypes import DType
-from ir.op import Op, Types, broadcast_shapes, require, require_count, require_same_dtype
+from ir.op import (
+    Op,
+    Permuted,
+    Types,
+    broadcast_shapes,
+    require,
+    require_count,
+    require_same_dtype,
+)
 from ir.ops.rounding import Rounded
 from ir.types import TensorType
 
@@ -17,6 +25,9 @@ class Elementwise(Op, abstract=True):
     def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
         reads = tuple(broadcast_reach(each.shape, result.rank, axis) for each in operands)
         return Cut(result.static_shape[axis], reads)
+
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        return Permuted(self, tuple(each.rank > 0 for each in operands))
 
 
 @dataclass(frozen=True)
@@ -30,14 +41,20 @@ class Unary(Elementwise, abstract=True):
 
 @dataclass(frozen=True)
 class Binary(Elementwise, Rounded, abstract=True):
-    """Two operands of one dtype, and a result of that dtype."""
+    """Two operands of one dtype, and a result of that dtype.
+
+    With `float32` arithmetic, one may be a float32 beside a quantised one, as the result then is.
+    """
 
     activation: Unary | None = None
 
     def infer(self, operands: Types) -> Types:
         require_count(operands, 2)
-        require_same_dtype(operands)
-        return (operands[0].with_shape(broadcast_shapes(operands[0].shape, operands[1].shape)),)
+        typed = operands
+        if self.arithmetic == "float32" and any(each.quantisation for each in operands):
+            typed = tuple(t for t in operands if t.quantisation or t.dtype is not DType.FLOAT32)
+        require_same_dtype(typed)
+        return (typed[0].with_shape(broadcast_shapes(operands[0].shape, operands[1].shape)),)
 
 
 @dataclass(frozen=True)
@@ -123,6 +140,20 @@ class Gelu(Unary):
 @dataclass(frozen=True)
 class ReplaceNaN(Unary):
     value: float = 0.0
+
+
+@dataclass(frozen=True)
+class Lookup(Unary):
+    """Any function of quantised int8, as its stored results for the values from -128 to 127."""
+
+    table: tuple[int, ...]
+
+    def infer(self, operands: Types) -> Types:
+        require_count(operands, 1)
+        require(operands[0].dtype is DType.INT8, "it works on int8")
+        is_whole = len(self.table) == 256 and all(-128 <= each < 128 for each in self.table)
+        require(is_whole, "its table needs 256 int8 values")
+        return operands
 
 
 class Abs(Unary):

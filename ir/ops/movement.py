@@ -6,7 +6,7 @@ from typing import Literal
 from ir.cuts import Cut, Reach
 from ir.dims import Dim, fixed, upper
 from ir.dtypes import DType
-from ir.op import Op, Types, require, require_axes, require_count
+from ir.op import Op, Permuted, Types, in_order, require, require_axes, require_count
 from ir.ops.views import resized
 from ir.types import TensorType
 
@@ -46,6 +46,13 @@ class Pad(Op):
     def _reads(self, axis: int) -> Reach:
         shift = -fixed(self.before[axis])
         return Reach(axis, first=shift, last=shift)
+
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        before, after = in_order(self.before, order), in_order(self.after, order)
+        return Permuted(replace(self, before=before, after=after), (True,))
+
+    def is_idle(self, operands: Types) -> bool:
+        return all(amount == 0 for amount in self.before + self.after)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,18 @@
 """Operators that rescale a tensor by statistics of its own elements, or by stored ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ir.cuts import Cut, Reach
 from ir.dtypes import DType
-from ir.op import Op, Types, require, require_axes, require_count, require_same_dtype
+from ir.op import (
+    Op,
+    Permuted,
+    Types,
+    require,
+    require_axes,
+    require_count,
+    require_same_dtype,
+)
 from ir.ops.rounding import Rounded
 from ir.types import TensorType
 
@@ -29,6 +37,9 @@ class Softmax(Rounded):
 
     def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
         return None if axis == self.axis else Cut(result.static_shape[axis], (Reach(axis),))
+
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        return Permuted(replace(self, axis=order.index(self.axis)), (True,))
 
 
 @dataclass(frozen=True)
@@ -91,3 +102,6 @@ class ChannelAffine(Op):
     def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
         channels = Reach(0) if axis == self.axis else None
         return Cut(result.static_shape[axis], (Reach(axis), channels, channels))
+
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        return Permuted(replace(self, axis=order.index(self.axis)), (True, False, False))

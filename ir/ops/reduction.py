@@ -1,12 +1,12 @@
 """Operators that combine, rank or accumulate the elements along some axes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ir.cuts import Cut, Reach
 from ir.dims import Dim, lower, upper
 from ir.dtypes import DType
-from ir.op import Op, SumStep, Types, require, require_axes, require_count
+from ir.op import Op, Permuted, SumStep, Types, require, require_axes, require_count
 from ir.ops.partial import Finish, PartialSum, total_dtype
 from ir.ops.rounding import Rounded
 from ir.ops.views import resized
@@ -54,6 +54,15 @@ class Reduce(Rounded):
     def finish(self, operands: Types, result: TensorType) -> SumStep | None:
         return SumStep(Finish(self, operands), ())
 
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        op = replace(self, axes=tuple(sorted(map(order.index, self.axes))))
+        left = [axis for axis in order if axis not in self.axes]
+        return (
+            Permuted(op, (True,), self.keep_dims)
+            if self.keep_dims or left == sorted(left)
+            else None
+        )
+
 
 @dataclass(frozen=True)
 class ArgReduce(Op):
@@ -76,6 +85,9 @@ class ArgReduce(Op):
 
     def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
         return None if axis == self.axis else Cut(result.static_shape[axis], (Reach(axis),))
+
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        return Permuted(replace(self, axis=order.index(self.axis)), (True,))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,15 @@ from typing import Literal
 
 from ir.cuts import Cut, Reach
 from ir.dims import Dim
-from ir.op import Op, Types, require, require_axes, require_count, require_same_dtype
+from ir.op import (
+    Op,
+    Permuted,
+    Types,
+    require,
+    require_axes,
+    require_count,
+    require_same_dtype,
+)
 from ir.ops.rounding import Rounded
 from ir.ops.views import resized
 from ir.types import TensorType
@@ -96,6 +104,9 @@ class Resize(Rounded):
         if axis not in self.axes:
             return self
         return replace(self, sizes=resized(self.sizes, self.axes.index(axis), stop - start))
+
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        return Permuted(replace(self, axes=tuple(map(order.index, self.axes))), (True,))
 
 
 @dataclass(frozen=True)

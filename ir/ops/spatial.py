@@ -5,7 +5,7 @@ from typing import Literal
 
 from ir.cuts import Cut, Reach
 from ir.dims import Dim, Shape, fixed, product, upper
-from ir.op import Op, SumStep, Types, element_count, require, require_count
+from ir.op import Op, Permuted, SumStep, Types, element_count, require, require_count
 from ir.ops.elementwise import Unary
 from ir.ops.linalg import Product, has_float_totals
 from ir.ops.partial import Finish, PartialSum, total_dtype
@@ -89,6 +89,24 @@ def _spatial_axes(rank: int, channels_last: bool) -> range:
     return range(1, rank - 1) if channels_last else range(2, rank)
 
 
+def channels_last_order(rank: int) -> tuple[int, ...]:
+    """The axes of an NCHW image, as NHWC has them."""
+    return (0, *range(2, rank), 1)
+
+
+def _with_channels_last(
+    op: "Conv | ConvTranspose | Pool", operands: Types, order: tuple[int, ...]
+) -> Permuted | None:
+    """Weights and an addend are laid out like the image. The other operands are vectors."""
+    if op.channels_last or order != channels_last_order(len(order)):
+        return None
+    return Permuted(replace(op, channels_last=True), tuple(each.rank > 1 for each in operands))
+
+
+def is_channels_first(op: Op) -> bool:
+    return isinstance(op, Conv | ConvTranspose | Pool) and not op.channels_last
+
+
 def split_image(shape: Shape, channels_last: bool) -> tuple[Dim, Dim, Shape]:
     """The batch, the channels and the spatial dimensions of an NCHW or NHWC shape."""
     require(len(shape) >= 3, "it needs a batch axis, a channel axis and a spatial axis")
@@ -152,6 +170,9 @@ class Conv(Product):
             return ()
         axis = self.channel_axis(operands[0].rank)
         return (self.sum_cut(operands, axis, axis),)
+
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        return _with_channels_last(self, operands, order)
 
 
 @dataclass(frozen=True)
@@ -225,6 +246,9 @@ class ConvTranspose(Product):
         stride, before = self.window.strides[own], fixed(self.window.before[own])
         return Reach(axis, 1, before - self.window.reach(own) + stride, before, stride)
 
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        return _with_channels_last(self, operands, order)
+
 
 @dataclass(frozen=True)
 class Pool(Rounded):
@@ -271,13 +295,14 @@ class Pool(Rounded):
             counted_after=tuple(map(min, self.counted_after, window.after)),
         )
 
+    def is_global(self, x: TensorType) -> bool:
+        """Whether its one window is the whole image."""
+        is_padded = any(self.window.before + self.window.after)
+        return self.window.size == split_image(x.shape, self.channels_last)[2] and not is_padded
+
     def sums(self, operands: Types) -> tuple[Cut, ...]:
         (x,) = operands
-        window = self.window
-        is_global = window.size == split_image(x.shape, self.channels_last)[2] and not any(
-            window.before + window.after
-        )
-        if self.reduction != "average" or not is_global or total_dtype(x) is None:
+        if self.reduction != "average" or not self.is_global(x) or total_dtype(x) is None:
             return ()
         if x.quantisation and self.arithmetic == "float32":
             return ()  # It sums floats, in an order that pieces would change.
@@ -290,3 +315,6 @@ class Pool(Rounded):
 
     def finish(self, operands: Types, result: TensorType) -> SumStep | None:
         return SumStep(Finish(self, operands), ())
+
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        return _with_channels_last(self, operands, order)

@@ -10,9 +10,11 @@ from ir.layout import Layout, reshaped_strides
 from ir.op import (
     JoinOp,
     Op,
+    Permuted,
     Types,
     ViewOp,
     broadcast_shapes,
+    in_order,
     require,
     require_axes,
     require_count,
@@ -32,6 +34,12 @@ class Identity(ViewOp):
 
     def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
         return Cut(result.static_shape[axis], (Reach(axis),))
+
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        return Permuted(self, (True,))
+
+    def is_idle(self, operands: Types) -> bool:
+        return True
 
 
 class Transfer(Identity):
@@ -66,6 +74,16 @@ class Reshape(ViewOp):
     def piece(self, operands: Types, result: TensorType, axis: int, start: int, stop: int) -> Op:
         return Reshape(resized(self.shape, axis, stop - start))
 
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        moved = [axis for axis in order if operands[0].shape[axis] != 1]
+        return Permuted(self, (True,), results=False) if moved == sorted(moved) else None
+
+    def is_idle(self, operands: Types) -> bool:
+        return self.shape == operands[0].shape
+
+    def composed(self, earlier: Op) -> Op | None:
+        return self if isinstance(earlier, Reshape) else None
+
 
 @dataclass(frozen=True)
 class Transpose(ViewOp):
@@ -86,6 +104,18 @@ class Transpose(ViewOp):
 
     def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
         return Cut(result.static_shape[axis], (Reach(self.permutation[axis]),))
+
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        op = Transpose(tuple(map(order.index, self.permutation)))
+        return Permuted(op, (True,), results=False)
+
+    def is_idle(self, operands: Types) -> bool:
+        return self.permutation == tuple(sorted(self.permutation))
+
+    def composed(self, earlier: Op) -> Op | None:
+        if not isinstance(earlier, Transpose):
+            return None
+        return Transpose(in_order(earlier.permutation, self.permutation))
 
 
 @dataclass(frozen=True)
@@ -140,6 +170,13 @@ class Slice(ViewOp):
         sizes = resized(self.sizes, axis, stop - start)
         return replace(self, starts=resized(self.starts, axis, 0), sizes=sizes)
 
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        starts, sizes = in_order(self.starts, order), in_order(self.sizes, order)
+        return Permuted(Slice(starts, sizes, self.steps and in_order(self.steps, order)), (True,))
+
+    def is_idle(self, operands: Types) -> bool:
+        return self.sizes == operands[0].shape and set(self.all_steps) <= {1}
+
 
 @dataclass(frozen=True)
 class Split(ViewOp):
@@ -158,6 +195,9 @@ class Split(ViewOp):
 
     def result_layouts(self, operand: TensorType, layout: Layout) -> tuple[Layout, ...]:
         return _parts(layout, self.axis, self.sizes)
+
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        return Permuted(replace(self, axis=order.index(self.axis)), (True,))
 
 
 @dataclass(frozen=True)
@@ -207,6 +247,12 @@ class Concat(JoinOp):
         if axis == self.axis:
             return None
         return Cut(result.static_shape[axis], (Reach(axis),) * len(operands))
+
+    def permuted(self, operands: Types, order: tuple[int, ...]) -> Permuted | None:
+        return Permuted(replace(self, axis=order.index(self.axis)), (True,) * len(operands))
+
+    def is_idle(self, operands: Types) -> bool:
+        return len(operands) == 1
 
 
 def clamped_range(dim: Dim, begin: Dim, end: Dim, step: int) -> tuple[Dim, Dim]:

@@ -1,8 +1,11 @@
 """The plan that users hold: a verified memory plan, with what it was compiled from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from ir.graph import Node
+from ir.names import brief
 from ir.types import TensorType
 from passes.memories.traffic import MemoryUse, memory_uses
 from passes.plan import MemoryPlan, Space
@@ -12,6 +15,8 @@ from planner.formats.options import Options
 from planner.formats.plan_file import write_plan
 from planner.formats.weights import weight_bytes
 from planner.targets import target_of
+
+_MOST_NAMED = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +75,7 @@ class Plan:
             *self._load_notes,
             *self.model.notes,
             *target_of(self.options).notes(self.memory.graph),
+            *_float_notes(float_operators_of(self)),
         )
         return tuple(dict.fromkeys(found))
 
@@ -105,3 +111,17 @@ class Plan:
     def __repr__(self) -> str:
         steps = len(self.memory.steps)
         return f"<Plan for {self.target}: {steps} steps in {self.arena_bytes:,} bytes>"
+
+
+def float_operators_of(plan: Plan) -> list[Node]:
+    """Those of a quantised model that this planner left in floats."""
+    from passes.rewrite.quantise.floats import float_operators
+
+    return [] if target_of(plan.options).keeps_operators else float_operators(plan.memory.graph)
+
+
+def _float_notes(nodes: list[Node]) -> Iterator[str]:
+    if nodes:
+        more = f" and {len(nodes) - _MOST_NAMED} more" if len(nodes) > _MOST_NAMED else ""
+        names = ", ".join(brief(node.label) for node in nodes[:_MOST_NAMED])
+        yield f"The model is quantised, but these operators run in floats: {names}{more}."

@@ -49,6 +49,8 @@ def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
 
 
 def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
+    from planner.api.plan import float_operators_of
+
     memory = plan.memory
     return {
         "target": plan.target,
@@ -65,6 +67,7 @@ def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
         "steps": len(memory.steps),
         "peak_step": memory.peak_step if memory.steps else None,
         "tiling": memory.tiling and _tiling_json(memory.tiling),
+        "float_operators": [node.label for node in float_operators_of(plan)],
         "notes": list(plan.notes),
         "seconds": round(seconds, 3),
     }

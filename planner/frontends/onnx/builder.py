@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ir.build.builder import constant_tensor
-from ir.build.folding import Folder
+from ir.build.folding import Folder, widens_weights
 from ir.build.ratios import follow_ratios
 from ir.build.symbolic import follow, is_symbolic
 from ir.dims import Dim, Shape, product, symbol, upper
@@ -45,6 +45,8 @@ class _Shared:
     """Tensors that follow from bounded dimensions. A node computes one only where it is read."""
     ratios: dict[Tensor, Array] = field(default_factory=dict)
     """Floats that follow from bounded dimensions. They have nodes, but may become sizes again."""
+    postponed: dict[Tensor, tuple[Node, int]] = field(default_factory=dict)
+    """What depends only on constants, but is left to the passes, since it widens weights."""
 
 
 class Builder:
@@ -78,6 +80,7 @@ class Builder:
         return self._shared.names.fresh(f"{self._stem}/{role}")
 
     def capture(self, outer: Tensor) -> Tensor:
+        outer = self.folded(outer)
         if self.known(outer) is not None:
             return outer
         return self.captures.setdefault(outer, Tensor(outer.name, outer.type))
@@ -100,6 +103,17 @@ class Builder:
             needed, builder = {outer.get(each, each) for each in needed}, builder._outer
         found = [each for each in builder.inputs if each in needed and _is_setting(each.type)]
         return found if len(found) == len(needed) else []
+
+    def folded(self, tensor: Tensor) -> Tensor:
+        """As a constant, if its folding was only postponed."""
+        if tensor not in self._shared.postponed:
+            return tensor
+        node, index = self._shared.postponed[tensor]
+        operands = tuple(map(self.folded, node.operands))
+        values = self._shared.folder.fold(replace(node, operands=operands))
+        if values is None:
+            return tensor
+        return self._with_value(Tensor(self.fresh("constant"), tensor.type), values[index])
 
     def measured(self, role: str, high: Dim) -> Dim:
         """A new dimension, which an operator finds from its data at run time."""
@@ -125,6 +139,9 @@ class Builder:
 
     def apply_many(self, op: Op, *operands: Operand) -> tuple[Tensor, ...]:
         node = self._node(op, operands)
+        if self._is_postponed(node):
+            self._shared.postponed.update({t: (node, i) for i, t in enumerate(node.results)})
+            return self._append(node)
         values = [value for each in node.operands if (value := self.known(each)) is not None]
         results = None
         if len(values) == len(operands):
@@ -215,6 +232,8 @@ class Builder:
             for followed in (self._shared.symbolic, self._shared.ratios):
                 if value in followed:
                     followed[tensor] = followed[value]
+            if value in self._shared.postponed:
+                self._shared.postponed[tensor] = self._shared.postponed[value]
             if self.known(value) is None:
                 if value not in made or value in renamed:
                     (value,) = self.emit(Identity(), value)
@@ -248,6 +267,14 @@ class Builder:
         )
         types = infer(op, tuple(each.type for each in operands), op.kind)
         return Node(op, operands, tuple(Tensor(self.fresh(op.kind), each) for each in types))
+
+    def _is_postponed(self, node: Node) -> bool:
+        if widens_weights(node):
+            # A scalar, or a vector that is only cast, is more likely a setting than weights.
+            return node.results[0].type.rank > isinstance(node.op, Cast)
+        postponed = self._shared.postponed
+        computed = [each for each in node.operands if not each.is_constant]
+        return bool(computed) and all(each in postponed for each in computed)
 
     def _follow_floats(self, node: Node) -> list[Array] | None:
         """Note a float result's ratios, or give the dimensions that a cast makes of them."""

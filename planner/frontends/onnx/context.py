@@ -138,7 +138,7 @@ class Context:
     def array(self, index: int) -> Array:
         """The values of a known operand."""
         tensor = self.operand(index)
-        value = self._scope.builder.known(tensor)
+        value = self._scope.builder.known(self._scope.builder.folded(tensor))
         if value is None:
             flags = self.fixing(tensor)
             remedy = f"Give {flags}." if flags else "Export the model with it as a constant."

@@ -1,17 +1,20 @@
 """The C kernels, as the passes and the runtime see them."""
 
+from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
+from ir.dtypes import Array
 from ir.errors import InputError, UnsupportedError, VerificationError
 from ir.graph import Graph, Node
+from ir.ops.spatial import is_channels_first
 from passes.plan import MemoryPlan
 from passes.target import Contract, Target
 from passes.verify import prove
-from planner.targets.c.channels_last import to_channels_last
 from planner.targets.c.generate import ALIGNMENT
 from planner.targets.c.host import Execute, executor
 from planner.targets.c.kernel import kernel_for
 from planner.targets.c.kernels.recurrent import with_states_first
+from planner.targets.numpy.evaluate import evaluate
 from planner.targets.shared.cpus import Cpu
 
 _SERVED: WeakKeyDictionary[MemoryPlan, bool] = WeakKeyDictionary()
@@ -32,8 +35,14 @@ class CTarget(Target):
     def contract(self, node: Node) -> Contract:
         return kernel_for(node, self.cpu).contract
 
+    def evaluate(self, node: Node, values: Sequence[Array]) -> Sequence[Array]:
+        return evaluate(node, values)
+
+    def wants_channels_last(self, node: Node) -> bool:
+        return is_channels_first(node.op)
+
     def lower(self, graph: Graph) -> Graph:
-        return with_states_first(to_channels_last(graph))
+        return with_states_first(graph)
 
     def executor(self, memory: MemoryPlan) -> Execute:
         return executor(memory, self.cpu)

@@ -1,10 +1,15 @@
 """The numpy kernels, as the passes see them."""
 
+from collections.abc import Sequence
+
 from ir.dims import Shape
+from ir.dtypes import Array
 from ir.errors import InputError
 from ir.graph import Graph, Node
 from ir.ops.foreign import Opaque
+from ir.ops.spatial import is_channels_first
 from passes.target import Contract, Target, TilingCosts
+from planner.targets.numpy.evaluate import evaluate
 from planner.targets.numpy.kernel import kernel_for
 from planner.targets.numpy.lowering import settle_constants
 from planner.targets.shared.cpus import Cpu
@@ -26,6 +31,12 @@ class NumpyTarget(Target):
 
     def contract(self, node: Node) -> Contract:
         return Contract() if isinstance(node.op, Opaque) else kernel_for(node).contract
+
+    def evaluate(self, node: Node, values: Sequence[Array]) -> Sequence[Array]:
+        return evaluate(node, values)
+
+    def wants_channels_last(self, node: Node) -> bool:
+        return is_channels_first(node.op) and node.operands[0].type.quantisation is not None
 
     def lower(self, graph: Graph) -> Graph:
         return settle_constants(graph, self)

@@ -7,7 +7,8 @@ from ir.errors import UnsupportedError
 from ir.graph import Tensor
 from ir.op import Op
 from ir.ops import elementwise as e
-from ir.ops.integer import DequantiseLinear, IntegerMatMul, QuantiseLinear
+from ir.ops.integer import DequantiseLinear, IntegerMatMul
+from ir.ops.linalg import MatMul
 from ir.ops.normalisation import LayerNorm, Softmax
 from ir.ops.reduction import Reduce
 from planner.frontends.onnx.builder import Builder
@@ -18,6 +19,8 @@ from planner.frontends.onnx.converters.quantised import (
     parameter,
     quantise,
     quantise_dynamically,
+    real_factors,
+    stored,
 )
 from planner.frontends.onnx.converters.spatial import averaged
 from planner.frontends.onnx.registry import converts
@@ -63,9 +66,7 @@ def _real(node: Context, g: Builder, index: int) -> Tensor:
 
 
 def _stored(node: Context, g: Builder, y: Tensor, index: int, like: int = 0) -> Tensor:
-    """Quantised by the scale at `index` and the zero point after it."""
-    op = QuantiseLinear(node.operand(like).type.dtype)
-    return g.apply(op, y, parameter(node, g, index), parameter(node, g, index + 1))
+    return stored(node, g, y, index, node.operand(like).type.dtype)
 
 
 @converts("QLinearAdd", "QLinearMul", domain=DOMAIN)
@@ -109,16 +110,33 @@ def qlinear_concat(node: Context, g: Builder) -> Tensor:
     return g.concat(parts, node.axis(node.operand(2).type.rank))
 
 
+@converts("QLinearWhere", domain=DOMAIN)
+def qlinear_where(node: Context, g: Builder) -> Tensor:
+    y = g.apply(e.Where(), node.operand(0), _real(node, g, 1), _real(node, g, 4))
+    return _stored(node, g, y, 7, like=1)
+
+
 @converts("QGemm", domain=DOMAIN)
 def qgemm(node: Context, g: Builder) -> Tensor:
-    a, b = (
-        g.transpose(node.operand(index), (1, 0)) if node.flag(name, False) else node.operand(index)
-        for index, name in ((0, "transA"), (3, "transB"))
+    flips, alpha = (
+        (node.flag("transA", False), node.flag("transB", False)),
+        node.number("alpha", 1.0),
     )
-    sums = g.apply(IntegerMatMul(), a, b, parameter(node, g, 2), parameter(node, g, 5))
-    scale = g.apply(e.Mul(), parameter(node, g, 1), parameter(node, g, 4))
-    scale = g.apply(e.Mul(), scale, node.number("alpha", 1.0))
-    y = g.apply(e.Mul(), g.cast(_plus(g, sums, node.optional(6)), DType.FLOAT32), scale)
+
+    def flipped(*pair: Tensor) -> list[Tensor]:
+        return [g.transpose(t, (1, 0)) if flip else t for t, flip in zip(pair, flips, strict=True)]
+
+    bias, columns = node.optional(6), node.operand(3).type.shape[not flips[1] :][:1]
+    is_usual = alpha == 1 and (bias is None or bias.type.shape == columns)
+    y_index = 7 if node.has(7) else None
+    if is_usual and (factors := real_factors(node, g, int(not flips[1]), bias, y_index)):
+        y = g.apply(MatMul(bias=bool(bias)), *flipped(*factors[:2]), *factors[2:])
+    else:
+        a, b = flipped(node.operand(0), node.operand(3))
+        sums = g.apply(IntegerMatMul(), a, b, parameter(node, g, 2), parameter(node, g, 5))
+        scale = g.apply(e.Mul(), parameter(node, g, 1), parameter(node, g, 4))
+        scale = g.apply(e.Mul(), scale, alpha)
+        y = g.apply(e.Mul(), g.cast(_plus(g, sums, bias), DType.FLOAT32), scale)
     return _stored(node, g, y, 7, like=8) if node.has(7) else y
 
 

@@ -8,7 +8,9 @@ from ir.graph import Tensor
 from ir.op import require
 from ir.ops.elementwise import Add, Cast, Clip, Div, Equal, Max, Min, Mul, Round, Sub, Where
 from ir.ops.integer import DequantiseLinear, IntegerConv, IntegerMatMul, QuantiseLinear
+from ir.ops.linalg import MatMul
 from ir.ops.reduction import Reduce
+from ir.ops.spatial import Conv
 from ir.ops.views import resized
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context
@@ -108,8 +110,49 @@ def matmul_integer(node: Context, g: Builder) -> Tensor:
     return matrix_product(g, IntegerMatMul(), node.operand(0), node.operand(1), *zeros)
 
 
+def real_factors(
+    node: Context, g: Builder, b_axis: int, bias: Tensor | None, y_index: int | None
+) -> list[Tensor] | None:
+    """The first two operands and the bias, dequantised, if the passes can fold that again.
+
+    Each operand is followed by its scale and its zero point, and the result's are at `y_index`.
+    The product's integers are then exactly those of the operator with operands for its scales.
+    """
+    a, b = node.operand(0), node.operand(3)
+    scales = [parameter(node, g, index) for index in (1, 4, *filter(None, [y_index]))]
+    zeros = [parameter(node, g, index + 1) for index in (1, 4, *filter(None, [y_index]))]
+    values = [each.value for each in scales if each.value is not None]
+    if len(values) < len(scales) or not all(
+        each.is_constant for each in (*zeros, bias or scales[0])
+    ):
+        return None
+    vectors = [each for each in (*scales, *zeros) if each.type.rank]
+    channels = b.type.shape[b_axis:][:1] if b.is_constant and b.type.rank > 1 else None
+    if any(each not in (scales[1], zeros[1]) or each.type.shape != channels for each in vectors):
+        return None
+    if not all(((each > 1e-30) & (each < 1e30)).all() for each in values):
+        return None
+    b_scale, b_zero = (
+        g.along(each, b_axis % b.type.rank, b.type.rank) if each in vectors else each
+        for each in (scales[1], zeros[1])
+    )
+    given = [(a, scales[0], zeros[0]), (b, b_scale, b_zero)]
+    if bias:
+        given.append((bias, g.apply(Mul(), *scales[:2]), g.constant(0, DType.FLOAT32)))
+    return [g.emit(DequantiseLinear(DType.FLOAT32), *each)[0] for each in given]
+
+
+def stored(node: Context, g: Builder, y: Tensor, index: int, dtype: DType) -> Tensor:
+    """Quantised by the scale at `index` and the zero point after it."""
+    return g.apply(
+        QuantiseLinear(dtype), y, parameter(node, g, index), parameter(node, g, index + 1)
+    )
+
+
 @converts("QLinearMatMul")
 def qlinear_matmul(node: Context, g: Builder) -> Tensor:
+    if factors := real_factors(node, g, -1, None, 6):
+        return stored(node, g, matrix_product(g, MatMul(), *factors), 6, node.operand(7).type.dtype)
     a_scale, a_zero = (_by_row(g, parameter(node, g, index)) for index in (1, 2))
     b_scale, b_zero, y_scale, y_zero = (parameter(node, g, index) for index in range(4, 8))
     scale = g.apply(Div(), g.apply(Mul(), a_scale, b_scale), _by_row(g, y_scale))
@@ -128,10 +171,13 @@ def conv_integer(node: Context, g: Builder) -> Tensor:
 @converts("QLinearConv")
 def qlinear_conv(node: Context, g: Builder) -> Tensor:
     x, weights, dtype = node.operand(0), node.operand(3), node.operand(7).type.dtype
+    window, groups = conv_window(node, x, weights), node.integer("group")
+    if factors := real_factors(node, g, 0, node.optional(8), 6):
+        return stored(node, g, g.apply(Conv(window, groups, bias=node.has(8)), *factors), 6, dtype)
     x_scale, x_zero, w_scale, w_zero, y_scale, y_zero = (
         parameter(node, g, index) for index in (1, 2, 4, 5, 6, 7)
     )
     scale = g.apply(Div(), g.apply(Mul(), x_scale, w_scale), y_scale)
     bias = node.optional(8) or g.constant(0, DType.INT32)
-    op = IntegerConv(conv_window(node, x, weights), node.integer("group"), requantised=dtype)
+    op = IntegerConv(window, groups, requantised=dtype)
     return g.apply(op, x, weights, x_zero, w_zero, bias, scale, y_zero)

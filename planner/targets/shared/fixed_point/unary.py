@@ -8,7 +8,18 @@ from functools import partial
 from ir.dtypes import DType
 from ir.errors import UnsupportedError
 from ir.graph import Node, Tensor
-from ir.ops.elementwise import Abs, Clip, Elu, HardSwish, LeakyRelu, Relu, Rsqrt, Sigmoid, Tanh
+from ir.ops.elementwise import (
+    Abs,
+    Clip,
+    Elu,
+    HardSwish,
+    LeakyRelu,
+    Lookup,
+    Relu,
+    Rsqrt,
+    Sigmoid,
+    Tanh,
+)
 from planner.targets.shared.fixed_point import functions
 from planner.targets.shared.fixed_point.scaling import (
     Affine,
@@ -116,6 +127,8 @@ def sigmoid_input(node: Node) -> SigmoidInput:
 def unary_function(node: Node) -> Callable[[int], int]:
     """An int8 operator, from stored value to stored value. Making it is cheap."""
     source, result = (affine(each, (DType.INT8,)) for each in (*node.operands, *node.results))
+    if isinstance(node.op, Lookup):
+        return dict(enumerate(node.op.table, -128)).__getitem__
     if isinstance(node.op, RAMPS):
         return ramp(node)
     if isinstance(node.op, HardSwish):

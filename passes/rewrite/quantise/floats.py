@@ -1,10 +1,12 @@
-"""Computing in floats the quantised operators for which a target has no integer kernel."""
+"""The operators of a quantised graph that run in floats, for want of an integer kernel."""
 
 from dataclasses import replace
 
 from ir.dtypes import DType
 from ir.graph import Graph, Node, Tensor
+from ir.op import JoinOp, ViewOp
 from ir.ops.elementwise import And, Binary, Not, Or, Requantise, Unary, Xor
+from ir.ops.integer import QuantiseLinear
 from ir.ops.linalg import MatMul
 from ir.ops.normalisation import Softmax
 from ir.ops.reduction import Cumulative, Reduce
@@ -58,3 +60,24 @@ def _alternative(node: Node, target: Target, names: Names) -> list[Node]:
         Node(Requantise(result.type.dtype), (reals[result],), (result,), origin=node.origin),
     ]
     return nodes if all(map(target.supports, nodes)) else [node]
+
+
+def float_operators(graph: Graph) -> list[Node]:
+    """What computes with float tensors in a graph that was quantised ahead of time, once each."""
+    nodes = [node for each in graph.walk() for node in each.nodes]
+    if not any(map(_quantises, nodes)):
+        return []
+    found = {
+        (node.op.kind, node.name, node.origin): node
+        for node in reversed(nodes)
+        if not isinstance(node.op, ViewOp | JoinOp | Requantise | QuantiseLinear)
+        and not node.bodies
+        and any(t.type.dtype.is_float and not t.is_constant for t in node.operands)
+    }
+    return [*reversed(found.values())]
+
+
+def _quantises(node: Node) -> bool:
+    if isinstance(node.op, QuantiseLinear):
+        return node.operands[1].is_constant
+    return not isinstance(node.op, ViewOp) and any(t.type.quantisation for t in node.results)

@@ -1,0 +1,33 @@
+"""The rewrites in their order: from a graph as imported to the nodes that a target runs."""
+
+from ir.graph import Graph
+from passes.rewrite.constants import fold_constants
+from passes.rewrite.dead_code import remove_dead_code
+from passes.rewrite.expand import expand_unsupported
+from passes.rewrite.fuse import fuse, simplify
+from passes.rewrite.halves import widen_halves
+from passes.rewrite.layout import to_channels_last
+from passes.rewrite.narrow import keep_weights_narrow
+from passes.rewrite.quantise.floats import fall_back_to_floats
+from passes.rewrite.quantise.fold import fold_quantisation
+from passes.rewrite.quantise.signed import make_signed
+from passes.settings import Settings, Technique
+from passes.target import Target
+
+
+def rewrite(graph: Graph, target: Target, settings: Settings) -> Graph:
+    """One graph, but not its sub-graphs."""
+    if target.keeps_operators:
+        return target.lower(graph)
+    if settings.uses(Technique.DEAD_CODE):
+        graph = remove_dead_code(graph)
+    # Weights stay narrow only if their readers take them before constants are folded.
+    graph = fold_quantisation(graph, target)
+    graph = keep_weights_narrow(widen_halves(graph, target))
+    graph = fold_constants(graph, target.evaluate)
+    graph = fall_back_to_floats(make_signed(expand_unsupported(graph, target)), target)
+    if settings.uses(Technique.FUSION):
+        graph = fuse(graph, target)
+    if settings.uses(Technique.LAYOUT) and (moved := to_channels_last(graph, target)) is not graph:
+        graph = simplify(moved, target) if settings.uses(Technique.FUSION) else moved
+    return target.lower(graph)

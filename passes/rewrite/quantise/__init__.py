@@ -1,0 +1,1 @@
+"""One form for quantised graphs: signed integers, with constant scales on the tensors' types."""
