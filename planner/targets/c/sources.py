@@ -1,8 +1,9 @@
 """The library's files and the templates, as one model's own.
 
-The library has a folder for each instruction set. A file in the folder of the plan's CPU stands in
-for the one of the same name at the top, which suits any processor. A name with its folder, as in
-`#include "avx2/tile.h"`, means just that file.
+The library has a folder for each instruction set, and `micro` for what 32-bit cores share. A file
+in a folder of the plan's CPU stands in for the one of the same name at the top, which suits any
+processor. A name with its folder, as in `#include "avx2/tile.h"`, means just that file. A header
+brings the source file of its name, if there is one.
 """
 
 import hashlib
@@ -92,10 +93,15 @@ def _library_text(file: str, cpu: Cpu | None) -> str:
         copy = _library_text(kernel + suffix, cpu).replace(kernel, name)
         copy = copy.replace(f"KERNELS_{kernel.upper()}_H", f"KERNELS_{name.upper()}_H")
         return f"#define WITH_{option.upper()}\n{copy}" if suffix == ".c" else copy
-    own = _read("library", f"{cpu.instruction_set}/{file}") if cpu else None
-    text = own or _read("library", file)
+    text = _found(file, cpu)
     assert text is not None, file
     return text
+
+
+def _found(file: str, cpu: Cpu | None) -> str | None:
+    folders = [cpu.instruction_set, *["micro"] * cpu.is_microcontroller] if cpu else []
+    paths = (*(f"{folder}/{file}" for folder in folders), file)
+    return next(filter(None, (_read("library", path) for path in paths)), None)
 
 
 @cache
@@ -116,7 +122,8 @@ def library_files(name: str, kernels: Iterable[str], cpu: Cpu | None = None) -> 
         file = pending.pop()
         if exported(file) not in found:
             text = _library_text(file, cpu)
-            pending += [f"{header}.h" for header in _INCLUDE.findall(text)]
+            for header in _INCLUDE.findall(text):
+                pending += [f"{header}.h", *[f"{header}.c"] * bool(_found(f"{header}.c", cpu))]
             text = re.sub(r"\bkernel_(?=\w)", kernel_stem(name, ""), text)
             text = _INCLUDE.sub(lambda match: f'#include "{exported(match[1])}.h"', text)
             if is_shared_library(name) and file.endswith(".c"):

@@ -50,6 +50,10 @@ class Cpu:
     board: Board | None = None
     """What `planner run` emulates for it."""
 
+    @property
+    def is_microcontroller(self) -> bool:
+        return self.pointer_bytes == 4
+
 
 def _megabytes(start: int, count: int) -> range:
     return range(start, start + (count << 20))

@@ -23,7 +23,7 @@ from planner.targets.c.kernel import (
     kernel,
     rescale_fields,
 )
-from planner.targets.c.kernels import products
+from planner.targets.c.kernels import micro_products, products
 from planner.targets.c.kernels.convolutions import Convolution, convolutions, pack_blocks, pack_taps
 from planner.targets.c.operands import Constant, Operand, table
 from planner.targets.c.sources import defined_numbers
@@ -63,6 +63,10 @@ def product(node: Node, cpu: Cpu | None) -> Kernel:
     assert isinstance(op, Product)
     check_product(node)
     products.check_windows(node)
+    if cpu and cpu.is_microcontroller:
+        return (
+            micro_products.product(node, cpu) if micro_products.suits(node) else _general(node, op)
+        )
     is_usual = (
         x.type.dtype is DType.INT8
         and all(each.is_constant for each in node.operands[1:])

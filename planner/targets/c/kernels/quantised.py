@@ -13,6 +13,7 @@ from planner.targets.c.kernel import (
     Call,
     Fields,
     Kernel,
+    cpu_kernel,
     element,
     kernel,
     multiplier_fields,
@@ -20,10 +21,12 @@ from planner.targets.c.kernel import (
     rescale_fields,
 )
 from planner.targets.c.kernels.elementwise import COMPARISONS
+from planner.targets.c.kernels.micro_scaling import is_quick, product_fields, sum_fields
 from planner.targets.c.kernels.walks import elementwise_calls, elementwise_contract
 from planner.targets.c.operands import Operand, table
+from planner.targets.shared.cpus import Cpu
 from planner.targets.shared.fixed_point import binary, functions, unary
-from planner.targets.shared.fixed_point.scaling import affine, supported
+from planner.targets.shared.fixed_point.scaling import Rescale, affine, supported
 
 
 def squash_table() -> Operand:
@@ -50,11 +53,16 @@ def requantise_fields(x: Tensor, y: Tensor) -> Fields:
 
 
 def _mapping(
-    node: Node, name: str, fields: Fields, lookup: Callable[[], Operand | None] = lambda: None
+    node: Node,
+    name: str,
+    fields: Fields,
+    lookup: Callable[[], Operand | None] = lambda: None,
+    is_swapped: bool = False,
 ) -> Kernel:
     def calls(bound: Bound) -> Iterator[Call]:
         names = ("a", "b", "y") if len(bound.operands) == 2 else ("x", "y")
-        tensors = dict(zip(names, (*bound.operands, *bound.results), strict=True))
+        operands = bound.operands[::-1] if is_swapped else bound.operands
+        tensors = dict(zip(names, (*operands, *bound.results), strict=True))
         return elementwise_calls(name, fields, tensors, lookup())
 
     return Kernel(elementwise_contract(node), calls)
@@ -115,16 +123,26 @@ def _alignment_fields(alignment: binary.Alignment) -> Fields:
     return {"left_shift": alignment.left_shift, "a_multiplier": a, "b_multiplier": b}
 
 
-@kernel(ops.Add, ops.Sub, SquaredDifference, numbers="quantised")
-def add(node: Node) -> Kernel:
+def _is_micro(node: Node, rescale: Rescale, cpu: Cpu | None) -> bool:
+    is_int8 = node.results[0].type.dtype is DType.INT8
+    return bool(cpu and cpu.is_microcontroller and is_int8) and is_quick(rescale.multipliers[0])
+
+
+@cpu_kernel(ops.Add, ops.Sub, SquaredDifference, numbers="quantised")
+def add(node: Node, cpu: Cpu | None) -> Kernel:
     parameters = binary.add_parameters(node)
+    if _is_micro(node, parameters.rescale, cpu) and not isinstance(node.op, SquaredDifference):
+        fields, is_swapped = sum_fields(parameters, isinstance(node.op, ops.Sub))
+        return _mapping(node, "binary_s8", fields, is_swapped=is_swapped)
     alignment, rescale = parameters.alignment, rescale_fields(parameters.rescale)
     return _pair(node, alignment.zero_points, {**_alignment_fields(alignment), "rescale": rescale})
 
 
-@kernel(ops.Mul, numbers="quantised")
-def multiply(node: Node) -> Kernel:
+@cpu_kernel(ops.Mul, numbers="quantised")
+def multiply(node: Node, cpu: Cpu | None) -> Kernel:
     parameters = binary.mul_parameters(node)
+    if _is_micro(node, parameters.rescale, cpu):
+        return _mapping(node, "binary_s8", product_fields(parameters))
     return _pair(node, parameters.zero_points, {"rescale": rescale_fields(parameters.rescale)})
 
 

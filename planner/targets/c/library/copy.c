@@ -1,5 +1,7 @@
 #include "copy.h"
 
+#include "bytes.h"
+
 INLINE void copy_row(const struct kernel_copy *p, const char *x, char *y, ptrdiff_t bytes)
 {
     ptrdiff_t x_step = p->x[WALK_LAST] * bytes, y_step = p->y[WALK_LAST] * bytes;
@@ -17,8 +19,8 @@ int kernel_copy(const struct kernel_copy *p, void *const tensors[])
         const char *x = (const char *)tensors[0] + walk_offset(&at, p->x) * bytes;
         char *y = (char *)tensors[1] + walk_offset(&at, p->y) * bytes;
         /* A constant size turns each element's move into one instruction. */
-        if (is_dense) memmove(y, x, (size_t)(p->shape[WALK_LAST] * bytes));
-        else if (is_fill) memset(y, *x, (size_t)p->shape[WALK_LAST]);
+        if (is_dense) move_bytes(y, x, (size_t)(p->shape[WALK_LAST] * bytes));
+        else if (is_fill) set_bytes(y, (uint8_t)*x, (size_t)p->shape[WALK_LAST]);
         else if (bytes == 1) copy_row(p, x, y, 1);
         else if (bytes == 2) copy_row(p, x, y, 2);
         else if (bytes == 4) copy_row(p, x, y, 4);

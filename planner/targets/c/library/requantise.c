@@ -26,11 +26,30 @@ static void convert(const struct kernel_requantise *p, const void *x, ptrdiff_t 
     else store_float(y, to, (float)(int32_t)centred * p->scale);
 }
 
+/* What a model's input goes through. Adding just under a half and truncating rounds as roundf. */
+OWN_FRAME void quantise_row(const struct kernel_requantise *p, const float *x, int8_t *y)
+{
+    const ptrdiff_t x_step = p->x[WALK_LAST], y_step = p->y[WALK_LAST];
+    const int32_t zero_point = p->rescale.zero_point, low = p->rescale.low, high = p->rescale.high;
+    const float scale = p->scale, half = 0x1.fffffep-2f;
+    for (ptrdiff_t i = 0, count = p->shape[WALK_LAST]; i < count; i++) {
+        float steps = x[i * x_step] / scale;
+        int32_t value = steps > 0 ? high : low;
+        if (fabsf(steps) < 0x1p16f)
+            value = clamp_i32((int32_t)(steps + copysignf(half, steps)) + zero_point, low, high);
+        y[i * y_step] = (int8_t)value;
+    }
+}
+
 int kernel_requantise(const struct kernel_requantise *p, void *const tensors[])
 {
     struct walk at = WALK_START;
     do {
         ptrdiff_t x = walk_offset(&at, p->x), y = walk_offset(&at, p->y);
+        if (p->x_element == ELEMENT_FLOAT32 && p->y_element == ELEMENT_INT8) {
+            quantise_row(p, (const float *)tensors[0] + x, (int8_t *)tensors[1] + y);
+            continue;
+        }
         for (ptrdiff_t i = 0; i < p->shape[WALK_LAST]; i++)
             convert(p, tensors[0], x + i * p->x[WALK_LAST], tensors[1], y + i * p->y[WALK_LAST]);
     } while (walk_next(&at, p->shape));

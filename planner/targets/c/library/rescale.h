@@ -94,7 +94,10 @@ INLINE int32_t rescaled(const struct rescale *r, int64_t sum)
 /* sum / count. Halves round away from zero. */
 INLINE int32_t rounded_mean(int32_t sum, int32_t count)
 {
-    return (int32_t)(((int64_t)sum + (sum > 0 ? count / 2 : -(count / 2))) / max_i32(count, 1));
+    /* Unsigned, since few 32-bit cores can divide more bits. */
+    uint32_t size = sum < 0 ? 0 - (uint32_t)sum : (uint32_t)sum;
+    size = (size + (uint32_t)count / 2) / (uint32_t)max_i32(count, 1);
+    return (int32_t)(sum < 0 ? 0 - size : size);
 }
 
 #endif

@@ -1,0 +1,188 @@
+"""Integer convolutions and matrix products on 32-bit cores: the library's `micro` folder."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ir.dtypes import Array, DType
+from ir.graph import Node
+from ir.ops.linalg import Product
+from ir.ops.spatial import Conv, ConvTranspose
+from passes.allocate.buffers import align
+from passes.target import Contract, any_strides
+from planner.targets.c.kernel import Bound, Call, Fields, Kernel, rescale_fields
+from planner.targets.c.kernels import products
+from planner.targets.c.kernels.convolutions import Convolution, convolutions
+from planner.targets.c.kernels.images import Axis
+from planner.targets.c.kernels.micro_scaling import scale_tables, stored_results
+from planner.targets.c.operands import Constant, Operand, table
+from planner.targets.c.sources import defined_numbers
+from planner.targets.shared.cpus import Cpu
+from planner.targets.shared.fixed_point.products import ProductParameters, product_parameters
+
+_VECTOR_BYTES = 16
+
+
+class Tile(NamedTuple):
+    """How convolve.h divides one product."""
+
+    pixels: int
+    filters: int
+    """In a block."""
+    depth: int
+    """Of a whole window."""
+    part: int
+
+
+def suits(node: Node) -> bool:
+    """Whether these kernels can run a quantised product."""
+    op, (x, weights, *_) = node.op, node.operands
+    assert isinstance(op, Product) and weights.type.quantisation
+    return (
+        all(each.is_constant for each in node.operands[1:])
+        and weights.type.dtype is DType.INT8
+        and len(set(weights.type.quantisation.zero_points)) == 1
+        and not op.dtype
+        and 0 not in (*x.type.shape, *weights.type.shape)
+        and (op.channels_last if isinstance(op, Conv | ConvTranspose) else weights.type.rank == 2)
+        and not (x.type.dtype is DType.INT16 and products.is_depthwise(node))
+    )
+
+
+def product(node: Node, cpu: Cpu) -> Kernel:
+    return _depthwise(node, cpu) if products.is_depthwise(node) else _tiled(node, cpu)
+
+
+def tile_of(rows: int, run: int, dtype: DType, cpu: Cpu) -> Tile:
+    """For a window with this many rows, and values in each."""
+    sizes, depth = defined_numbers("multiply.h", cpu), rows * run
+    filters = sizes["TILE_FILTERS"]
+    if dtype is DType.INT16:
+        filters = defined_numbers("conv_s16.c", cpu)["BLOCK_FILTERS"]
+    whole, most = (sizes[name] * 8 // dtype.bits for name in ("TILE_DEPTH", "TILE_PART"))
+    # A part that stays within a row can be read where it is.
+    within = (part for part in range(most, most // 2 - 1, -4) if run % part == 0)
+    even = align(-(-depth // -(-depth // most)), _VECTOR_BYTES * 8 // dtype.bits)
+    part = depth if depth <= whole else next(within, even)
+    return Tile(defined_numbers("tile.h", cpu)["TILE_PIXELS"], filters, depth, part)
+
+
+def _parts(node: Node, bound: Bound) -> Iterator[Convolution]:
+    x, weights, *_ = bound.operands
+    for part in convolutions(node.op, x.whole(), weights, bound.results[0], None):
+        if not part.weights.is_empty:
+            yield part
+            continue
+        # Some results of a transposed convolution meet no tap. One that adds nothing serves.
+        kind = node.operands[1].type.quantisation
+        assert kind
+        groups, filters, _, _, channels = part.weights.shape
+        nothing = table("no taps", kind.zero_points[:1], DType.INT8).transposed([None] * 5)
+        shape = (groups, filters, 1, 1, channels)
+        yield replace(part, weights=nothing.broadcast(shape), axes=(Axis(), Axis()))
+
+
+def _tiled(node: Node, cpu: Cpu) -> Kernel:
+    op, dtype = node.op, node.operands[0].type.dtype
+    assert isinstance(op, Product)
+    filters = node.results[0].type.static_shape[-1]
+    groups = op.groups if isinstance(op, Conv | ConvTranspose) else 1
+    tile = tile_of(1, math.prod(node.operands[1].type.static_shape) // filters, dtype, cpu)
+    sizes = defined_numbers("multiply.h", cpu)
+
+    def calls(bound: Bound) -> Iterator[Call]:
+        parameters = product_parameters(node)
+        fields, tables = _scaling(node, parameters)
+        for part in _parts(node, bound):
+            _, _, rows, columns, channels = part.weights.shape
+            weights = part.weights.packed(_pack_pairs, sizes["DEPTH_STEP"])
+            bias = _folded_bias(part.weights, bound.whole(op.bias_index), parameters, dtype)
+            layout = {
+                "x_extent": part.x.span[1],
+                "part": tile_of(rows, columns * channels, dtype, cpu).part,
+            }
+            yield Call(
+                f"conv_s{dtype.bits}",
+                {**part.group_fields(), **layout, **fields},
+                (part.x, weights, part.y, bias, *tables),
+            )
+
+    reads_once = groups == 1 and (tile.part == tile.depth or filters <= tile.filters)
+    leads = products.product_leads(node, 0 if reads_once else tile.pixels)
+    return Kernel(
+        Contract(any_strides, products.dense_channels, leads=leads, interleaves=True), calls
+    )
+
+
+def _depthwise(node: Node, cpu: Cpu) -> Kernel:
+    op = node.op
+    assert isinstance(op, Product)
+
+    def calls(bound: Bound) -> Iterator[Call]:
+        fields, tables = _scaling(node, product_parameters(node))
+        for part in _parts(node, bound):
+            channels = part.y.shape[3]
+            weights = part.weights.packed(_pack_lanes, defined_numbers("taps.h", cpu)["TAP_LANES"])
+            bias = bound.whole(op.bias_index) or table("no bias", [0] * channels, DType.INT32)
+            yield Call(
+                "depthwise_s8",
+                {"channels": channels, **part.fields(), **fields},
+                (part.x, weights, part.y, bias, *tables),
+            )
+
+    images, leads = products.dense_channels, products.product_leads(node)
+    return Kernel(Contract(images, images, leads=leads, interleaves=True), calls)
+
+
+def _scaling(node: Node, parameters: ProductParameters) -> tuple[Fields, tuple[Operand, Operand]]:
+    rescale, name = parameters.rescale, node.operands[1].name
+    channels = node.results[0].type.static_shape[-1]
+    zero_points = {
+        "x_zero_point": parameters.input_zero_point,
+        "weight_zero_point": parameters.weight_zero_points[0],
+    }
+    if node.operands[0].type.dtype is DType.INT16:
+        tables = scale_tables(name, [(m.value, m.shift) for m in rescale.multipliers], channels)
+        return {**zero_points, "rescale": rescale_fields(rescale)}, tables
+    results, tables = stored_results(name, rescale, channels)
+    return {**zero_points, "results": results}, tables
+
+
+def _folded_bias(
+    weights: Operand, bias: Operand | None, parameters: ProductParameters, source: DType
+) -> Operand:
+    """Less what the input's zero point adds to each filter's sum."""
+    zero, weight_zero = parameters.input_zero_point, parameters.weight_zero_points[0]
+    dtype = DType.INT32 if source is DType.INT8 else DType.INT64
+    count = weights.shape[0] * weights.shape[1]
+
+    def make() -> Array:
+        rows = weights.values().reshape(count, -1)
+        sums = rows.sum(axis=1, dtype=np.int64) - weight_zero * rows.shape[1]
+        given = bias.values().reshape(-1) if bias else 0
+        return np.asarray(given - zero * sums).astype(dtype.numpy)
+
+    assert isinstance(weights.base, Constant)
+    key = (weights, bias, zero, weight_zero, dtype)
+    return Operand.dense(Constant(key, f"bias for {weights.base.name}", make), dtype, (count,))
+
+
+def _pack_pairs(weights: Array, step: int) -> Array:
+    """For multiply.h: a row for each filter, or with a step of four, two filters taking turns."""
+    groups, filters = weights.shape[:2]
+    rows = weights.reshape(groups, filters, -1)
+    rows = np.pad(rows, ((0, 0), (0, filters % 2), (0, -rows.shape[2] % step)))
+    if step == 1:
+        return rows
+    return rows.reshape(-1, 2, rows.shape[2] // 4, 2, 2).transpose(0, 2, 4, 3, 1)
+
+
+def _pack_lanes(weights: Array, lanes: int) -> Array:
+    """As depthwise_s8.h says."""
+    rows = weights.reshape(len(weights), -1)
+    rows = np.pad(rows, ((0, max(lanes - len(rows), 0)), (0, 0)))
+    starts = np.minimum(np.arange(0, len(rows), lanes), len(rows) - lanes)
+    return rows[starts[:, None] + np.arange(lanes)].swapaxes(1, 2)

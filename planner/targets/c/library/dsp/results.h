@@ -1,0 +1,2 @@
+/* The DSP extension scales one value at a time too. */
+#include "scalar/results.h"

@@ -1,0 +1,2 @@
+/* The DSP extension has no wider loads. */
+#include "scalar/runs.h"

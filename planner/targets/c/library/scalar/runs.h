@@ -1,0 +1,55 @@
+/* Copying and filling runs of bytes, in ascending order. No run is empty, and no byte outside one
+ * is touched. */
+#ifndef KERNELS_SCALAR_RUNS_H
+#define KERNELS_SCALAR_RUNS_H
+
+#include "core.h"
+
+#if defined(__ARM_FEATURE_UNALIGNED) || !defined(__GNUC__)
+#define TAKES_WORDS(addresses) 1
+#define ALIGNED(address) (address)
+#else
+#define TAKES_WORDS(addresses) ((addresses) % 4 == 0)
+#define ALIGNED(address) __builtin_assume_aligned(address, 4)
+#endif
+
+HOT void copy_run(void *to, const void *from, int32_t bytes)
+{
+    uint8_t *y = to, *end = y + bytes;
+    const uint8_t *x = from;
+    if (bytes >= 4 && TAKES_WORDS((uintptr_t)to | (uintptr_t)from | (uint32_t)bytes)) {
+        /* The first word may overlap the second. */
+        int32_t first = (bytes - 1) % 4 + 1;
+        store_word(ALIGNED(y), load_word(ALIGNED(x)));
+        for (x += first, y += first; y != end; x += 4, y += 4)
+            store_word(ALIGNED(y), load_word(ALIGNED(x)));
+    } else {
+        /* Or the compiler would call memcpy, which takes longer to start than this to finish. */
+        while (y != end) *y++ = *(const volatile uint8_t *)x++;
+    }
+}
+
+HOT void copy_long_run(void *to, const void *from, int32_t bytes)
+{
+    uint8_t *y = to;
+    const uint8_t *x = from;
+    if (TAKES_WORDS((uintptr_t)to | (uintptr_t)from)) {
+        for (uint8_t *end = y + (bytes & -32); y != end; x += 32, y += 32) {
+            UNROLLED for (int i = 0; i < 32; i += 4)
+                store_word(ALIGNED(y + i), load_word(ALIGNED(x + i)));
+        }
+        bytes &= 31;
+    }
+    if (bytes) copy_run(y, x, bytes);
+}
+
+/* The pattern is four bytes. */
+HOT void fill_run(void *to, uint32_t pattern, int32_t bytes)
+{
+    uint8_t *y = to, *end = y + bytes;
+    if (TAKES_WORDS((uintptr_t)to))
+        for (; end - y >= 4; y += 4) store_word(ALIGNED(y), pattern);
+    for (; y != end; y++) *(volatile uint8_t *)y = (uint8_t)pattern, pattern = pattern >> 8 | pattern << 24;
+}
+
+#endif
