@@ -65,7 +65,7 @@ def detector():
     size = (height // 2, width // 2)
     ups = [b.apply(Resize((2, 3), size, mode), quarter) for mode in ("nearest", "linear")]
     window = replace(Window.of((2, 2)), strides=(2, 2))
-    ups.append(b.apply(ConvTranspose(window), quarter, b.constant(weights(4, 4, 2, 2))))
+    ups.append(b.apply(ConvTranspose(window, (0, 0)), quarter, b.constant(weights(4, 4, 2, 2))))
     y = b.conv(b.concat([half, *ups], 1), weights(2, 16, 1, 1))
     return b.build([b.apply(Cumulative("sum", 3, reverse=True), y), b.mean(half, (2, 3))])
 
