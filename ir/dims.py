@@ -155,6 +155,16 @@ def symbol(name: str, low: int, high: int) -> Dim:
     return low if low == high else _factor(Symbol(name, low, high))
 
 
+def multiple(name: str, low: int, high: int, step: int) -> Dim:
+    """As `symbol`, for only the multiples of `step` within the bounds."""
+    symbol(name, low, high)
+    if not 1 <= step < 10**9 or ceildiv(low, step) > high // step:
+        raise InputError(
+            f"dimension {name} has no multiple of {step} from {low} to {high}. Check its bounds."
+        )
+    return step * symbol(f"{name}/{step}" if step > 1 else name, -(-low // step), high // step)
+
+
 def bounds(dim: Dim) -> Bounds:
     """Inclusive bounds that always hold, though they may not be reached."""
     return dim.bounds if isinstance(dim, Expr) else (dim, dim)

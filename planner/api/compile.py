@@ -12,7 +12,7 @@ from passes.allocate.buffers import align
 from passes.pipeline import plan_memory
 from passes.settings import Progress
 from planner.api.boundary import device_memories, with_boundary
-from planner.api.options import Changes, changed
+from planner.api.options import Changes, GivenDim, changed
 from planner.api.plan import Plan
 from planner.formats.model import Model
 from planner.formats.options import Options
@@ -27,7 +27,7 @@ def compile(
     source: "ModelSource | Plan",
     *,
     target: str | None = None,
-    dims: Mapping[str, int | tuple[int, int]] | None = None,
+    dims: Mapping[str, GivenDim] | None = None,
     budget: int | str | None = None,
     io: str | None = None,
     keep: Iterable[str] | None = None,
@@ -48,7 +48,8 @@ def compile(
     planned again with its own options, but for those that are given here.
 
     - `target`: `numpy` (the default), `c`, `tflm` or `tflm-reference`.
-    - `dims`: for each named dimension, its value or its inclusive `(low, high)` bounds.
+    - `dims`: for each named dimension, its value, its inclusive `(low, high)` bounds,
+      `(low, high, step)` for only the multiples of a step, or a formula such as `"past + tokens"`.
     - `budget`: bytes, a size such as `"256KiB"`, or `"min"`. Without it nothing is tiled.
     - `io`: inputs and outputs live in the `"arena"` (the default), or stay with the `"caller"`.
     - `keep`: inputs and intermediates that stay readable after a run.
@@ -91,7 +92,7 @@ def compile(
         return plan_model(model, options, progress)
     if options.signature != earlier.options.signature:
         raise InputError("a plan's signature can't be changed. Start from the original model.")
-    moved = {name for name, _, _ in set(options.dims) - set(earlier.options.dims)}
+    moved = dict(options.dim_texts.items() - earlier.options.dim_texts.items())
     values = {name: value for name, value in options.dim_values.items() if name in moved}
     newly_fixed = dict(options.fix[len(earlier.options.fix) :])
     graph = fix_inputs(narrow_dims(earlier.model.graph, values), newly_fixed, evaluate)

@@ -10,19 +10,22 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ir.dims import symbol
+from ir.dims import bounds as bounds_of
+from ir.dims import multiple
 from ir.errors import InputError
 from passes.settings import Technique
 from planner.formats.options import Options
 from planner.formats.sizes import parse_size
 from planner.targets.shared.cpus import find_cpu
 
+GivenDim = int | tuple[int, int] | tuple[int, int, int] | str
+
 
 class Changes(TypedDict, total=False):
     """Options as users give them. None, or leaving one out, keeps its present value."""
 
     target: str | None
-    dims: Mapping[str, int | tuple[int, int]] | None
+    dims: Mapping[str, GivenDim] | None
     budget: int | str | None
     io: str | None
     keep: Iterable[str] | None
@@ -39,7 +42,6 @@ class Changes(TypedDict, total=False):
 def changed(options: Options, changes: Changes) -> Options:
     readers: dict[str, Callable[[Any], Any]] = {
         "target": _target,
-        "dims": partial(_dims, options.dims),
         "budget": _budget,
         "io": _io,
         "keep": _names,
@@ -52,7 +54,11 @@ def changed(options: Options, changes: Changes) -> Options:
         "signature": _signature,
         "fix": partial(_fixed, options.fix),
     }
-    given = {name: readers[name](value) for name, value in changes.items() if value is not None}
+    given = {
+        name: readers[name](v) for name, v in changes.items() if v is not None and name != "dims"
+    }
+    if (dims := changes.get("dims")) is not None:
+        options = _with_dims(options, dims)
     if given.get("target") == "numpy":
         options = replace(options, cpu=None)
     if given.get("memories") and "budget" in given:
@@ -115,18 +121,31 @@ def _states(given: object) -> tuple[tuple[str, str], ...]:
     return tuple(pairs.items())
 
 
-def _dims(
-    present: tuple[tuple[str, int, int], ...], given: Mapping[str, int | tuple[int, int]]
-) -> tuple[tuple[str, int, int], ...]:
-    merged = {name: (low, high) for name, low, high in present}
+def _with_dims(options: Options, given: Mapping[str, GivenDim]) -> Options:
+    bounds = {name: (low, high) for name, low, high in options.dims}
+    steps, formulas = dict(options.dim_steps), dict(options.dim_formulas)
     for name in _mapping("dims", given):
         value = given[name]
-        pair = tuple(value) if isinstance(value, tuple | list) else (value, value)
-        if len(pair) != 2 or not all(isinstance(each, Integral) for each in pair):
-            raise InputError(f"dimension {name} is {value!r}. Give a whole number, or (low, high).")
-        merged[name] = (int(pair[0]), int(pair[1]))
-        symbol(name, *merged[name])
-    return tuple((name, *merged[name]) for name in sorted(merged))
+        for earlier in (bounds, steps, formulas):
+            earlier.pop(name, None)
+        if isinstance(value, str):
+            formulas[name] = value.strip()
+            continue
+        numbers = tuple(value) if isinstance(value, tuple | list) else (value, value)
+        if len(numbers) not in (2, 3) or not all(isinstance(each, Integral) for each in numbers):
+            raise InputError(
+                f"dimension {name} is {value!r}. Give a whole number, (low, high), "
+                "(low, high, step), or a formula of other dimensions."
+            )
+        low, high, step, *_ = (*map(int, numbers), 1)
+        bounds[name] = bounds_of(multiple(name, low, high, step))
+        steps |= {name: step} if step > 1 else {}
+    return replace(
+        options,
+        dims=tuple((name, *bounds[name]) for name in sorted(bounds)),
+        dim_steps=tuple(sorted(steps.items())),
+        dim_formulas=tuple(sorted(formulas.items())),
+    )
 
 
 def _memories(given: object) -> tuple[tuple[str, int], ...]:

@@ -16,6 +16,7 @@ from ir.errors import InputError
 from planner.cli.output import progress
 
 if TYPE_CHECKING:
+    from planner.api.options import GivenDim
     from planner.api.plan import Plan
 
 Source = Annotated[
@@ -41,7 +42,11 @@ class ModelOptions:
     ] = None
     dim: Annotated[
         list[str] | None,
-        _option("--dim", "NAME=N|LO..HI", "Fix or bound a named dimension. Repeatable."),
+        _option(
+            "--dim",
+            "NAME=N|LO..HI",
+            "Fix or bound a named dimension; also LO..HI:STEP, or A+B. Repeatable.",
+        ),
     ] = None
     fix: Annotated[
         list[str] | None,
@@ -73,7 +78,11 @@ class ModelOptions:
     ] = None
     state: Annotated[
         list[str] | None,
-        _option("--state", "INPUT=OUTPUT", "This output is the next run's input. Repeatable."),
+        _option(
+            "--state",
+            "INPUT=OUTPUT",
+            "This output is the next run's input. * matches any text. Repeatable.",
+        ),
     ] = None
     without: Annotated[
         list[str] | None,
@@ -126,11 +135,17 @@ def plan_of(source: Path, options: ModelOptions) -> "Plan":
         )
 
 
-def _dim(text: str) -> tuple[str, tuple[int, int]]:
-    match = re.fullmatch(r"(.+)=\s*([0-9]{1,18})\s*(?:\.\.\s*([0-9]{1,18})\s*)?", text)
-    if match is None:
-        raise InputError(f"--dim {text} is not understood. Write NAME=N or NAME=LO..HI.")
-    return match[1].strip(), (int(match[2]), int(match[3] or match[2]))
+def _dim(text: str) -> tuple[str, "GivenDim"]:
+    name, _, value = (part.strip() for part in text.rpartition("="))
+    number = r"\s*([0-9]{1,18})\s*"
+    if name and (match := re.fullmatch(rf"{number}(?:\.\.{number}(?::{number})?)?", value)):
+        return name, (int(match[1]), int(match[2] or match[1]), int(match[3] or 1))
+    if name and re.search(r"[A-Za-z_]", value):
+        return name, value
+    raise InputError(
+        f"--dim {text} is not understood. Write NAME=N, NAME=LO..HI, NAME=LO..HI:STEP for the "
+        "multiples of a step, or a formula such as NAME=past+tokens."
+    )
 
 
 def _fixed(text: str) -> tuple[str, Any]:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ir.dims import Dim, symbol
+from ir.dims import Dim, multiple
 from ir.errors import InputError
 from passes.settings import Boundary, Progress, Settings, Technique
+from planner.formats.dim_formulas import names_in, value_of
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,34 @@ class Options:
     """Tensors, or `state`, each with the memory that must hold it."""
     fix: tuple[tuple[str, str], ...] = ()
     """Each input that becomes a constant, with its value as JSON."""
+    dim_steps: tuple[tuple[str, int], ...] = ()
+    """Those of `dims` that are multiples of a number."""
+    dim_formulas: tuple[tuple[str, str], ...] = ()
+    """The named dimensions that follow from `dims`."""
 
     @property
     def dim_values(self) -> dict[str, Dim]:
-        return {name: symbol(name, low, high) for name, low, high in self.dims}
+        steps = dict(self.dim_steps)
+        own = {name: multiple(name, low, high, steps.get(name, 1)) for name, low, high in self.dims}
+        derived = {}
+        for name, formula in self.dim_formulas:
+            if (value := value_of(formula, own)) is None:
+                unknown = next(each for each in names_in(formula) if each not in own)
+                raise InputError(
+                    f"dimension {name} is {formula!r}, but {unknown!r} has no size or bounds. Give "
+                    "a size N, bounds LO..HI or LO..HI:STEP, or a formula of other dimensions."
+                )
+            derived[name] = value
+        return own | derived
+
+    @property
+    def dim_texts(self) -> dict[str, str]:
+        """As `--dim` takes them."""
+        steps = {name: f":{step}" for name, step in self.dim_steps}
+        return dict(self.dim_formulas) | {
+            name: f"{low}..{high}{steps.get(name, '')}" if low < high else str(low)
+            for name, low, high in self.dims
+        }
 
     def settings(self, progress: Progress | None = None) -> Settings:
         if progress is not None and not callable(progress):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeAlias, cast
 
 from ir.build.folding import Evaluate
-from ir.dims import Dim
+from ir.dims import Dim, Symbol, bounds
 from ir.errors import InputError
 from ir.graph import Graph
 from ir.limits import MAX_TEXT_BYTES, check_limit
@@ -98,18 +98,26 @@ def narrow_dims(graph: Graph, dims: Mapping[str, Dim]) -> Graph:
     """Fix or narrow the bounded dimensions of a graph that is already imported."""
     if not dims:
         return graph
-    known = {each.name: each for each in symbols_in(graph)}
+    known = {each.as_given[0]: each for each in symbols_in(graph)}
+    values = {}
     for name, value in dims.items():
-        low, high = (value, value) if isinstance(value, int) else value.bounds
-        if name not in known or not known[name].low <= low <= high <= known[name].high:
-            listed = ", ".join(f"{d.name}={d.low}..{d.high}" for d in known.values()) or "none"
+        (low, high), dim = bounds(value), known.get(name)
+        step = dim.as_given[1] if dim else 1
+        if not dim or value % step != 0 or not dim.low * step <= low <= high <= dim.high * step:
+            listed = ", ".join(map(_as_flag, known.values())) or "none"
             raise InputError(
                 f"dimension {name} can't be {low}..{high} here. The bounded dimensions are: "
                 f"{listed}. To change others, or to widen one, start from the original model."
             )
-    narrowed = specialise(graph, dims)
+        values[dim.name] = value // step
+    narrowed = specialise(graph, values)
     validate(narrowed)
     return narrowed
+
+
+def _as_flag(dim: Symbol) -> str:
+    name, step = dim.as_given
+    return f"{name}={dim.low * step}..{dim.high * step}{f':{step}' * (step > 1)}"
 
 
 def _read_text(path: Path, data: memoryview, dims: Mapping[str, Dim]) -> Graph:

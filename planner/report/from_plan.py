@@ -90,8 +90,8 @@ def _flags(options: Options) -> Iterator[str]:
     yield f"--target {options.target}"
     if options.cpu:
         yield f"--cpu {options.cpu}"
-    for name, low, high in options.dims:
-        yield f"--dim {name}={low}" + (f"..{high}" if high != low else "")
+    for name, text in options.dim_texts.items():
+        yield f"--dim {name}={text}"
     if (budget := options.budget) is not None:
         is_round = isinstance(budget, int) and budget % 1024 == 0
         yield f"--budget {int(budget) // 1024}KiB" if is_round else f"--budget {budget}"

@@ -1,15 +1,13 @@
 """The types of a model's inputs, with each open dimension given its value or its bounds."""
 
-import ast
-import operator
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import onnx
 
 from ir.dims import Dim
 from ir.errors import GraphError, UnsupportedError
 from ir.types import TensorType
+from planner.formats.dim_formulas import names_in, value_of
 from planner.frontends.fixed_inputs import Fixed, check_names, given_shape
 from planner.frontends.onnx.structure import initializers, text
 from planner.frontends.onnx.tensors import dtype_of
@@ -17,14 +15,6 @@ from planner.frontends.open_dims import check_dims, unnamed_dim
 
 ITERATIONS = "iterations"
 """The dimension that bounds a Loop whose trip count is known only at run time."""
-
-_ARITHMETIC: dict[type[ast.operator], Callable[[Dim, Dim], Dim]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.FloorDiv: operator.floordiv,
-}
-_FORMULA = re.compile(r"[\w\s()]+((\+|-|\*|//)[\w\s()]+){1,16}", re.ASCII)
 
 
 def input_types(
@@ -89,47 +79,11 @@ def _check_dims(
     for name, shape in shapes.items():
         for axis, size in enumerate(shape):
             if isinstance(size, str):
-                known |= dict.fromkeys([size, *_variables(size)])
-                for variable in () if size in dims else _variables(size):
+                known |= dict.fromkeys([size, *names_in(size)])
+                for variable in () if size in dims else names_in(size):
                     places.setdefault(variable, f"axis {axis} of {name}")
     check_dims(dims, known, places)
 
 
-def _formula(size: str) -> ast.expr | None:
-    """Exporters name a derived dimension by its formula, such as `past_length + 1`."""
-    # A hyphen alone is far more often part of a name than a subtraction.
-    if len(size) > 200 or not _FORMULA.fullmatch(size) or re.fullmatch(r"[\w-]+[a-zA-Z]", size):
-        return None
-    try:
-        tree = ast.parse(size.strip(), mode="eval").body
-    except SyntaxError:
-        return None
-    allowed = (ast.BinOp, ast.Name, ast.Load, *_ARITHMETIC)
-    for each in ast.walk(tree):
-        is_integer = isinstance(each, ast.Constant) and isinstance(each.value, int)
-        if not is_integer and not isinstance(each, allowed):
-            return None
-    return tree
-
-
-def _variables(size: str) -> list[str]:
-    tree = _formula(size)
-    return [each.id for each in ast.walk(tree) if isinstance(each, ast.Name)] if tree else [size]
-
-
 def _resolve(size: int | str, dims: Mapping[str, Dim]) -> Dim | None:
-    if isinstance(size, int):
-        return size
-    if size in dims:
-        return dims[size]
-    tree = _formula(size)
-    return _compute(tree, dims) if tree and all(v in dims for v in _variables(size)) else None
-
-
-def _compute(tree: ast.expr, dims: Mapping[str, Dim]) -> Dim:
-    if isinstance(tree, ast.BinOp):
-        left, right = _compute(tree.left, dims), _compute(tree.right, dims)
-        if isinstance(tree.op, ast.FloorDiv) and right == 0:
-            raise GraphError(f"the dimension {ast.unparse(tree)} divides by zero. Check --dim.")
-        return _ARITHMETIC[type(tree.op)](left, right)
-    return dims[tree.id] if isinstance(tree, ast.Name) else int(ast.literal_eval(tree))
+    return size if isinstance(size, int) else value_of(size, dims)

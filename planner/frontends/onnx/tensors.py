@@ -1,5 +1,6 @@
 """Reading a model's constants, as views of the files that hold them wherever that is possible."""
 
+from planner.formats.pages import release_pages
 import math
 from pathlib import Path
 
@@ -142,6 +143,7 @@ def _view(data: memoryview, declared: TensorType) -> Array:
 def _frozen_copy(value: Array) -> Array:
     copy = value.copy()
     copy.flags.writeable = False
+    release_pages(value)
     return copy
 
 

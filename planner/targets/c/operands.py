@@ -14,6 +14,7 @@ from ir.dtypes import Array, DType
 from ir.layout import Layout, dense_strides, is_dense, same_strides
 from ir.sizes import Size
 from passes.plan import Space
+from planner.formats.pages import release_pages
 
 Extents = tuple[int, ...]
 
@@ -126,8 +127,13 @@ class Operand:
         shape, strides = tuple(map(int, self.shape)), tuple(map(int, self.strides))
         part = Operand(self.base, self.dtype, shape, strides, int(self.byte_offset))
         arguments = tuple(int(each) if isinstance(each, Size) else each for each in arguments)
-        key = (part, pack, arguments)
-        constant = Constant(key, self.base.name, lambda: pack(part.values(), *arguments))
+
+        def make() -> Array:
+            packed = pack(values := part.values(), *arguments)
+            release_pages(values)
+            return packed
+
+        constant = Constant((part, pack, arguments), self.base.name, make)
         return Operand(constant, self.dtype, (), ())
 
 
