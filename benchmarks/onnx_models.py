@@ -7,6 +7,8 @@ from torch and transformers, with only their first output.
 import argparse
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -129,6 +131,28 @@ def _unet() -> tuple[Any, Any]:
     return UNet(), torch.randn(1, 3, 256, 256)
 
 
+def _smollm2(path: Path) -> None:
+    example = Path(__file__).resolve().parents[1] / "examples" / "smollm2" / "to_onnx.py"
+    subprocess.run([sys.executable, example, path], check=True)
+
+
+def _to_four_bits(source: Path, path: Path) -> None:
+    """By ONNX Runtime's quantiser, in blocks of 32. It takes only weights that are not computed."""
+    import onnx
+    from onnx.numpy_helper import from_array, to_array
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    model = onnx.load(source)
+    stored = {each.name: each for each in model.graph.initializer}
+    for node in [n for n in model.graph.node if n.op_type == "Transpose" and n.input[0] in stored]:
+        model.graph.initializer.append(from_array(to_array(stored[node.input[0]]).T, node.output[0]))
+        model.graph.node.remove(node)
+    kinds = ("MatMul", "Gather")
+    quantiser = MatMulNBitsQuantizer(model, block_size=32, is_symmetric=True, op_types_to_quantize=kinds)
+    quantiser.process()
+    onnx.save(quantiser.model.model, path)
+
+
 _MAKERS: dict[str, Callable[[Path], None]] = {
     "minilm": partial(_download_minilm, "onnx/model.onnx"),
     "minilm_quantized": partial(_download_minilm, "onnx/model_quantized.onnx"),
@@ -137,6 +161,8 @@ _MAKERS: dict[str, Callable[[Path], None]] = {
     "resnet50": partial(_export, partial(_image_classifier, "microsoft/resnet-50")),
     "whisper_enc": partial(_export, _whisper_encoder),
     "distilgpt2": partial(_export, _distilgpt2),
+    "smollm2": _smollm2,
+    "smollm2_4bit": lambda path: _to_four_bits(model_path("smollm2"), path),
     "vit": partial(_export, partial(_image_classifier, "google/vit-base-patch16-224")),
 }
 
