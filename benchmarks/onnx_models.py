@@ -145,10 +145,14 @@ def _to_four_bits(source: Path, path: Path) -> None:
     model = onnx.load(source)
     stored = {each.name: each for each in model.graph.initializer}
     for node in [n for n in model.graph.node if n.op_type == "Transpose" and n.input[0] in stored]:
-        model.graph.initializer.append(from_array(to_array(stored[node.input[0]]).T, node.output[0]))
+        model.graph.initializer.append(
+            from_array(to_array(stored[node.input[0]]).T, node.output[0])
+        )
         model.graph.node.remove(node)
     kinds = ("MatMul", "Gather")
-    quantiser = MatMulNBitsQuantizer(model, block_size=32, is_symmetric=True, op_types_to_quantize=kinds)
+    quantiser = MatMulNBitsQuantizer(
+        model, block_size=32, is_symmetric=True, op_types_to_quantize=kinds
+    )
     quantiser.process()
     onnx.save(quantiser.model.model, path)
 

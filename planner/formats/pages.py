@@ -23,5 +23,3 @@ def release_pages(array: Array) -> None:
         first = start - start % mmap.PAGESIZE
         with suppress(OSError):
             owner.madvise(mmap.MADV_DONTNEED, first, stop - first)
-
-

@@ -94,3 +94,32 @@ def test_the_command_takes_a_pattern(tmp_path):
     (source := tmp_path / "net.graph").write_text(planner.format_graph(decoder(layers=1)))
     done = command("run", source, "--state", "past.*=present.*", "--check")
     assert done.status == 0 and "over 3 runs" in done.out
+
+
+def test_a_dimension_may_be_the_sum_of_two_others(tmp_path):
+    dims = "dim past = 0..6\ndim new = 1..2\ndim total = 1..8"
+    body = "c = Concat(old, x, axis=0)\ny = Neg(mask)\nreturn c, y"
+    source = graph("old: int32[$past], x: int32[$new], mask: int32[$total]", body, dims)
+    (path := tmp_path / "net.graph").write_text(planner.format_graph(source))
+    flags = ("--dim", "past=0..4", "--dim", "new=1..2", "--dim", "total=past + new")
+    assert command("compile", path, *flags, "--state", "old=c", "-o", tmp_path / "p").status == 0
+    runtime = planner.Runtime(planner.load(tmp_path / "p"))
+    assert runtime.run({"x": [5, 6], "mask": [1, 2]})["y"].tolist() == [-1, -2]
+    with pytest.raises(planner.InputError, match="so make the feeds agree"):
+        runtime.run({"x": [5], "mask": [1, 2]})
+    refused = command("compile", path, "--dim", "total=past+old")
+    assert refused.status == 2 and "'past' has no size or bounds" in refused.err
+
+
+def test_a_dimension_may_be_a_multiple():
+    source = graph("x: float32[$n]", "y = Neg(x)\nreturn y", "dim n = 1..200")
+    plan = planner.compile(source, dims={"n": (20, 100, 32)})
+    assert plan.options.dim_texts == {"n": "32..96:32"} and plan.inputs["x"].nbytes == 4 * 96
+    assert planner.Runtime(plan).run({"x": np.ones(64, np.float32)})["y"].shape == (64,)
+    with pytest.raises(planner.InputError, match=r"covers n=32\.\.96, in multiples of 32"):
+        planner.Runtime(plan).run({"x": np.ones(65, np.float32)})
+    assert planner.compile(plan, dims={"n": 64}).inputs["x"].shape == (64,)
+    with pytest.raises(planner.InputError, match=r"bounded dimensions are: n=32\.\.96:32"):
+        planner.compile(plan, dims={"n": (32, 64)})
+    with pytest.raises(planner.InputError, match="no multiple of 32 from 1 to 31"):
+        planner.compile(source, dims={"n": (1, 31, 32)})
