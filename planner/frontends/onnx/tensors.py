@@ -1,6 +1,5 @@
 """Reading a model's constants, as views of the files that hold them wherever that is possible."""
 
-from planner.formats.pages import release_pages
 import math
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from ir.limits import MAX_FOLDED_BYTES, check_limit
 from ir.types import TensorType
 from planner.formats.files import MOST_COPIED_BYTES, map_file
 from planner.formats.onnx_wire import Payloads
+from planner.formats.pages import release_pages
 from planner.frontends.onnx.structure import text
 
 
