@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ir.dtypes import Array, DType
-from ir.graph import Node
+from ir.graph import Node, Tensor
 from ir.ops.linalg import Product
 from ir.ops.spatial import Conv, ConvTranspose
 from passes.allocate.buffers import align
 from passes.target import Contract, any_strides
 from planner.targets.c.kernel import Bound, Call, Fields, Kernel, rescale_fields
 from planner.targets.c.kernels import products
-from planner.targets.c.kernels.convolutions import Convolution, convolutions
+from planner.targets.c.kernels.convolutions import Convolution, convolutions, pack_taps
 from planner.targets.c.kernels.images import Axis
 from planner.targets.c.kernels.micro_scaling import scale_tables, stored_results
 from planner.targets.c.operands import Constant, Operand, table
@@ -48,7 +48,16 @@ def suits(node: Node) -> bool:
         and not op.dtype
         and 0 not in (*x.type.shape, *weights.type.shape)
         and (op.channels_last if isinstance(op, Conv | ConvTranspose) else weights.type.rank == 2)
-        and not (x.type.dtype is DType.INT16 and products.is_depthwise(node))
+        and not (x.type.dtype is DType.INT16 and products.is_depthwise(node) and _is_large(weights))
+    )
+
+
+def _is_large(weights: Tensor) -> bool:
+    """Whether a depthwise sum of int16 values could pass 32 bits."""
+    assert weights.type.quantisation
+    most = defined_numbers("micro/depthwise_s16.h", None)["DEPTHWISE_S16_TAPS"]
+    return (
+        math.prod(weights.type.static_shape[1:]) > most or weights.type.quantisation.zero_point != 0
     )
 
 
@@ -118,17 +127,21 @@ def _tiled(node: Node, cpu: Cpu) -> Kernel:
 
 
 def _depthwise(node: Node, cpu: Cpu) -> Kernel:
-    op = node.op
+    op, dtype = node.op, node.operands[0].type.dtype
     assert isinstance(op, Product)
 
     def calls(bound: Bound) -> Iterator[Call]:
         fields, tables = _scaling(node, product_parameters(node))
         for part in _parts(node, bound):
             channels = part.y.shape[3]
-            weights = part.weights.packed(_pack_lanes, defined_numbers("taps.h", cpu)["TAP_LANES"])
             bias = bound.whole(op.bias_index) or table("no bias", [0] * channels, DType.INT32)
+            if dtype is DType.INT8:
+                lanes = defined_numbers("taps.h", cpu)["TAP_LANES"]
+                weights = part.weights.packed(_pack_lanes, lanes)
+            else:
+                weights, bias = part.weights.packed(pack_taps), bias.packed(np.asarray, np.int64)
             yield Call(
-                "depthwise_s8",
+                f"depthwise_s{dtype.bits}",
                 {"channels": channels, **part.fields(), **fields},
                 (part.x, weights, part.y, bias, *tables),
             )

@@ -34,10 +34,10 @@ OWN_FRAME void quantise_row(const struct kernel_requantise *p, const float *x, i
     const float scale = p->scale, half = 0x1.fffffep-2f;
     for (ptrdiff_t i = 0, count = p->shape[WALK_LAST]; i < count; i++) {
         float steps = x[i * x_step] / scale;
-        int32_t value = steps > 0 ? high : low;
-        if (fabsf(steps) < 0x1p16f)
-            value = clamp_i32((int32_t)(steps + copysignf(half, steps)) + zero_point, low, high);
-        y[i * y_step] = (int8_t)value;
+        int32_t value = fabsf(steps) < 0x1p16f
+                            ? (int32_t)(steps + copysignf(half, steps)) + zero_point
+                            : (int32_t)quantised(p, x[i * x_step]);
+        y[i * y_step] = (int8_t)clamp_i32(value, low, high);
     }
 }
 

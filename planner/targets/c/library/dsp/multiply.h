@@ -144,12 +144,5 @@ ASSEMBLY void multiply_one(const struct tile *tile PASSED)
 
 typedef char rows_of_sums_are_64_bytes[TILE_FILTERS == 16 ? 1 : -1];
 
-HOT void multiply(const struct tile *tile)
-{
-    if (tile->pixels == 3) multiply_three(tile);
-    else if (tile->pixels == 2) multiply_two(tile);
-    else multiply_one(tile);
-}
-
 #endif
 #endif

@@ -15,7 +15,7 @@
 
 #if !HAS_HELIUM
 
-OWN_FRAME void multiply(const struct tile *tile)
+OWN_FRAME void multiply_one(const struct tile *tile)
 {
     for (int32_t i = 0; i < tile->pixels; i++) {
         int32_t *sums = tile->sums + i * TILE_FILTERS;
@@ -27,6 +27,9 @@ OWN_FRAME void multiply(const struct tile *tile)
         }
     }
 }
+
+#define multiply_two multiply_one
+#define multiply_three multiply_one
 
 #else
 
@@ -88,13 +91,6 @@ ASSEMBLY void multiply_one(const struct tile *tile PASSED)
 }
 
 typedef char rows_of_sums_are_128_bytes[TILE_FILTERS == 32 ? 1 : -1];
-
-HOT void multiply(const struct tile *tile)
-{
-    if (tile->pixels == 3) multiply_three(tile);
-    else if (tile->pixels == 2) multiply_two(tile);
-    else multiply_one(tile);
-}
 
 #endif
 #endif

@@ -33,7 +33,8 @@ OWN_FRAME void compute_strided(const struct kernel_binary_s8 *p, struct pair row
         pair.b = made_dense(row.b + done * b_step, b_step, pair.count, second);
         pair.y = y_step == 1 ? row.y + done : first;
         compute(p, &pair);
-        for (int32_t i = 0; y_step != 1 && i < pair.count; i++) row.y[(done + i) * y_step] = first[i];
+        for (int32_t i = 0; y_step != 1 && i < pair.count; i++)
+            row.y[(done + i) * y_step] = first[i];
     }
 }
 

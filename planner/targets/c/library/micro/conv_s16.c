@@ -6,6 +6,7 @@ typedef struct kernel_conv_s16 convolution;
 typedef uint64_t totals[3][BLOCK_FILTERS];
 
 #include "convolve.h"
+#include "wide.h"
 
 HOT void begin(struct work *work)
 {
@@ -33,7 +34,7 @@ HOT void store_block(struct work *work, value *y, int32_t filter, int32_t width)
         struct multiplier by = {multipliers[f], shifts[f]};
         for (int32_t i = 0; i < work->tile.pixels; i++)
             y[i * work->y_step + filter + f] =
-                (value)rescaled_by(&work->p->rescale, (int64_t)work->totals[i][f], by);
+                wide_result(&work->p->rescale, work->totals[i][f], by);
     }
 }
 

@@ -27,7 +27,7 @@ struct work {
     uint32_t tops, lefts;      /* a window is inside if its corner is below these */
     int32_t last_left;         /* one step past that of a row's last window */
     ptrdiff_t pixel_step, row_step, y_step;
-    ptrdiff_t limit; /* the furthest offset from which a part can be read where it is */
+    ptrdiff_t limit;    /* the furthest offset from which a part can be read where it is */
     int32_t depth, run; /* the values in a window, and in one of its rows */
     int32_t is_dense;   /* each such row is one run of memory */
     struct buffers buffers;
@@ -40,7 +40,8 @@ HOT void store_block(struct work *work, value *y, int32_t filter, int32_t width)
 HOT void pad(const struct work *work, value *to, int32_t count)
 {
     uint32_t zero = (uint32_t)work->p->x_zero_point;
-    fill_run(to, SIZE == 1 ? (zero & 0xFF) * 0x01010101u : (zero & 0xFFFF) * 0x00010001u, count * SIZE);
+    fill_run(to, SIZE == 1 ? (zero & 0xFF) * 0x01010101u : (zero & 0xFFFF) * 0x00010001u,
+             count * SIZE);
 }
 
 /* The positions [at, stop) of one row of a window, whose first tap would be at `offset`. */
@@ -51,11 +52,13 @@ HOT void gather_strided(const struct work *work, int32_t left, ptrdiff_t offset,
     const ptrdiff_t step = p->x.channel;
     int32_t tap = at ? at / p->channels : 0, channel = at - tap * p->channels;
     for (; at < stop; tap++, channel = 0) {
-        int32_t count = min_i32(p->channels - channel, stop - at), moved = tap * p->columns.dilation;
+        int32_t count = min_i32(p->channels - channel, stop - at),
+                moved = tap * p->columns.dilation;
         if (window_holds(&p->columns, left + moved)) {
             const value *x = work->x + (offset + (ptrdiff_t)moved * p->x.column + channel * step);
             if (step == 1) copy_run(to, x, count * SIZE);
-            else for (int32_t i = 0; i < count; i++) to[i] = x[i * step];
+            else
+                for (int32_t i = 0; i < count; i++) to[i] = x[i * step];
         } else {
             pad(work, to, count);
         }
@@ -69,7 +72,8 @@ OWN_FRAME void gather_any(const struct work *work, int32_t row, int32_t at, valu
     const convolution *p = work->p;
     const struct corner *corner = &work->next;
     const int32_t first = clamp_i32(-corner->left, 0, p->columns.size) * p->channels;
-    const int32_t last = clamp_i32(p->columns.inputs - corner->left, 0, p->columns.size) * p->channels;
+    const int32_t last =
+        clamp_i32(p->columns.inputs - corner->left, 0, p->columns.size) * p->channels;
     for (int32_t left = work->tile.depth; left > 0; row++, at = 0) {
         int32_t count = min_i32(work->run - at, left);
         ptrdiff_t offset = corner->offset + row * work->row_step;
@@ -80,7 +84,8 @@ OWN_FRAME void gather_any(const struct work *work, int32_t row, int32_t at, valu
         } else {
             int32_t start = max_i32(first - at, 0), stop = min_i32(last - at, count);
             if (start > 0) pad(work, to, min_i32(start, count));
-            if (start < stop) copy_run(to + start, work->x + (offset + at + start), (stop - start) * SIZE);
+            if (start < stop)
+                copy_run(to + start, work->x + (offset + at + start), (stop - start) * SIZE);
             stop = max_i32(stop, 0);
             if (stop < count) pad(work, to + stop, count - stop);
         }
@@ -122,7 +127,8 @@ HOT void load_part(struct work *work, int32_t row, int32_t at, ptrdiff_t limit)
         corner->offset += work->pixel_step, corner->left += work->p->columns.stride;
         if (corner->left == work->last_left) {
             const convolution *p = work->p;
-            corner->offset += (ptrdiff_t)p->rows.stride * p->x.row - p->columns.outputs * work->pixel_step;
+            corner->offset +=
+                (ptrdiff_t)p->rows.stride * p->x.row - p->columns.outputs * work->pixel_step;
             corner->top += p->rows.stride, corner->left = -p->columns.before;
         }
     }
@@ -136,13 +142,16 @@ OWN_FRAME void remove_weight_zero_point(struct work *work)
         for (int32_t k = 0; k < tile->depth; k++) total += (uint32_t)window_value(tile, i, k);
         total *= (uint32_t)work->p->weight_zero_point;
         int32_t *sums = tile->sums + i * TILE_FILTERS;
-        for (int32_t f = 0; f < 2 * tile->pairs; f++) sums[f] = (int32_t)((uint32_t)sums[f] - total);
+        for (int32_t f = 0; f < 2 * tile->pairs; f++)
+            sums[f] = (int32_t)((uint32_t)sums[f] - total);
     }
 }
 
 HOT void multiply_part(struct work *work)
 {
-    multiply(&work->tile);
+    if (work->tile.pixels == 3) multiply_three(&work->tile);
+    else if (work->tile.pixels == 2) multiply_two(&work->tile);
+    else multiply_one(&work->tile);
     if (work->p->weight_zero_point) remove_weight_zero_point(work);
 }
 
@@ -240,8 +249,10 @@ HOT int set_up(struct work *work, const convolution *p)
         if (!WIDENS && p->filters > BLOCK_FILTERS) work->limit = PTRDIFF_MIN;
         return 1;
     }
-    /* A window of any depth needs no buffer, if all can be read where they are. */
-    return !WIDENS && SIZE == 1 && work->depth == work->tile.filter_bytes && work->is_dense &&
+    /* A deeper window needs no parts, if all can be read where they are and any copies fit. */
+    int32_t pixels = min_i32(rows->outputs * columns->outputs, TILE_PIXELS);
+    if (WIDENS && work->depth > TILE_PIXELS * TILE_DEPTH / pixels) return 0;
+    return SIZE == 1 && work->depth == work->tile.filter_bytes && work->is_dense &&
            rows->size == 1 && rows->before <= 0 && columns->before <= 0 &&
            (uint32_t)window_origin(rows, rows->outputs - 1) < work->tops &&
            (uint32_t)window_origin(columns, columns->outputs - 1) < work->lefts;

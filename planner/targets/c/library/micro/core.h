@@ -15,6 +15,12 @@
 #define HAS_THUMB2 0
 #endif
 
+#if defined(__GNUC__) && defined(__thumb__) && !defined(__thumb2__) && !defined(KERNELS_PORTABLE)
+#define HAS_THUMB1 1
+#else
+#define HAS_THUMB1 0
+#endif
+
 #if HAS_THUMB2 && defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_UNALIGNED)
 #define HAS_DSP 1
 #else
@@ -46,6 +52,17 @@
 #else
 #define COPY_BYTES memcpy
 #endif
+
+/* Sums are unsigned so that they wrap. A compiler that may regroup them, or load far ahead, runs
+ * out of registers. */
+HOT uint32_t add_product(uint32_t sum, int32_t a, int32_t b)
+{
+    sum += (uint32_t)(a * b);
+#if defined(__GNUC__)
+    __asm__ volatile("" : "+r"(sum) : : "memory");
+#endif
+    return sum;
+}
 
 HOT uint32_t load_word(const void *from)
 {

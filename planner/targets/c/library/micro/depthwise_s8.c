@@ -56,7 +56,8 @@ HOT void compute_block(struct work *work, const int8_t *x, const int8_t *weights
     kernel_store_s8(b);
 }
 
-/* For neighbouring pixels whose windows have the same taps, of which `x` and `weights` are first. */
+/* For neighbouring pixels whose windows have the same taps, of which `x` and `weights` are first.
+ */
 OWN_FRAME void compute_run(struct work *work, const int8_t *x, const int8_t *weights, int8_t *y,
                            int32_t pixels)
 {
@@ -65,7 +66,9 @@ OWN_FRAME void compute_run(struct work *work, const int8_t *x, const int8_t *wei
     for (;;) {
         int32_t count = min_i32(pixels, work->most_pixels), first = 0;
         work->patches.pixels = work->block.pixels = count;
-        do compute_block(work, x, weights, y, first, min_i32(channels - first, DEPTHWISE_SUMS), is_usual);
+        do
+            compute_block(work, x, weights, y, first, min_i32(channels - first, DEPTHWISE_SUMS),
+                          is_usual);
         while ((first += DEPTHWISE_SUMS) < channels);
         if ((pixels -= count) == 0) return;
         x += count * work->patches.pixel_step, y += count * work->block.y_step;
@@ -119,7 +122,8 @@ int kernel_depthwise_s8(const struct kernel_depthwise_s8 *p, void *const tensors
         const int8_t *x = (const int8_t *)tensors[0] + image * p->x.batch;
         int8_t *y = (int8_t *)tensors[2] + image * p->y.batch;
         for (int32_t row = 0; row < down->outputs; row++)
-            compute_row(&work, down, across, x, y + (ptrdiff_t)row * p->y.row, row, x_row, x_column);
+            compute_row(&work, down, across, x, y + (ptrdiff_t)row * p->y.row, row, x_row,
+                        x_column);
     }
     return 0;
 }

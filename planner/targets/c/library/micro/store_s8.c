@@ -18,7 +18,8 @@ OWN_FRAME void store_general(const struct block *b)
     const struct results_s8 r = *b->results;
     for (int32_t channel = 0; channel < b->width; channel++) {
         struct multiplier by = {b->multipliers[channel], b->shifts[channel]};
-        if (r.rounding == ROUNDING_FLOAT && by.value) by.value = (by.value & 0x7FFFFF) << 7 | 1 << 30;
+        if (r.rounding == ROUNDING_FLOAT && by.value)
+            by.value = (by.value & 0x7FFFFF) << 7 | 1 << 30;
         for (int32_t i = 0; i < b->pixels; i++) {
             int32_t sum = b->sums[i * b->pitch + channel];
             sum = r.rounding == ROUNDING_FLOAT ? multiplied_as_float(sum, by) : multiplied(sum, by);
@@ -42,7 +43,7 @@ OWN_FRAME void store_many(const struct block *b, store *three, store *one)
 {
     const int32_t *sums = b->sums;
     int8_t *y = b->y;
-    for (int32_t left = b->pixels, count; ; sums += count * b->pitch, y += count * b->y_step) {
+    for (int32_t left = b->pixels, count;; sums += count * b->pitch, y += count * b->y_step) {
         count = left >= 3 ? 3 : 1;
         (count == 3 ? three : one)(b, sums, y);
         if ((left -= count) == 0) return;

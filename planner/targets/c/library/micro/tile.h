@@ -7,7 +7,8 @@
  *   DEPTH_STEP        how many values it reads at a time; each filter is padded to a multiple
  *   PAIRS_INTERLEAVE  whether the weights of two filters take turns, or each has a row
  *   WIDENS            whether `take_window` makes a copy
- *   multiply(tile)    and what pointed.h has, or its own in place of that */
+ *
+ * and multiply_one, _two and _three, by the count of pixels, and all that pointed.h has. */
 #ifndef KERNELS_TILE_H
 #define KERNELS_TILE_H
 

@@ -15,48 +15,50 @@
 
 #include "pointed.h"
 
-/* Keeps the compiler from loading so far ahead that the sums leave the registers. */
-#if defined(__GNUC__)
-#define IN_ORDER __asm__ volatile("" ::: "memory")
+#if HAS_THUMB1 && VALUE_BITS == 8
+#include "scalar/thumb1.h"
 #else
-#define IN_ORDER
-#endif
 
-/* For `pixels` from `first` on, which is a constant in each copy of this. */
-HOT void multiply_pair(const struct tile *tile, int32_t filter, int32_t first, int pixels)
+/* `pixels` is a constant in each copy of this. */
+HOT void multiply_pair(const struct tile *tile, int32_t filter, int pixels)
 {
     const int8_t *w = tile->weights + filter * tile->filter_bytes;
     const int8_t *end = w + 2 * ((tile->depth + 3) & -4);
-    int32_t *to = tile->sums + first * TILE_FILTERS + filter;
+    int32_t *to = tile->sums + filter;
     const value *x[TILE_PIXELS];
     uint32_t sums[TILE_PIXELS][2];
-    UNROLLED for (int i = 0; i < pixels; i++) {
+    UNROLLED for (int i = 0; i < pixels; i++)
+    {
         const int32_t *from = tile->bias ? tile->bias + filter : to + i * TILE_FILTERS;
-        x[i] = tile->x[first + i], sums[i][0] = (uint32_t)from[0], sums[i][1] = (uint32_t)from[1];
+        x[i] = tile->x[i], sums[i][0] = (uint32_t)from[0], sums[i][1] = (uint32_t)from[1];
     }
     do {
-        UNROLLED for (int k = 0; k < 4; k++) {
+        UNROLLED for (int k = 0; k < 4; k++)
+        {
             int32_t a = w[k % 2 * 4 + k / 2 * 2], b = w[k % 2 * 4 + k / 2 * 2 + 1];
-            UNROLLED for (int i = 0; i < pixels; i++) {
+            UNROLLED for (int i = 0; i < pixels; i++)
+            {
                 int32_t input = x[i][k];
-                sums[i][0] += (uint32_t)(input * a), sums[i][1] += (uint32_t)(input * b);
-                IN_ORDER;
+                sums[i][0] = add_product(sums[i][0], input, a);
+                sums[i][1] = add_product(sums[i][1], input, b);
             }
         }
-        UNROLLED for (int i = 0; i < pixels; i++)
-            x[i] += 4;
+        UNROLLED for (int i = 0; i < pixels; i++) x[i] += 4;
     } while ((w += 8) != end);
-    UNROLLED for (int i = 0; i < pixels; i++)
-        to[i * TILE_FILTERS] = (int32_t)sums[i][0], to[i * TILE_FILTERS + 1] = (int32_t)sums[i][1];
+    UNROLLED for (int i = 0; i < pixels; i++) to[i * TILE_FILTERS] = (int32_t)sums[i][0],
+                                                     to[i * TILE_FILTERS + 1] = (int32_t)sums[i][1];
 }
 
-OWN_FRAME void multiply(const struct tile *tile)
+HOT void multiply_pairs(const struct tile *tile, int pixels)
 {
-    for (int32_t filter = 0; filter < 2 * tile->pairs; filter += 2) {
-        if (tile->pixels == 3) multiply_pair(tile, filter, 0, 3);
-        else if (tile->pixels == 2) multiply_pair(tile, filter, 0, 2);
-        else multiply_pair(tile, filter, 0, 1);
-    }
+    for (int32_t filter = 0; filter < 2 * tile->pairs; filter += 2)
+        multiply_pair(tile, filter, pixels);
 }
+
+#endif
+
+OWN_FRAME void multiply_three(const struct tile *tile) { multiply_pairs(tile, 3); }
+OWN_FRAME void multiply_two(const struct tile *tile) { multiply_pairs(tile, 2); }
+OWN_FRAME void multiply_one(const struct tile *tile) { multiply_pairs(tile, 1); }
 
 #endif

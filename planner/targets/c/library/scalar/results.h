@@ -20,13 +20,14 @@ HOT int32_t doubled_product(int32_t x, int32_t doubled, int32_t extra)
             : "=r"(high)
             : "r"(x), "r"(doubled), "r"((uint32_t)x + (uint32_t)extra));
     return high;
-#elif defined(__thumb__) && !defined(__thumb2__)
+#elif HAS_THUMB1
     /* An M0 has no long multiply, and the library's takes all 64 bits of each operand. */
     uint32_t low = (uint32_t)x & 0xFFFF, small = (uint32_t)doubled & 0xFFFF;
     uint32_t large = (uint32_t)doubled >> 16;
     uint32_t middle = low * large + (low * small >> 16) + 0x8000;
     int32_t other = (x >> 16) * (int32_t)small + (int32_t)(middle & 0xFFFF);
-    return (int32_t)((uint32_t)(x >> 16) * large + (middle >> 16) + (uint32_t)((other >> 16) + extra));
+    return (int32_t)((uint32_t)(x >> 16) * large + (middle >> 16) +
+                     (uint32_t)((other >> 16) + extra));
 #else
     uint64_t product = (uint64_t)((int64_t)x * doubled);
     uint32_t high = (uint32_t)(product >> 32) + ((uint32_t)product >> 31);
@@ -78,8 +79,8 @@ HOT void store_pixels(const struct block *b, const int32_t *sums, int8_t *y, int
     const ptrdiff_t pitch = b->pitch, y_step = b->y_step;
     do {
         struct scale by = {*multipliers++, *shifts++};
-        UNROLLED for (int i = pixels - 1; i > 0; i--)
-            y[i * y_step] = result(sums[i * pitch], by, &r, rounding);
+        UNROLLED for (int i = pixels - 1; i > 0; i--) y[i * y_step] =
+            result(sums[i * pitch], by, &r, rounding);
         *y++ = result(*sums++, by, &r, rounding);
     } while (multipliers != end);
 }
@@ -92,7 +93,8 @@ HOT void store_pixels(const struct block *b, const int32_t *sums, int8_t *y, int
 
 HOT void clamp_row(int8_t *y, int32_t count, int32_t low, int32_t high)
 {
-    for (int8_t *end = y + count; y != end; y++) *y = (int8_t)(*y < low ? low : *y > high ? high : *y);
+    for (int8_t *end = y + count; y != end; y++)
+        *y = (int8_t)(*y < low ? low : *y > high ? high : *y);
 }
 
 #ifdef WITH_PAIRS

@@ -49,7 +49,8 @@ HOT void fill_run(void *to, uint32_t pattern, int32_t bytes)
     uint8_t *y = to, *end = y + bytes;
     if (TAKES_WORDS((uintptr_t)to))
         for (; end - y >= 4; y += 4) store_word(ALIGNED(y), pattern);
-    for (; y != end; y++) *(volatile uint8_t *)y = (uint8_t)pattern, pattern = pattern >> 8 | pattern << 24;
+    for (; y != end; y++)
+        *(volatile uint8_t *)y = (uint8_t)pattern, pattern = pattern >> 8 | pattern << 24;
 }
 
 #endif

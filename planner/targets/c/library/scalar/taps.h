@@ -8,35 +8,38 @@
 #define TAP_LANES 4
 #endif
 
-HOT void sum_group(const struct patches *p, const int8_t *x, const int8_t *w, const int32_t *bias,
-                   int32_t *to)
+HOT void sum_group(const struct patches *p, const int8_t *x, const int8_t *w, uint32_t *sums)
 {
     const int32_t zero_point = p->zero_point;
     const ptrdiff_t step = p->column_step;
-    uint32_t sums[TAP_LANES];
-    UNROLLED for (int i = 0; i < TAP_LANES; i++)
-        sums[i] = (uint32_t)bias[i];
     for (int32_t rows = p->rows;; x += p->row_step, w += p->weight_row_step) {
         const int8_t *from = x, *tap = w, *last = w + TAP_LANES * (p->columns - 1);
         for (;; from += step, tap += TAP_LANES) {
-            UNROLLED for (int i = 0; i < TAP_LANES; i++)
-                sums[i] += (uint32_t)((from[i] - zero_point) * tap[i]);
+            UNROLLED for (int i = 0; i < TAP_LANES; i++) sums[i] =
+                add_product(sums[i], from[i] - zero_point, tap[i]);
             if (tap == last) break;
         }
-        if (--rows == 0) break;
+        if (--rows == 0) return;
     }
-    UNROLLED for (int i = 0; i < TAP_LANES; i++)
-        to[i] = (int32_t)sums[i];
 }
 
-OWN_FRAME void sum_taps(const struct patches *restrict p)
+OWN_FRAME void sum_pixel(const struct patches *p, const int8_t *x, int32_t *to)
 {
-    for (int32_t i = 0; i < p->pixels; i++) {
-        for (int32_t group = 0; group < p->groups; group++)
-            sum_group(p, p->x + i * p->pixel_step + group * TAP_LANES,
-                      p->weights + group * p->weight_group_step, p->bias + group * TAP_LANES,
-                      p->sums + i * p->pitch + group * TAP_LANES);
+    const int8_t *w = p->weights;
+    const int32_t *bias = p->bias, *end = bias + p->groups * TAP_LANES;
+    for (;; x += TAP_LANES, w += p->weight_group_step) {
+        uint32_t sums[TAP_LANES];
+        UNROLLED for (int i = 0; i < TAP_LANES; i++) sums[i] = (uint32_t)*bias++;
+        sum_group(p, x, w, sums);
+        UNROLLED for (int i = 0; i < TAP_LANES; i++) *to++ = (int32_t)sums[i];
+        if (bias == end) return;
     }
+}
+
+HOT void sum_taps(const struct patches *p)
+{
+    for (int32_t i = 0; i < p->pixels; i++)
+        sum_pixel(p, p->x + i * p->pixel_step, p->sums + i * p->pitch);
 }
 
 #endif
