@@ -4,15 +4,17 @@ import gc
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from ir.errors import UnsupportedError
 from ir.graph import Graph
 from ir.rewrite import bottom_up
 from passes.allocate.search import allocate
 from passes.memories.fitting import fit_memories
-from passes.plan import MemoryPlan
+from passes.plan import MemoryPlan, Slide
 from passes.rewrite.canonical import rewrite
 from passes.settings import Settings
+from passes.slide import slide_windows
 from passes.target import Target, contract_of
 from passes.tile import fit
 from passes.verify import verify
@@ -35,10 +37,15 @@ def _collecting_rarely() -> Iterator[None]:
 
 
 @_collecting_rarely()
-def plan_memory(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
+def plan_memory(
+    graph: Graph, target: Target, settings: Settings, slides: tuple[Slide, ...] = ()
+) -> MemoryPlan:
     settings.progress("simplifying")
     graph = prepare(graph, target, settings)
+    sliding = None
     try:
+        if slides:
+            graph, sliding = slide_windows(graph, target, slides)
         search = fit_memories if settings.memories else allocate if settings.budget is None else fit
         plan = search(graph, target, settings)
     except UnsupportedError:
@@ -46,7 +53,7 @@ def plan_memory(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
         raise
     settings.progress("verifying")
     verify(plan, target)
-    return plan
+    return replace(plan, sliding=sliding) if sliding else plan
 
 
 def prepare(graph: Graph, target: Target, settings: Settings) -> Graph:

@@ -139,6 +139,39 @@ class Tiling:
         return self.extra_multiply_accumulates / max(self.untiled_multiply_accumulates, 1)
 
 
+@dataclass(frozen=True, slots=True)
+class Slide:
+    """An input that is a window on a stream. Each run takes the `hop` new positions of `axis`."""
+
+    input: str
+    axis: int
+    hop: int
+
+
+@dataclass(frozen=True, slots=True)
+class Recomputed:
+    """Work that every run of a sliding plan does again, for one reason."""
+
+    reason: str
+    operators: int
+    multiply_accumulates: int
+
+
+@dataclass(frozen=True, slots=True)
+class Sliding:
+    slides: tuple[Slide, ...]
+    window_multiply_accumulates: int
+    """Of the model as it is, on a whole window."""
+    new_multiply_accumulates: int
+    recomputed: tuple[Recomputed, ...]
+
+    @property
+    def multiply_accumulates(self) -> int:
+        """Of one run."""
+        again = sum(each.multiply_accumulates for each in self.recomputed)
+        return self.new_multiply_accumulates + again
+
+
 @dataclass(frozen=True, eq=False)
 class MemoryPlan:
     graph: Graph
@@ -155,6 +188,7 @@ class MemoryPlan:
     optimal: bool
     decisions: tuple[Decision, ...]
     tiling: Tiling | None = None
+    sliding: Sliding | None = None
     cuts: tuple[int, ...] = ()
     """The offsets at which the arena comes apart. No buffer lies across one, so the parts need
     not be adjacent on the device, though offsets count as if they were."""

@@ -12,6 +12,7 @@ from passes.rewrite.quantise.floats import fall_back_to_floats
 from passes.rewrite.quantise.fold import fold_quantisation
 from passes.rewrite.quantise.signed import make_signed
 from passes.settings import Settings, Technique
+from passes.slide import ring_delay_lines
 from passes.target import Target
 
 
@@ -28,6 +29,8 @@ def rewrite(graph: Graph, target: Target, settings: Settings) -> Graph:
     graph = fall_back_to_floats(make_signed(expand_unsupported(graph, target)), target)
     if settings.uses(Technique.FUSION):
         graph = fuse(graph, target)
+    if settings.uses(Technique.IN_PLACE):
+        graph = ring_delay_lines(graph)
     if settings.uses(Technique.LAYOUT) and (moved := to_channels_last(graph, target)) is not graph:
         graph = simplify(moved, target) if settings.uses(Technique.FUSION) else moved
     return target.lower(graph)

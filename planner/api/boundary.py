@@ -1,4 +1,4 @@
-"""Applying the options that change what a graph takes and gives: `state`, `keep` and `place`."""
+"""Applying the options that change what a graph takes and gives, such as `state` and `keep`."""
 
 import re
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ from ir.errors import InputError
 from ir.graph import Graph, Tensor
 from ir.names import brief, did_you_mean
 from ir.validate import validate
+from passes.plan import Slide
 from passes.rewrite.state import with_states
 from passes.settings import DeviceMemory
 from planner.formats.options import Options
@@ -24,6 +25,33 @@ def with_boundary(graph: Graph, options: Options) -> Graph:
     graph = replace(graph, kept=tuple(dict.fromkeys((*graph.kept, *named))))
     validate(graph)
     return graph
+
+
+def slides_of(graph: Graph, options: Options) -> tuple[Slide, ...]:
+    slides: dict[Tensor, Slide] = {}
+    for name, axis, hop in options.slide:
+        if not name and len(graph.inputs) != 1:
+            listed = ", ".join(brief(each.name) for each in graph.inputs[:6]) or "none"
+            raise InputError(
+                f"--slide doesn't say which input is the window. Write --slide INPUT={axis}:{hop}. "
+                f"The model's inputs are: {listed}."
+            )
+        tensor = _find(name, "input", graph.inputs) if name else graph.inputs[0]
+        kind, label = tensor.type, f"{brief(tensor.name)}, {tensor.type},"
+        if tensor in slides:
+            raise InputError(f"{label} is given twice to --slide. Give it one axis and hop.")
+        if kind.dtype.is_packed or kind.dtype.is_object or not kind.nbytes:
+            raise InputError(f"{label} can't slide. Use an input whose elements are plain numbers.")
+        if not -kind.rank <= axis < kind.rank:
+            raise InputError(f"{label} has no axis {axis}. Give --slide the axis of time.")
+        length = kind.static_shape[axis]
+        if not 0 < hop <= length:
+            raise InputError(
+                f"{label} can't slide by {hop} along axis {axis}, which has {length} position(s). "
+                f"Give --slide the axis of time, and a hop from 1 to its length."
+            )
+        slides[tensor] = Slide(tensor.name, axis % kind.rank, hop)
+    return tuple(slides.values())
 
 
 def device_memories(graph: Graph, options: Options) -> tuple[DeviceMemory, ...]:

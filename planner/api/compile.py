@@ -11,7 +11,7 @@ from ir.graph import Graph
 from passes.allocate.buffers import align
 from passes.pipeline import plan_memory
 from passes.settings import Progress
-from planner.api.boundary import device_memories, with_boundary
+from planner.api.boundary import device_memories, slides_of, with_boundary
 from planner.api.options import Changes, GivenDim, changed
 from planner.api.plan import Plan
 from planner.formats.model import Model
@@ -36,6 +36,7 @@ def compile(
     max_recompute: float | None = None,
     cpu: str | None = None,
     signature: str | None = None,
+    slide: Mapping[str, tuple[int, int]] | tuple[int, int] | None = None,
     memories: Mapping[str, int | str] | None = None,
     place: Mapping[str, str] | None = None,
     fix: Mapping[str, ArrayLike] | None = None,
@@ -61,6 +62,8 @@ def compile(
     - `memories`: the size of each, fastest first. The arena is spread over them.
     - `place`: the memory that must hold an input, an output, a kept tensor, or `"state"`.
     - `fix`: inputs that become constants, such as a sample rate, each with its value.
+    - `slide`: inputs that are windows on a stream, each with its `(axis, hop)`. A run then takes
+      only the `hop` new positions. For a model with one input, the pair alone will do.
     - `progress`: is told in a few words what long work is doing.
     """
     changes = Changes(
@@ -76,6 +79,7 @@ def compile(
         memories=memories,
         place=place,
         signature=signature,
+        slide=slide,
         fix=fix,
     )
     earlier: Plan | SavedPlan | None = source if isinstance(source, Plan) else None
@@ -104,7 +108,7 @@ def plan_model(model: Model, options: Options, progress: Progress | None = None)
     model, graph = _as_stock(model, options) if target.keeps_operators else (model, model.graph)
     graph = with_boundary(graph, options)
     settings = replace(options.settings(progress), memories=device_memories(graph, options))
-    memory = plan_memory(graph, target, settings)
+    memory = plan_memory(graph, target, settings, slides_of(graph, options))
     return Plan(memory, model, options, _unshared_bytes(graph, target.alignment))
 
 
@@ -119,6 +123,11 @@ def _as_stock(model: Model, options: Options) -> tuple[Model, Graph]:
         raise UnsupportedError(
             "TensorFlow Lite Micro takes an offline plan as offsets in one arena, so the tflm "
             "targets can't use --memory. Give a --budget, or use --target c."
+        )
+    if options.slide:
+        raise UnsupportedError(
+            "TensorFlow Lite Micro runs a file's operators on whole tensors, so the tflm targets "
+            "can't use --slide. Use --target c."
         )
     if options.fix:
         raise UnsupportedError(

@@ -36,6 +36,7 @@ class Changes(TypedDict, total=False):
     memories: Mapping[str, int | str] | None
     place: Mapping[str, str] | None
     signature: str | None
+    slide: Mapping[str, tuple[int, int]] | tuple[int, int] | None
     fix: Mapping[str, ArrayLike] | None
 
 
@@ -52,6 +53,7 @@ def changed(options: Options, changes: Changes) -> Options:
         "memories": _memories,
         "place": _places,
         "signature": _signature,
+        "slide": _slides,
         "fix": partial(_fixed, options.fix),
     }
     given = {
@@ -73,7 +75,7 @@ def changed(options: Options, changes: Changes) -> Options:
     return replace(options, **given)
 
 
-def _mapping(option: str, given: object) -> Mapping[str, str]:
+def _mapping(option: str, given: object) -> Mapping[str, Any]:
     if not isinstance(given, Mapping) or not all(isinstance(key, str) for key in given):
         raise InputError(f"{option} is {given!r}. Give a dict whose keys are names.")
     return given
@@ -112,6 +114,16 @@ def _fixed(present: tuple[tuple[str, str], ...], given: object) -> tuple[tuple[s
                 f"the plan has {name} fixed already. To change it, start from the original model."
             )
     return tuple(merged.items())
+
+
+def _slides(given: object) -> tuple[tuple[str, int, int], ...]:
+    slides = []
+    for name, pair in _mapping("slide", {"": given} if isinstance(given, tuple) else given).items():
+        numbers: list[Any] = list(pair) if isinstance(pair, tuple | list) else []
+        if len(numbers) != 2 or not all(isinstance(each, Integral) for each in numbers):
+            raise InputError(f"slide is {given!r}. Give each input its (axis, hop).")
+        slides.append((name, int(numbers[0]), int(numbers[1])))
+    return tuple(slides)
 
 
 def _states(given: object) -> tuple[tuple[str, str], ...]:

@@ -84,6 +84,10 @@ class ModelOptions:
             "This output is the next run's input. * matches any text. Repeatable.",
         ),
     ] = None
+    slide: Annotated[
+        list[str] | None,
+        _option("--slide", "[INPUT=]AXIS:HOP", "The input is a window; a run takes what is new."),
+    ] = None
     without: Annotated[
         list[str] | None,
         _option("--without", "TECHNIQUE", "Turn off a technique, such as reuse. Repeatable."),
@@ -130,6 +134,7 @@ def plan_of(source: Path, options: ModelOptions) -> "Plan":
             keep=options.keep or None,
             without=options.without or None,
             state=dict(map(_state, options.state)) if options.state else None,
+            slide=_slides(options.slide) if options.slide else None,
             max_recompute=None if options.max_recompute is None else _share(options.max_recompute),
             progress=report,
         )
@@ -167,6 +172,19 @@ def _state(text: str) -> tuple[str, str]:
     if not input_name or not output_name:
         raise InputError(f"--state {text} is not understood. Write INPUT=OUTPUT.")
     return input_name, output_name
+
+
+def _slides(given: list[str]) -> dict[str, tuple[int, int]]:
+    slides = {}
+    for text in given:
+        match = re.fullmatch(r"(?:(.+)=)?\s*(-?[0-9]{1,18})\s*:\s*([0-9]{1,18})\s*", text)
+        if match is None:
+            raise InputError(f"--slide {text} is not understood. Write AXIS:HOP or INPUT=AXIS:HOP.")
+        name = (match[1] or "").strip()
+        if name in slides:
+            raise InputError(f"--slide is given twice for {name or 'the input'}. Give it once.")
+        slides[name] = int(match[2]), int(match[3])
+    return slides
 
 
 def _pairs(flag: str, form: str, given: list[str] | None) -> dict[str, str] | None:

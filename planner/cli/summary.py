@@ -8,8 +8,10 @@ from planner.formats.sizes import format_exact_size, format_size
 
 if TYPE_CHECKING:
     from passes.memories.traffic import MemoryUse
-    from passes.plan import Tiling
+    from passes.plan import Sliding, Tiling
     from planner.api.plan import Plan
+
+_SHOWN_REASONS = 3
 
 
 def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
@@ -43,6 +45,8 @@ def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
         step = memory.peak_step
         label = brief(memory.graph.nodes[step].label)
         rows.append(("peak", f"step {step} of {len(memory.steps)}: {label}"))
+    if memory.sliding:
+        rows += _sliding_rows(memory.sliding)
     if memory.tiling:
         rows += _tiling_rows(memory.tiling)
     return rows
@@ -67,6 +71,7 @@ def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
         "steps": len(memory.steps),
         "peak_step": memory.peak_step if memory.steps else None,
         "tiling": memory.tiling and _tiling_json(memory.tiling),
+        "sliding": memory.sliding and _sliding_json(memory.sliding),
         "float_operators": [node.label for node in float_operators_of(plan)],
         "notes": list(plan.notes),
         "seconds": round(seconds, 3),
@@ -87,6 +92,24 @@ def _memory_json(memory: "MemoryUse") -> dict[str, object]:
         "traffic_bytes": memory.traffic_bytes,
         "state_bytes": memory.state_bytes,
     }
+
+
+def _sliding_rows(sliding: "Sliding") -> list[tuple[str, str]]:
+    """Shares are of the whole window's multiply-accumulates."""
+    whole, done = sliding.window_multiply_accumulates, sliding.multiply_accumulates
+    hops = (f"{brief(each.input)} by {each.hop} along axis {each.axis}" for each in sliding.slides)
+    share = f"{done / whole:.1%} of the window's {whole:,}" if whole else "as in the window"
+    rows = [("slides", ", ".join(hops)), ("a run does", f"{done:,} multiply-accumulates, {share}")]
+    for each in sliding.recomputed[:_SHOWN_REASONS]:
+        work = f"{each.multiply_accumulates / max(whole, 1):.1%}, in {each.operators} operator(s)"
+        rows.append(("done again", f"{work}: {each.reason}"))
+    if more := sliding.recomputed[_SHOWN_REASONS:]:
+        rows.append(("done again", f"for {len(more)} more reason(s), which --json lists"))
+    return rows
+
+
+def _sliding_json(sliding: "Sliding") -> dict[str, object]:
+    return {**asdict(sliding), "multiply_accumulates": sliding.multiply_accumulates}
 
 
 def _tiling_rows(tiling: "Tiling") -> list[tuple[str, str]]:

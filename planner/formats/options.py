@@ -23,6 +23,8 @@ class Options:
     max_recompute: float = Settings.max_recompute
     cpu: str | None = None
     signature: str | None = None
+    slide: tuple[tuple[str, int, int], ...] = ()
+    """Each input that is a window, with its axis and its hop. No name stands for the only input."""
     memories: tuple[tuple[str, int], ...] = ()
     """Each with its size, fastest first."""
     place: tuple[tuple[str, str], ...] = ()

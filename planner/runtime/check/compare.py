@@ -17,6 +17,7 @@ from planner.api.plan import Plan
 from planner.runtime.check.expected import expected_value
 from planner.runtime.check.feeds import seeded_feeds, successive_feeds
 from planner.runtime.check.poison import POISON, dying_spans, is_all_live, poison
+from planner.runtime.check.windows import Windows
 from planner.runtime.execute.runtime import Runtime
 from planner.runtime.execute.steps import Hooks, Watch
 from planner.runtime.memory.buffers import Tensors
@@ -53,18 +54,20 @@ def check(plan: Plan, feeds: Mapping[str, Any] | None = None) -> CheckResult:
 
     Dead bytes are poisoned after every step. Integers must be equal, and floats within
     `TOLERANCE`. A model with state is run several times. Without feeds, seeded ones are used.
+    A sliding plan is compared with the unchanged model on each window.
     """
     running = runnable(plan)
     feeds = seeded_feeds(plan) if feeds is None else feeds
-    unshared = planned_for_numpy(plan, *(set(Technique) - {Technique.DEAD_CODE}), io="arena")
+    windows, whole = Windows(plan), replace(plan, options=replace(plan.options, slide=()))
+    unshared = planned_for_numpy(whole, *(set(Technique) - {Technique.DEAD_CODE}), io="arena")
     comparison = _Comparison(running)
     reference = _Watched(unshared, None, None, comparison.record)
     checked = _Watched(running, comparison.arena, comparison.before_step, comparison.after_step)
-    runs = successive_feeds(running, feeds)
+    runs = windows.hops(feeds) or successive_feeds(running, feeds)
     for run, each in enumerate(runs):
         comparison.begin(f" of run {run + 1}" if len(runs) > 1 else "")
-        expected, actual = _results(reference, each), _results(checked, each)
-        comparison.end(actual, expected)
+        expected, actual = _results(reference, windows.after(each)), _results(checked, each)
+        comparison.end(windows.comparable(actual, expected), expected)
         checked.set_state(reference.read_state())
     covered = comparison.compared & comparison.recorded
     return CheckResult(len(covered), len(runs), comparison.largest_error, len(comparison.recorded))

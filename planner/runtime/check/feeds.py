@@ -16,6 +16,7 @@ from ir.ops.elementwise import Cast, Div, FloorDiv, Log, Pow, Rsqrt, Sqrt
 from ir.ops.indexing import GatherElements, GatherND, ScatterElements, ScatterND, UpdateCache
 from ir.ops.movement import Gather
 from ir.rewrite import specialise, symbols_in
+from ir.types import TensorType
 from planner.api.plan import Plan
 from planner.runtime.execute.dims import successive_dims
 from planner.runtime.runnable import require_plan
@@ -62,11 +63,16 @@ def successive_feeds(plan: Plan, first: Mapping[str, Any]) -> list[Mapping[str, 
 def _feeds(plan: Plan, dims: Mapping[str, int], seed: int) -> dict[str, Array]:
     graph = specialise(plan.model.graph, dims) if dims else plan.model.graph
     random = np.random.default_rng(seed)
-    return {name: _feed(graph, graph.tensors[name], random) for name in plan.inputs}
+    tensors = {name: graph.tensors[name] for name in plan.inputs}
+    hops = {each.input for each in plan.memory.sliding.slides} if plan.memory.sliding else ()
+    return {
+        name: _feed(graph, tensor, plan.inputs[name] if name in hops else tensor.type, random)
+        for name, tensor in tensors.items()
+    }
 
 
-def _feed(graph: Graph, tensor: Tensor, random: np.random.Generator) -> Array:
-    dtype, shape = tensor.type.dtype, tensor.type.static_shape
+def _feed(graph: Graph, tensor: Tensor, kind: TensorType, random: np.random.Generator) -> Array:
+    dtype, shape = kind.dtype, kind.static_shape
     uses = _uses(graph, tensor)
     ranges = [each for node, index in uses if (each := _index_range(node, index))]
     is_mask = "mask" in tensor.name.lower() and tensor.type.quantisation is None

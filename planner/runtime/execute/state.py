@@ -1,16 +1,19 @@
 """The values that survive between runs, in a region of their own.
 
-Users see a cache as its filled positions, and never the state that counts them.
+Users see a cache as its filled positions and a ring in order, and never the states that count.
 """
 
 from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from ir.dims import fixed, fixed_shape, symbol
 from ir.dtypes import Array
 from ir.errors import InputError, StateError
 from ir.graph import Tensor
 from ir.ops.cache import Cache, caches_of
+from ir.ops.delay import rings_of
 from ir.types import TensorType
 from passes.plan import MemoryPlan
 from planner.runtime.execute.boundary import require_names, typed_array
@@ -27,10 +30,12 @@ class States:
         self._caches = {cache.state.name: cache for cache in caches_of(memory.graph)}
         self._counters = {cache.counter: cache for cache in reversed(self._caches.values())}
         """For each counter, the first of its caches."""
+        self._rings = {state.name: ring for state, ring in rings_of(memory.graph).items()}
+        hidden = {*self._counters, *(ring.oldest for ring in self._rings.values())}
         self.types = {
             state.current.name: state.current.type
             for state in memory.graph.states
-            if state.current not in self._counters
+            if state.current not in hidden
         }
         for name, cache in self._caches.items():
             self.types[name] = cache.filled(symbol(cache.length.name, *cache.length.bounds))
@@ -61,7 +66,7 @@ class States:
 
     def read(self) -> dict[str, Array]:
         self.require_whole()
-        return {name: fresh_copy(*self._value(name)) for name in self.types}
+        return {name: self._turned(name, fresh_copy(*self._value(name)), -1) for name in self.types}
 
     def write(self, values: Mapping[str, Any]) -> None:
         require_names(values, self.types, "state", every=False)
@@ -69,7 +74,7 @@ class States:
         for counter, length in self._new_lengths(arrays).items():
             self._array(counter)[...] = length
         for name, array in arrays.items():
-            transfer(self._value(name)[0], array, self.types[name].dtype)
+            transfer(self._value(name)[0], self._turned(name, array, 1), self.types[name].dtype)
         self.is_torn = self.is_torn and len(arrays) < len(self.types)
 
     def _checked(self, name: str, value: Any) -> Array:
@@ -95,6 +100,13 @@ class States:
                     f"Give every cache along {cache.length} the same length."
                 )
         return {counter: length for counter, (_, length) in lengths.items()}
+
+    def _turned(self, name: str, array: Array, direction: int) -> Array:
+        """Between a ring as it lies, and its positions from the oldest on."""
+        ring = self._rings.get(name)
+        return (
+            np.roll(array, direction * int(self._array(ring.oldest)), ring.axis) if ring else array
+        )
 
     def _length(self, cache: Cache) -> int:
         return int(self._array(cache.counter))
