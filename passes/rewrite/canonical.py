@@ -31,6 +31,8 @@ def rewrite(graph: Graph, target: Target, settings: Settings) -> Graph:
         graph = fuse(graph, target)
     if settings.uses(Technique.IN_PLACE):
         graph = ring_delay_lines(graph)
-    if settings.uses(Technique.LAYOUT) and (moved := to_channels_last(graph, target)) is not graph:
-        graph = simplify(moved, target) if settings.uses(Technique.FUSION) else moved
+    if settings.uses(Technique.LAYOUT):
+        moved = to_channels_last(graph, target, settings.boundary)
+        is_due = moved is not graph and settings.uses(Technique.FUSION)
+        graph = simplify(moved, target) if is_due else moved
     return target.lower(graph)

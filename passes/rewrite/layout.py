@@ -8,24 +8,26 @@ from dataclasses import replace
 
 from ir.graph import Graph, Node, Tensor
 from ir.op import Permuted
+from ir.ops.elementwise import Requantise
 from ir.ops.spatial import channels_last_order
 from ir.ops.views import Transpose
 from passes.rewrite.rebuild import Rebuilder
-from passes.target import Target
+from passes.target import Boundary, Target
 
 
-def to_channels_last(graph: Graph, target: Target) -> Graph:
+def to_channels_last(graph: Graph, target: Target, boundary: Boundary) -> Graph:
     if not any(map(target.wants_channels_last, graph.nodes)):
         return graph
-    mover = _Mover(graph)
+    mover = _Mover(graph, graph.inputs if boundary.caller_inputs else ())
     for node in graph.nodes:
         mover.visit(node, target.wants_channels_last(node))
     return mover.finish()
 
 
 class _Mover(Rebuilder):
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, outside: tuple[Tensor, ...]) -> None:
         super().__init__(graph)
+        self._outside = outside
         self._twins: dict[tuple[Tensor, int], Tensor] = {}
         """Each tensor's channels-last form, by rank: a broadcast constant may have several."""
         self._moved: set[Tensor] = set()
@@ -37,17 +39,30 @@ class _Mover(Rebuilder):
             self.add(node)
             return
         order = channels_last_order(max(each.type.rank for each in node.operands))
+        back = Transpose(tuple(map(order.index, range(len(order)))))
+        for twin, result in zip(self._add_moved(node, change, order), node.results, strict=True):
+            if twin is not result:
+                self._moved.add(result)
+                self.defer(Node(back, (twin,), (result,), origin=node.origin))
+
+    def _add_moved(self, node: Node, change: Permuted, order: tuple[int, ...]) -> list[Tensor]:
         operands = tuple(
             self._operand(each, order, node) if moves else each
             for each, moves in zip(node.operands, change.operands, strict=True)
         )
         results = [self._twin(t, order) if change.results else t for t in node.results]
         self.add(replace(node, op=change.op, operands=operands, results=tuple(results)))
-        back = Transpose(tuple(map(order.index, range(len(order)))))
-        for twin, result in zip(results, node.results, strict=True):
-            if twin is not result:
-                self._moved.add(result)
-                self.defer(Node(back, (twin,), (result,), origin=node.origin))
+        return results
+
+    def _first_step(self, tensor: Tensor) -> Node | None:
+        """What quantises an input that the caller holds may as well write it in the new order.
+
+        In the arena, it is better off overlapping its operand, which needs one order for both.
+        """
+        step = self.graph.producers.get(tensor)
+        node = None if step is None else self.graph.nodes[step]
+        is_first = node and isinstance(node.op, Requantise) and node.operands[0] in self._outside
+        return node if is_first else None
 
     def _change(self, node: Node) -> Permuted | None:
         """Only a constant can be given the axes that broadcasting would add."""
@@ -64,6 +79,9 @@ class _Mover(Rebuilder):
     def _operand(self, tensor: Tensor, order: tuple[int, ...], reader: Node) -> Tensor:
         key = tensor, len(order)
         if key in self._twins:
+            return self._twins[key]
+        if first := self._first_step(tensor):
+            self._add_moved(first, Permuted(first.op, (True,)), order)
             return self._twins[key]
         if tensor.value is None:
             twin = self._twin(tensor, order)
