@@ -33,6 +33,7 @@ class Technique(StrEnum):
     """Each can be turned off."""
 
     DEAD_CODE = "dead-code"
+    CONSTANT_CHANNELS = "constant-channels"
     FUSION = "fusion"
     LAYOUT = "layout"
     REORDER = "reorder"
@@ -47,7 +48,7 @@ class Technique(StrEnum):
     REUSE = "reuse"
 
 
-_REWRITES = {Technique.DEAD_CODE, Technique.FUSION, Technique.LAYOUT}
+_REWRITES = {Technique.DEAD_CODE, Technique.CONSTANT_CHANNELS, Technique.FUSION, Technique.LAYOUT}
 _KINDS_OF_REUSE = frozenset(Technique) - _REWRITES
 
 Progress = Callable[[str], None]

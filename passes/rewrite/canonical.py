@@ -1,6 +1,8 @@
 """The rewrites in their order: from a graph as imported to the nodes that a target runs."""
 
 from ir.graph import Graph
+from passes.rewrite.attention import read_caches_in_place
+from passes.rewrite.channels import remove_constant_channels
 from passes.rewrite.constants import fold_constants
 from passes.rewrite.dead_code import remove_dead_code
 from passes.rewrite.expand import expand_unsupported
@@ -28,7 +30,9 @@ def rewrite(graph: Graph, target: Target, settings: Settings) -> Graph:
     graph = fold_constants(graph, target.evaluate)
     graph = fall_back_to_floats(make_signed(expand_unsupported(graph, target)), target)
     if settings.uses(Technique.FUSION):
-        graph = fuse(graph, target)
+        graph = fuse(read_caches_in_place(graph), target)
+    if settings.uses(Technique.CONSTANT_CHANNELS):
+        graph = remove_constant_channels(graph, target)
     if settings.uses(Technique.IN_PLACE):
         graph = ring_delay_lines(graph)
     if settings.uses(Technique.LAYOUT):

@@ -12,7 +12,8 @@ from ir.ops.elementwise import Requantise
 from ir.ops.spatial import channels_last_order
 from ir.ops.views import Transpose
 from passes.rewrite.rebuild import Rebuilder
-from passes.target import Boundary, Target
+from passes.settings import Boundary
+from passes.target import Target
 
 
 def to_channels_last(graph: Graph, target: Target, boundary: Boundary) -> Graph:

@@ -17,6 +17,7 @@ _MEANINGS = {
     Technique.LIVENESS: "reusing the bytes of dead tensors",
     Technique.FUSION: "fusing operators",
     Technique.DEAD_CODE: "removing unused operators",
+    Technique.CONSTANT_CHANNELS: "removing constant channels",
     Technique.REORDER: "reordering operators",
     Technique.VIEWS: "views in place of copies",
     Technique.IN_PLACE: "writing results over operands",
@@ -111,6 +112,8 @@ def _may_have_helped(technique: Technique, memory: MemoryPlan, options: Options)
     if technique is Technique.SCRATCH:
         steps = (step for plan in plans for step in plan.steps)
         return any(step.scratch is not None or step.bodies for step in steps)
+    if technique is Technique.CONSTANT_CHANNELS:
+        return any(t.itself.picks for plan in plans for t in plan.graph.tensors.values())
     if technique in (Technique.FUSION, Technique.DEAD_CODE):
         return not target_of(options).keeps_operators
     return True
