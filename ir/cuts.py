@@ -28,6 +28,11 @@ class Reach:
         """Each run of `per` positions reads its own run of `read`."""
         return Reach(axis, stride=read, last=read - 1, divisor=per)
 
+    @property
+    def overlaps(self) -> bool:
+        """Whether neighbouring pieces read some of the same positions."""
+        return self.last - self.first >= self.stride
+
     def start(self, start: Positions) -> Positions:
         return (start * self.stride + self.first) // self.divisor
 
@@ -52,6 +57,8 @@ class Cut:
     """For each operand. None if every piece reads all of it."""
     grain: int = 1
     """Pieces start at multiples of this."""
+    is_uniform: bool = True
+    """Pieces of one size that reach no end of an operand have the same operator."""
 
 
 def broadcast_reach(shape: tuple[object, ...], rank: int, axis: int) -> Reach | None:

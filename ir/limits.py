@@ -13,6 +13,7 @@ MAX_FOLDED_GROWTH = 1 << 18
 """How many more elements a folded result may have than its operands store."""
 MAX_FOLDED_PRODUCTS = 1 << 28
 MAX_EXPRESSION_TERMS = 256
+MAX_LOOP_EDGE_TRIPS = 1 << 24
 MAX_SEQUENCE_LENGTH = 1 << 16
 
 

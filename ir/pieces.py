@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from ir.cuts import Cut
 from ir.graph import Node, Tensor
 from ir.ops.views import resized
+from ir.rewrite import symbols_in
 from ir.types import TensorType
 
 
@@ -31,6 +32,28 @@ Take = Callable[[Tensor, int, int, int], Tensor]
 """Gives a part of a tensor: `(tensor, axis, start, stop)`."""
 Make = Callable[[str, TensorType], Tensor]
 """Gives a new tensor, with a name like the one asked for."""
+
+
+def is_divisible(node: Node) -> bool:
+    types = (*node.operand_types, *node.result_types)
+    return (
+        len(node.results) == 1
+        and not node.op.has_effects
+        and not node.bodies
+        and not node.results[0].type.dtype.is_packed
+        and all(each.is_static and each.nbytes and not each.dtype.is_object for each in types)
+        and not symbols_in(node.op)
+    )
+
+
+def divisions(node: Node) -> list[Division]:
+    """Every way to run the node in pieces."""
+    if not is_divisible(node):
+        return []
+    operands, (result,) = node.operand_types, node.result_types
+    cuts = [(axis, node.op.cut(operands, result, axis)) for axis in range(result.rank)]
+    found = (divide(node, *each) for each in (*cuts, *((None, c) for c in node.op.sums(operands))))
+    return [each for each in found if each]
 
 
 def divide(node: Node, axis: int | None, cut: Cut | None) -> Division | None:
@@ -100,6 +123,23 @@ def partial_nodes(
         rest = (node.operands[index] for index in finish.operands)
         nodes.append(replace(node, op=finish.op, operands=(totals, *rest)))
     return nodes
+
+
+def loop_piece(division: Division, start: int, stop: int) -> Node:
+    """A piece apart from any graph. One of a sum adds to the node's own result."""
+    if division.axis is not None:
+        return piece_node(division, start, stop, part_of, Tensor)
+    node = division.node
+    op, indices = node.op.partial(node.operand_types, start == 0, stop == division.cut.length)
+    operands = _operands(division, indices, start, stop, part_of)
+    return replace(node, op=op, operands=operands + node.results * (start > 0))
+
+
+def part_of(whole: Tensor, axis: int, start: int, stop: int) -> Tensor:
+    name = part_name(whole, start, stop)
+    if whole.is_constant:
+        return constant_part(whole, name, axis, start, stop)
+    return Tensor(name, part_type(whole.type, axis, start, stop))
 
 
 def _operands(

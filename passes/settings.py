@@ -51,6 +51,9 @@ class Technique(StrEnum):
 _REWRITES = {Technique.DEAD_CODE, Technique.CONSTANT_CHANNELS, Technique.FUSION, Technique.LAYOUT}
 _KINDS_OF_REUSE = frozenset(Technique) - _REWRITES
 
+UNCAPPED = 1e12
+"""A `max_slowdown` that no plan reaches."""
+
 Progress = Callable[[str], None]
 """Told, in a few words, what long work is now doing."""
 
@@ -66,6 +69,8 @@ class Settings:
     budget: int | Literal["min"] | None = None
     max_recompute: float = 0.25
     """The extra multiply-accumulates that tiling may add, as a share of the model's."""
+    max_slowdown: float | None = None
+    """A cap on a tiled plan's estimated time over the untiled plan's, in place of the target's."""
     memories: tuple[DeviceMemory, ...] = ()
     """Fastest first."""
     progress: Progress = field(default=silent, compare=False)

@@ -14,6 +14,7 @@ from ir.dtypes import Array
 from ir.errors import InputError, UnsupportedError
 from ir.graph import Graph, Node
 from ir.layout import is_dense
+from ir.ops.tiled import Tiled
 from ir.rewrite import specialise_node, symbols_in
 from passes.plan import MemoryPlan
 from passes.settings import Boundary
@@ -82,6 +83,10 @@ class Contract:
         return self.reads[index] if isinstance(self.reads, tuple) else self.reads
 
 
+LOOP_CONTRACT = Contract(body_boundary=Boundary(caller_inputs=True, caller_outputs=True))
+"""No kernel runs a tiled region's loop. What more it tolerates follows from its pieces."""
+
+
 @dataclass(frozen=True, slots=True)
 class TilingCosts:
     """What running in pieces costs on a target, and how far it may go.
@@ -89,14 +94,20 @@ class TilingCosts:
     The times are rough, for compiled kernels on a desktop core. Only their ratios steer the search.
     """
 
-    line_buffers: bool = True
-    """Pieces may keep the rows that they share. Otherwise each computes them again."""
+    loops: bool = True
+    """Its runtime can run a loop. Otherwise each piece becomes nodes of its own."""
     multiply_accumulate_ns: float = 0.1
     byte_ns: float = 0.1
     """For each byte that a step reads or writes, weights included."""
     step_ns: float = 100.0
+    turn_steps: float = 0.5
+    """What a ring's turn costs beside its bytes, in steps."""
     max_slowdown: float = 3.0
     """No plan is made whose estimated time is more than this many times the untiled plan's."""
+
+    def turn_time(self, turns: int, nbytes: int) -> float:
+        """For moving the rows that line buffers keep."""
+        return self.time(turns * self.turn_steps, 2 * nbytes)
 
     def time(self, steps: float, nbytes: float, products: float = 0) -> float:
         return steps * self.step_ns + nbytes * self.byte_ns + products * self.multiply_accumulate_ns
@@ -186,6 +197,8 @@ def sample_dims(dims: Sequence[Symbol]) -> list[dict[str, int]]:
 
 def contract_of(node: Node, target: Target) -> Contract:
     """The node's contract. With bounded dimensions, the strictest of those for sample values."""
+    if isinstance(node.op, Tiled):
+        return LOOP_CONTRACT
     is_static = all(tensor.type.is_static for tensor in (*node.operands, *node.results))
     dims = symbols_in(node.op if is_static else node)
     if not dims:

@@ -10,8 +10,10 @@ from itertools import chain, combinations
 
 from ir.graph import Graph, Node, Tensor
 from ir.op import JoinOp
+from ir.ops.tiled import Tiled
 from passes.allocate.boundary_copies import with_boundary_copies
 from passes.allocate.buffers import align, draft_plan
+from passes.allocate.loops import plan_loop
 from passes.allocate.schedule.search import schedule
 from passes.allocate.scratch import widen_scratch
 from passes.allocate.share.context import Restraint
@@ -140,6 +142,10 @@ class _Allocator:
 
     def _with_planned_bodies(self, node: Node) -> Node:
         if not node.bodies:
+            return node
+        if isinstance(node.op, Tiled):
+            planned = plan_loop(node.op, self.target, self.settings)
+            self.bodies[node.op.body], self.contracts[node] = planned
             return node
         settings = replace(self.settings, boundary=self.contract(node).body_boundary)
 

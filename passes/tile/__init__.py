@@ -1,8 +1,9 @@
 """Fitting a budget by running regions of a graph piece by piece.
 
-`chain` finds the nodes that can run in pieces together, `timetable` orders their pieces, and
-`rewrite` turns them into ordinary nodes. `search` chooses regions from a `catalogue` of estimates,
-and `fit` confirms its choices by allocating them.
+`chain` finds the nodes that can run in pieces together, `timetable` paces them, and `emit` turns
+them into a loop. `search` chooses from a `catalogue` of estimates, and `fit` confirms its choices
+by allocating them. `unrolled` does the timetable, the estimate and the rest for a target without
+loops.
 """
 
 from passes.tile.fitting import fit

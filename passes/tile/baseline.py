@@ -1,16 +1,18 @@
 """The untiled graph, as the search sees it: what is live between steps, and what each costs."""
 
+import math
 from collections import defaultdict
 from itertools import accumulate
 
 from ir.graph import Graph, Node, Tensor
 from ir.op import JoinOp, ViewOp
-from ir.pieces import part_type
+from ir.ops.views import Identity, Reshape
+from ir.pieces import is_divisible, part_type
 from passes.allocate.liveness import last_reads
 from passes.allocate.search import Arrangement
 from passes.allocate.share import geometry
 from passes.plan import Space
-from passes.target import Accepts, TilingCosts
+from passes.target import Accepts
 from passes.tile.probe import Prober
 
 
@@ -25,15 +27,16 @@ class Baseline:
         """For each tensor that is not a constant, the one that it is a view of, or itself."""
         self.aliases: dict[Tensor, list[Tensor]] = defaultdict(list)
         self._find_views()
-        self._ends = {
+        self.ends = {
             root: max(self.last_reads[each] for each in aliases)
             for root, aliases in self.aliases.items()
         }
+        """For each root, the last step that needs it or a view of it."""
         self.live = self._live_bytes()
         """The arena bytes that are held before each step, and after the last."""
         self.loads = [self._load(step) for step in range(len(graph.nodes))]
         self.times = [
-            node_time(node, self.costs) if not step.skipped else 0.0
+            0.0 if step.skipped and self.costs.loops else prober.target.step_cost(node)
             for node, step in zip(graph.nodes, self._draft.steps, strict=False)
         ]
         self.multiply_accumulates = sum(map(multiply_accumulates, graph.nodes))
@@ -63,6 +66,37 @@ class Baseline:
 
     def is_view(self, step: int) -> bool:
         return any(self.roots[each] is not each for each in self.graph.nodes[step].results)
+
+    def is_free(self, step: int) -> bool:
+        """Whether the node is a view that would stay one if a loop gave its operand."""
+        node = self.graph.nodes[step]
+        is_rearranged = node.results and node.results[0] in self.graph.observed
+        is_rearranged = is_rearranged and not isinstance(node.op, Identity | Reshape)
+        return self.is_view(step) and not (is_rearranged and self.costs.loops)
+
+    def is_strided_view(self, step: int) -> bool:
+        """Whether it is a view of something that is not dense, or doesn't keep it so."""
+        node = self.graph.nodes[step]
+        if not self.is_view(step) or not is_divisible(node):
+            return False
+        (result,), source = node.results, self.graph.producers.get(node.operands[0])
+        is_dense = geometry.is_contiguous(result.type, self._draft.views[result.name].layout)
+        return not is_dense or (source is not None and self.is_strided_view(source))
+
+    def has_rows(self, tensor: Tensor, axis: int, may_move: bool) -> bool:
+        """Whether each range of `axis` is one run of bytes, or the axis can be made outermost."""
+        if math.prod(tensor.type.static_shape[:axis]) == 1:
+            return True
+        if not may_move or self.roots.get(tensor) is not tensor or not self.arena_bytes(tensor):
+            return False
+        byte_strides = geometry.axis_major_layout(tensor.type, axis).strides
+        strides = tuple(stride // tensor.type.itemsize for stride in byte_strides)
+        return self.streams(tensor, axis) and all(
+            self.traits[step].contract.reads_operand(index)(tensor.type.shape, strides)
+            for step in self.graph.readers[tensor]
+            for index, operand in enumerate(self.graph.nodes[step].operands)
+            if operand is tensor
+        )
 
     def takes_slices(self, tensor: Tensor, axis: int, accepts: Accepts) -> bool:
         """Whether a kernel that accepts these strides can read a range of `axis` where it is."""
@@ -102,7 +136,7 @@ class Baseline:
 
     def _live_bytes(self) -> list[int]:
         changes = [0] * (len(self.graph.nodes) + 2)
-        for root, end in self._ends.items():
+        for root, end in self.ends.items():
             changes[self.graph.producers.get(root, -1) + 1] += self.arena_bytes(root)
             changes[end + 1] -= self.arena_bytes(root)
         return list(accumulate(changes[:-1]))
@@ -113,7 +147,7 @@ class Baseline:
             max(min(self.arena_bytes(operand), written) - margin, 0)
             for index, margin in self.traits[step].margins.items()
             if (operand := node.operands[index]) in self.roots
-            and self._ends[self.roots[operand]] == step
+            and self.ends[self.roots[operand]] == step
         ]
         saved = sum(savings) if isinstance(node.op, JoinOp) else max(savings, default=0)
         return self.live[step] + max(written - saved, 0) + self.temporary_bytes(step)
@@ -121,21 +155,3 @@ class Baseline:
 
 def multiply_accumulates(node: Node) -> int:
     return node.op.multiply_accumulates(node.operand_types, node.result_types)
-
-
-def step_time(costs: TilingCosts, steps: int, nbytes: float, products: float = 0) -> float:
-    return steps * costs.step_ns + nbytes * costs.byte_ns + products * costs.multiply_accumulate_ns
-
-
-def node_time(node: Node, costs: TilingCosts) -> float:
-    """In nanoseconds."""
-    written = sum(each.type.nbytes for each in node.results)
-    read = sum(read_bytes(node, each) for each in node.operands)
-    return step_time(costs, 1, read + written, multiply_accumulates(node))
-
-
-def read_bytes(node: Node, operand: Tensor) -> int:
-    """A node that multiplies nothing picks from a large constant, such as a table of embeddings."""
-    if operand.is_constant and not multiply_accumulates(node):
-        return min(operand.type.nbytes, sum(each.type.nbytes for each in node.results))
-    return operand.type.nbytes

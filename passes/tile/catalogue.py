@@ -1,23 +1,20 @@
-"""The regions that the search may choose from, estimated only once the peak comes near them."""
+"""The candidates that the search may choose from, estimated only once the peak comes near them."""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from ir.errors import UnsupportedError
 from ir.graph import Tensor
-from passes.tile.baseline import Baseline, multiply_accumulates
+from passes.tile import estimate, timetable
+from passes.tile.baseline import Baseline
 from passes.tile.chain import Chain, chains_to
-from passes.tile.estimate import Estimate, estimates
-from passes.tile.rewrite import Segment
-from passes.tile.timetable import Entry, TileSize, tile_sizes, timetable
-
-_MAX_REGION_PIECES = 3000
-# A region ends at most this many steps after the last one that needs it.
-_MAX_OVERRUN = 24
-# Effort is counted in estimates, not seconds, so that the result is repeatable.
-_MAX_ESTIMATES = 24_000
-_WALK_EFFORT = 0.2
+from passes.tile.measure import loop_peak
+from passes.tile.segment import Estimate, Segment, TileSize
+from passes.tile.tuning import TUNING
+from passes.tile.unrolled import estimate as unrolled_estimate
+from passes.tile.unrolled import timetable as unrolled_timetable
 
 _Row = tuple[TileSize, Estimate]
 
@@ -31,13 +28,14 @@ class Candidate:
 
 
 class Candidates:
-    """The regions that end at one step, as columns."""
+    """Those that end at one step, as columns."""
 
     def __init__(self, rows: list[tuple[Chain, TileSize, Estimate]]) -> None:
         self._rows = rows
         self.firsts = np.array([estimate.first for _, _, estimate in rows])
         self.peaks = np.array([estimate.peak for _, _, estimate in rows])
         self.costs = np.array([estimate.costs for _, _, estimate in rows], float)
+        self.is_measured = np.zeros(len(rows), bool)
 
     def __iter__(self) -> Iterator[Candidate]:
         return map(self.candidate, range(len(self._rows)))
@@ -47,10 +45,11 @@ class Candidates:
         return Candidate(Segment(chain, estimate.first, tile_size), estimate, row)
 
     def correct(self, candidate: Candidate, peak: int) -> None:
-        """Take a region's measured peak, and expect a like error however finely it is divided."""
-        error = peak - candidate.estimate.peak
-        for row, (chain, _, estimate) in enumerate(self._rows):
-            if chain is candidate.segment.chain and estimate.first == candidate.segment.first:
+        """Take a measured peak, and expect a like error however finely the steps are divided."""
+        segment, error = candidate.segment, peak - candidate.estimate.peak
+        for row in np.flatnonzero((self.firsts == segment.first) & ~self.is_measured):
+            chain, _, estimate = self._rows[row]
+            if chain is segment.chain:
                 scaled = error * estimate.peak // max(candidate.estimate.peak, 1)
                 self.peaks[row] = max(self.peaks[row], estimate.peak + min(error, scaled))
         self.peaks[candidate.row] = peak
@@ -61,21 +60,46 @@ class Catalogue:
         self.base = base
         self.by_sink: dict[int, Candidates] = {}
         self.met_recompute_cap = False
-        """Whether a region was cut short because it alone would recompute too much."""
+        """Whether a candidate was cut short because it alone would recompute too much."""
         self._visited: set[int] = set()
         self._known: dict[Hashable, tuple[int, list[_Row]]] = {}
-        self._counted: set[Hashable] = set()
+        self._signatures: dict[Chain, Hashable] = {}
+        self._measured: dict[Hashable, int] = {}
         self._effort = 0.0
         self._untiled_peak = max(base.loads)
 
     def cover(self, limit: int) -> None:
-        """Add the regions that could bring the steps that are above `limit` down to it."""
+        """Add the candidates that could bring the steps that are above `limit` down to it."""
         for sink in self._sinks(limit):
-            if sink not in self._visited and self._effort < _MAX_ESTIMATES:
+            if sink not in self._visited and self._effort < TUNING.estimates:
                 self._visited.add(sink)
                 chains = chains_to(self.base, sink)
                 if rows := [(chain, *row) for chain in chains for row in self._rows(chain)]:
                     self.by_sink[sink] = Candidates(rows)
+
+    def measure(self, candidate: Candidate) -> bool:
+        """Replace a loop's estimate with what it takes when planned. False if that was done."""
+        segment = candidate.segment
+        chain, size = segment.chain, segment.tile_size
+        candidates = self.by_sink[chain.sink]
+        if not self.base.costs.loops or candidates.is_measured[candidate.row]:
+            return False
+        key = (self._signatures[chain], chain.sink - segment.first, size)
+        if key not in self._measured:
+            try:
+                self._measured[key] = loop_peak(self.base, segment, candidate.estimate)
+            except UnsupportedError:
+                self._measured[key] = -1
+        candidates.is_measured[candidate.row] = True
+        if self._measured[key] < 0:
+            candidates.peaks[candidate.row] = 2 * self._untiled_peak
+        else:
+            candidates.correct(candidate, self._measured[key])
+        return True
+
+    @property
+    def measurements(self) -> int:
+        return len(self._measured)
 
     def correct(self, candidate: Candidate, peak: int) -> None:
         self.by_sink[candidate.segment.chain.sink].correct(candidate, peak)
@@ -83,40 +107,27 @@ class Catalogue:
     def withdraw(self, candidate: Candidate) -> None:
         self.correct(candidate, 2 * self._untiled_peak)
 
-    def forget_corrections(self) -> None:
-        """Start afresh. Estimates that were made are reused, but their effort counts again."""
-        self.by_sink.clear()
-        self._visited.clear()
-        self._counted.clear()
-        self._effort = 0.0
-
     def _sinks(self, limit: int) -> Iterator[int]:
         """A region is only worth prolonging to a step that leaves less in memory."""
         base = self.base
-        lowest, hot = 0, -_MAX_OVERRUN - 1
+        lowest, hot = 0, -TUNING.overrun_steps - 1
         for step, load in enumerate(base.loads):
             if load > limit:
                 lowest, hot = limit, step
             left = base.live[step + 1]
-            if step - hot <= _MAX_OVERRUN and left <= lowest and not base.is_view(step):
+            if step - hot <= TUNING.overrun_steps and left <= lowest and not base.is_free(step):
                 yield step
                 # Just after a peak, steps that leave as much often work in place on its result.
                 lowest = left if step - hot <= 2 else left - 1
 
     def _rows(self, chain: Chain) -> list[_Row]:
         """Repeated layers are estimated once."""
-        key = self._signature(chain)
-        self._effort += len(chain.members) * _WALK_EFFORT
+        key = self._signatures[chain] = self._signature(chain)
+        self._effort += len(chain.members) * TUNING.walk_effort
         if key not in self._known:
-            ways = tile_sizes(chain, self.base.costs.line_buffers, 2 * self._untiled_peak)
-            self._known[key] = (
-                chain.sink,
-                [row for way in ways for row in self._estimate(chain, way)],
-            )
+            self._known[key] = chain.sink, list(self._estimated(chain))
+            self._effort += len(self._known[key][1])
         sink, rows = self._known[key]
-        if key not in self._counted:
-            self._counted.add(key)
-            self._effort += len(rows)
         shift = chain.sink - sink
         return [
             (tile_size, each._replace(first=each.first + shift))
@@ -124,22 +135,24 @@ class Catalogue:
             if each.peak < self._untiled_peak
         ]
 
-    def _estimate(self, chain: Chain, tile_size: TileSize) -> list[_Row]:
-        entries: list[Entry] = []
-        pieces = products = 0
-        most_products = self.base.prober.settings.max_recompute * self.base.multiply_accumulates
-        for entry in timetable(chain, tile_size):
-            division = chain.members[entry.step]
-            pieces += len(entry.pieces.times)
-            again = int(entry.pieces.sizes.sum()) - division.cut.length
-            products += multiply_accumulates(division.node) * again // division.cut.length
-            self.met_recompute_cap |= products > most_products
-            if pieces > _MAX_REGION_PIECES or products > most_products:
-                break
-            entries.append(entry)
-        if not entries or len(entries[0].pieces.times) < 2:
-            return []
-        return [(tile_size, each) for each in estimates(self.base, chain, entries)]
+    def _estimated(self, chain: Chain) -> Iterator[_Row]:
+        base, most_bytes = self.base, self._untiled_peak
+        most_products = base.prober.settings.max_recompute * base.multiply_accumulates
+        if base.costs.loops:
+            sizes = timetable.tile_sizes(chain, 2 * most_bytes)
+            found = ((size, estimate.estimates(base, chain, size, most_bytes)) for size in sizes)
+        else:
+            sizes = unrolled_timetable.tile_sizes(chain)
+            found = (
+                (size, unrolled_estimate.estimates(base, chain, size, most_products))
+                for size in sizes
+            )
+        for size, each in found:
+            for row in each:
+                if row.costs.multiply_accumulates > most_products:
+                    self.met_recompute_cap = True
+                    break
+                yield size, row
 
     def _signature(self, chain: Chain) -> Hashable:
         """Equal for chains whose estimates are."""

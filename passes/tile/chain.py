@@ -5,18 +5,16 @@ run goes whole: before the pieces if one of them needs it, and otherwise after t
 be the first of a region.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
 
 from ir.graph import Node, Tensor
-from ir.pieces import Division, divide
-from ir.rewrite import symbols_in
+from ir.pieces import Division, divide, divisions, is_divisible
 from passes.tile.baseline import Baseline
 from passes.tile.probe import Traits
-
-# The larger the graph, the shorter its chains, so that the search can still reach all of it.
-_MAX_STEPS, _MIN_STEPS = 128, 32
-_STEPS_IN_ALL = 16_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,27 +27,26 @@ class Chain:
     early: frozenset[int]
     outliving: frozenset[Tensor]
     """The tensors that are still needed, whole, after the last piece."""
+    views: frozenset[int]
+    """The members that a loop only reads through."""
+    results: frozenset[Tensor]
+    """What a loop must keep whole: the tensors that outlive it, or whose views do."""
+    grains: Mapping[int, int]
+    """For each member, what its pieces in a loop must be multiples of."""
 
-    @property
+    @cached_property
     def has_halos(self) -> bool:
         """Whether neighbouring pieces read some of the same positions."""
         reads = (reach for each in self.members.values() for reach in each.cut.reads if reach)
-        return any(reach.last - reach.first >= reach.stride for reach in reads)
+        return any(reach.overlaps for reach in reads)
 
 
 def chains_to(base: Baseline, sink: int) -> Iterator[Chain]:
     """One for each way to divide the node at `sink`, but not two that differ only in direction."""
-    node = base.graph.nodes[sink]
-    if not _is_divisible(node):
-        return
-    (result,) = node.result_types
-    cuts = [(axis, node.op.cut(node.operand_types, result, axis)) for axis in range(result.rank)]
     longest: dict[tuple[bool, frozenset[int]], int] = {}
-    for axis, cut in [*cuts, *((None, cut) for cut in node.op.sums(node.operand_types))]:
-        division = divide(node, axis, cut)
-        chain = division and _Walk(base, sink).chain(division)
-        if division and chain:
-            key = (axis is None, frozenset(chain.members))
+    for division in divisions(base.graph.nodes[sink]):
+        if chain := _Walk(base, sink).chain(division):
+            key = (division.axis is None, frozenset(chain.members))
             if not chain.has_halos or division.units > longest.get(key, 0):
                 longest[key] = division.units if chain.has_halos else 0
                 yield chain
@@ -70,8 +67,7 @@ class _Walk:
         self.outliving.update(division.node.results)
         if not self._admit(self.sink, division):
             return None
-        steps = min(max(_STEPS_IN_ALL // len(graph.nodes), _MIN_STEPS), _MAX_STEPS)
-        for step in range(self.sink - 1, max(self.sink - steps, -1), -1):
+        for step in reversed(range(self.sink)):
             node = graph.nodes[step]
             is_open = any(
                 axis is not None and tensor in graph.producers
@@ -83,7 +79,41 @@ class _Walk:
             self._visit(step, node)
         first = min(self.members)
         early = frozenset(step for step in self.early if step > first)
-        return Chain(self.sink, self.members, self.traits, early, frozenset(self.outliving))
+        views = frozenset(step for step in self.members if self.base.is_free(step))
+        views -= {self.sink}
+        results = set(self.outliving)
+        for step in sorted(views, reverse=True):
+            node = graph.nodes[step]
+            results.update(node.operands if node.results[0] in results else ())
+        grains = {step: self._grain(division, views) for step, division in self.members.items()}
+        outliving = frozenset(self.outliving)
+        return Chain(
+            self.sink,
+            self.members,
+            self.traits,
+            early,
+            outliving,
+            views,
+            frozenset(results),
+            grains,
+        )
+
+    def _grain(self, division: Division, views: frozenset[int]) -> int:
+        """Windows must also advance by whole positions of what they are views of."""
+        grain, producers = division.cut.grain, self.base.graph.producers
+        for operand, reach in zip(division.node.operands, division.cut.reads, strict=True):
+            rate, needed = Fraction(1), 1
+            while reach is not None and (step := producers.get(operand)) in self.members:
+                rate *= Fraction(reach.stride, reach.divisor)
+                needed = math.lcm(needed, rate.denominator)
+                if step not in views:
+                    grain = math.lcm(grain, needed)
+                    break
+                (operand,), (reach,) = (
+                    self.members[step].node.operands,
+                    self.members[step].cut.reads,
+                )
+        return grain
 
     def _visit(self, step: int, node: Node) -> None:
         axes = [self.wanted.pop(result) for result in node.results if result in self.wanted]
@@ -92,7 +122,7 @@ class _Walk:
             self.outliving.update(node.operands)
             return
         division = None
-        if axes[0] is not None and _is_divisible(node):
+        if axes[0] is not None and is_divisible(node):
             cut = node.op.cut(node.operand_types, node.results[0].type, axes[0])
             division = divide(node, axes[0], cut)
         if division is None or not self._admit(step, division):
@@ -118,15 +148,3 @@ class _Walk:
 
     def _note_later_readers(self, tensors: tuple[Tensor, ...]) -> None:
         self.outliving.update(t for t in tensors if self.base.last_reads[t] > self.sink)
-
-
-def _is_divisible(node: Node) -> bool:
-    types = (*node.operand_types, *node.result_types)
-    return (
-        len(node.results) == 1
-        and not node.op.has_effects
-        and not node.bodies
-        and not node.results[0].type.dtype.is_packed
-        and all(each.is_static and each.nbytes and not each.dtype.is_object for each in types)
-        and not symbols_in(node.op)
-    )

@@ -1,197 +1,183 @@
-"""A fast estimate of what a region needs and costs, for every step at which it could start.
+"""A quick estimate of what a loop needs and costs, for every step at which it could start.
 
-The pieces are laid out in the order that they run. Nodes are then added one at a time, from the
-sink backwards: each adds the bytes that it writes, and turns its result from an input of the
-region into a tensor that only exists in parts.
+Nodes are added one at a time, from the sink backwards. Each turns its result from an operand of
+the loop into a ring. Before a loop is chosen, it is planned for real and its estimate replaced.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
-import numpy as np
-
-from ir.graph import Node, Tensor
-from ir.op import JoinOp
-from passes.tile.baseline import Baseline, multiply_accumulates, read_bytes, step_time
+from ir.graph import Tensor
+from ir.ops.tiled import Pace, positions_computed
+from ir.pieces import Division
+from passes.allocate.loops import is_in_step
+from passes.tile.baseline import Baseline, multiply_accumulates
 from passes.tile.chain import Chain
-from passes.tile.holding import assembled, held_in_parts, held_whole
-from passes.tile.profile import Effect, Phase, Profile, Read, row_bytes
-from passes.tile.timetable import Entry, Integers
-
-_NEVER = 1 << 60
+from passes.tile.segment import Costs, Estimate, TileSize
+from passes.tile.timetable import Entry, ring_for, timetable
 
 
-class Costs(NamedTuple):
-    """What tiling adds to the untiled graph."""
-
-    time: float = 0.0
-    overhead_bytes: int = 0
-    multiply_accumulates: int = 0
-    steps: int = 0
-
-    @staticmethod
-    def total(parts: Sequence["Costs"]) -> "Costs":
-        return Costs(*map(sum, zip(*parts, strict=True)))
-
-
-class Estimate(NamedTuple):
-    first: int
-    peak: int
-    resident: int
-    """The most that is held between one piece of the sink and the next."""
-    costs: Costs
+def estimates(base: Baseline, chain: Chain, size: TileSize, most_bytes: int) -> Iterator[Estimate]:
+    """Until the rings alone take `most_bytes`."""
+    loop, done = _Loop(base, chain), chain.sink + 1
+    for entry in timetable(chain, size):
+        if entry.step == chain.sink and entry.pace and entry.pace.count < 2:
+            return
+        for step in range(done - 1, entry.step, -1):
+            loop.add_whole(step)
+        loop.add_member(entry)
+        done = entry.step
+        if loop.kept_bytes >= most_bytes:
+            return
+        yield loop.estimate(entry.step)
 
 
-def estimates(base: Baseline, chain: Chain, entries: Sequence[Entry]) -> Iterator[Estimate]:
-    """For the region that starts at each of `entries`."""
-    return _Estimator(base, chain, entries).run()
-
-
-class _Estimator:
-    def __init__(self, base: Baseline, chain: Chain, entries: Sequence[Entry]) -> None:
+class _Loop:
+    def __init__(self, base: Baseline, chain: Chain) -> None:
         self.base, self.chain = base, chain
-        self.entries = {entry.step: entry for entry in entries}
-        self.steps = range(entries[-1].step, chain.sink + 1)
-        self.slots, self.closing = self._order()
-        self.profile = Profile(sum(map(len, self.slots.values())) + 1)
-        self.reads: dict[Tensor, list[Read]] = defaultdict(list)
-        """By the nodes added so far, the last first."""
-        self.inputs: dict[Tensor, Effect] = defaultdict(Effect)
+        self.after_bytes = base.live[chain.sink + 1]
+        """What is live when the loop has ended."""
+        self.awaited: set[Tensor] = set()
+        """The roots among that which only the nodes moved behind the loop still need."""
+        self.ending: dict[Tensor, list[Pace | None]] = {}
+        """The operands that the loop is the last to need, with the windows that it takes."""
+        self.result: tuple[Tensor, Pace, int] | None = None
+        """The largest, with its bytes."""
+        self.whole_peak = 0
+        self.kept_bytes = self.idle_bytes = self.most_running = 0
+        """What rings hold from trip to trip, their other bytes, and the most of those at a step."""
+        self.running: dict[int, int] = defaultdict(int)
+        self.time, self.products = 0.0, 0
 
-    def run(self) -> Iterator[Estimate]:
-        for step in reversed(self.steps):
-            if step not in self.entries:
-                self._add_whole(step)
-                continue
-            self._add_member(self.entries[step])
-            peak, resident = self.profile.heights(self.slots[self.chain.sink])
-            added, live = self.profile.totals, self.base.live[step]
-            costs = Costs(added.time, added.overhead_bytes, added.multiply_accumulates, added.steps)
-            yield Estimate(step, live + peak, live + resident, costs)
-
-    def _order(self) -> tuple[dict[int, Integers], Integers]:
-        """The slots of each step, and the one in which the region's results are assembled."""
-        times = [
-            self.entries[step].pieces.times
-            if step in self.entries
-            else np.array([-_NEVER if step in self.chain.early else _NEVER])
-            for step in self.steps
-        ]
-        order = np.argsort(np.concatenate([*times, np.array([_NEVER - 1])]), kind="stable")
-        slots = np.empty_like(order)
-        slots[order] = np.arange(len(order))
-        by_step, at = {}, 0
-        for step, each in zip(self.steps, times, strict=True):
-            by_step[step] = slots[at : at + len(each)]
-            at += len(each)
-        return by_step, slots[at:]
-
-    def _add_whole(self, step: int) -> None:
-        node, traits = self.base.graph.nodes[step], self.base.traits[step]
-        written = np.array([self.base.new_bytes(step)])
-        self._write(Effect(), step, written, self.base.temporary_bytes(step))
-        whole = Read(self.slots[step], None, None, traits, 0, written)
-        self._read(node, step, [whole._replace(operand=i) for i in range(len(node.operands))])
-
-    def _add_member(self, entry: Entry) -> None:
-        step, slots = entry.step, self.slots[entry.step]
-        division, traits = self.chain.members[step], self.chain.traits[step]
-        node, scratch = division.node, 0
-        if traits.contract.scratch_bytes and not traits.is_free:
-            sizes = np.sort(entry.pieces.sizes)
-            scratch = self.base.prober.scratch_bytes(division, int(sizes[len(sizes) * 3 // 4]))
-        repeated = len(node.operands)
-        if division.axis is None:
-            effect, written = self._totals(node, entry)
-            # Only the first piece of a sum reads its bias and its addend, as the whole node would.
-            repeated = len(node.op.partial(node.operand_types, False, False).operands)
-            traits = self.base.traits[step]
-        else:
-            effect, written = self._parts(node, division.axis, entry)
-            if node.results[0] in self.chain.outliving:
-                # Its place is in the assembled result, where it can't trail an operand.
-                margins = {index: 0 for index, margin in traits.margins.items() if not margin}
-                traits = replace(traits, margins=margins)
-        self._write(effect, step, written, scratch)
-        reads = []
-        for index, reach in enumerate(division.cut.reads):
-            count, axis = len(slots) if index < repeated else 1, reach.axis if reach else None
-            reads.append(
-                Read(slots[:count], axis, entry.reads[index], traits, index, written[:count])
-            )
-        self._read(node, step, reads)
-
-    def _totals(self, node: Node, entry: Entry) -> tuple[Effect, Integers]:
-        op, indices = node.op.partial(node.operand_types, True, False)
-        (totals,) = op.infer(tuple(node.operand_types[index] for index in indices))
-        written = np.zeros_like(entry.pieces.times)
-        written[0] = totals.nbytes
-        effect = self._work(entry, 2 * totals.nbytes * len(written))
-        effect.add(Phase.ONWARDS, self.closing, self.base.new_bytes(entry.step) - totals.nbytes)
-        return effect, written
-
-    def _parts(self, node: Node, axis: int, entry: Entry) -> tuple[Effect, Integers]:
-        base, (result,) = self.base, node.results
-        written = entry.pieces.sizes * row_bytes(result.type, axis)
-        effect = self._work(entry, int(written.sum()))
-        is_kept = result in self.chain.outliving
-        reads = [read for read in self.reads[result] if read.ranges is not None]
-        self.profile.enter(self.inputs[result], -1)
-        self.profile.enter(held_in_parts(base, result, axis, entry.pieces, reads, is_kept))
-        if is_kept:
-            self.profile.enter(assembled(base, result, axis, len(written), self.closing))
-        is_outside = is_kept and not base.is_view(entry.step) and not base.arena_bytes(result)
-        return effect, written * (not is_outside)
-
-    def _work(self, entry: Entry, moved: int) -> Effect:
-        """What a member's pieces cost beyond the whole node, given the bytes that they write."""
-        base, step = self.base, entry.step
-        division, traits = self.chain.members[step], self.chain.traits[step]
-        node, length = division.node, division.cut.length
-        count, positions = len(entry.pieces.times), int(entry.pieces.sizes.sum())
-        products = multiply_accumulates(node) * positions // length
-        for operand, reach in zip(node.operands, division.cut.reads, strict=True):
-            nbytes = read_bytes(node, operand)
-            moved += nbytes * count if reach is None else nbytes * positions // length
-        time = 0.0 if traits.is_free else step_time(base.costs, count, moved, products)
-        return Effect(
-            time=time - base.times[step],
-            overhead_bytes=count * traits.overhead_bytes - base.node_overhead_bytes(step),
-            multiply_accumulates=products - multiply_accumulates(node),
-            steps=count - 1,
-        )
-
-    def _write(self, effect: Effect, step: int, written: Integers, temporary: int) -> None:
-        effect.add(Phase.ONWARDS, self.slots[step], written)
-        effect.add(Phase.RUNNING, self.slots[step], written + temporary)
-        self.profile.enter(effect)
-
-    def _read(self, node: Node, step: int, reads: Sequence[Read]) -> None:
-        """Until its own node is added, each operand is an input of the region."""
-        may_replace = True
-        for operand, read in zip(node.operands, reads, strict=True):
-            if operand.is_constant:
-                continue
-            is_last = self.base.last_reads[operand] == step
-            if may_replace and is_last and read.operand in read.traits.margins:
-                may_replace = isinstance(node.op, JoinOp)
-            else:
-                read = read._replace(written=None)
-            self.reads[operand].append(read)
-            self.profile.enter(self.inputs[operand], -1)
-            nbytes = self._freed_with(operand)
-            self.inputs[operand] = held_whole(self.base, operand, self.reads[operand], nbytes)
-            self.profile.enter(self.inputs[operand])
-
-    def _freed_with(self, tensor: Tensor) -> int:
-        """The arena bytes that are free once the region is done with a tensor that exists whole."""
+    def estimate(self, first: int) -> Estimate:
         base = self.base
-        views = [
-            each
-            for each in base.aliases[base.roots[tensor]]
-            if each is tensor or base.graph.producers.get(each) not in self.entries
-        ]
-        is_last = max(views, key=base.last_reads.__getitem__) is tensor
-        return base.arena_bytes(tensor) if is_last and tensor not in self.chain.outliving else 0
+        ending = sum(map(base.arena_bytes, {base.roots[each] for each in self.ending}))
+        resident = self.after_bytes + ending
+        # Two line buffers can share the rows that they need only while they are written and read.
+        own = self.kept_bytes + max(self.most_running, self.idle_bytes // 2)
+        saved = max(map(self._shared_bytes, self.ending), default=0)
+        peak = max(resident - saved + own, self.whole_peak)
+        return Estimate(first, peak, resident, Costs(self.time, 0, self.products), self.whole_peak)
+
+    def add_whole(self, step: int) -> None:
+        base, node = self.base, self.base.graph.nodes[step]
+        own = sum(map(base.arena_bytes, {base.roots.get(t, t) for t in node.operands}))
+        self.whole_peak = max(self.whole_peak, own + base.loads[step] - base.live[step])
+        made = [each for each in node.results if base.roots[each] is each]
+        if step in self.chain.early:
+            # What it makes is an operand of the loop, and stays one.
+            return
+        self.after_bytes -= sum(base.arena_bytes(each) for each in made if self._outlives(each))
+        self.whole_peak = max(
+            self.whole_peak, self.after_bytes + base.loads[step] - base.live[step]
+        )
+        for operand in node.operands:
+            if not operand.is_constant and not self._outlives(operand):
+                self.awaited.add(base.roots[operand])
+                self.after_bytes += base.arena_bytes(operand)
+                self.ending.pop(operand, None)
+
+    def add_member(self, entry: Entry) -> None:
+        division, pace = self.chain.members[entry.step], entry.pace
+        (result,) = division.node.results
+        self.ending.pop(result, None)
+        for operand, window in entry.reads:
+            if not self._outlives(operand) and self.base.arena_bytes(operand):
+                self.ending.setdefault(operand, []).append(window)
+        if pace is None:
+            return
+        self._add_work(entry.step, division, pace)
+        if result in self.chain.results:
+            self._add_result(result, division, pace)
+        else:
+            self._add_ring(entry, result, pace)
+
+    def _outlives(self, tensor: Tensor) -> bool:
+        root = self.base.roots[tensor]
+        return self.base.ends[root] > self.chain.sink or root in self.awaited
+
+    def _add_work(self, step: int, division: Division, pace: Pace) -> None:
+        prober, positions = self.base.prober, positions_computed(pace)
+        self.time += prober.time(division, pace.count, positions) - self.base.times[step]
+        products = multiply_accumulates(division.node)
+        self.products += products * positions // division.cut.length - products
+        if self.chain.traits[step].contract.scratch_bytes:
+            self._run(step, step, prober.scratch_bytes(division, pace.step + max(pace.again, 0)))
+
+    def _add_result(self, result: Tensor, division: Division, pace: Pace) -> None:
+        base, node = self.base, division.node
+        nbytes = base.arena_bytes(result)
+        if base.roots[result] is not result and nbytes:
+            self.after_bytes += nbytes * (base.roots[result] in self.chain.results)
+        if pace.summed and node.op.finish(node.operand_types, result.type):
+            op, indices = node.op.partial(node.operand_types, True, False)
+            (totals,) = op.infer(tuple(node.operand_types[index] for index in indices))
+            self.after_bytes += totals.nbytes - nbytes
+            self.time += base.costs.time(1, totals.nbytes)
+            nbytes = totals.nbytes
+        if self.result is None or nbytes > self.result[2]:
+            self.result = result, pace, nbytes
+
+    def _add_ring(self, entry: Entry, result: Tensor, pace: Pace) -> None:
+        readers = [each for _, each in entry.readers]
+        ring, row = ring_for(pace, readers), _row_bytes(result, pace)
+        last, nbytes = max(step for step, _ in entry.readers), ring.positions(pace) * row
+        if ring.turns != "never":
+            laps = pace.count // ring.pieces
+            self.time += self.base.costs.turn_time(laps, laps * (ring.before + ring.after) * row)
+        if ring.pieces > 1 or not all(is_in_step(each, pace) for each in readers):
+            self.kept_bytes += nbytes
+        elif ring.keeps_rows:
+            self.kept_bytes += nbytes - pace.step * row
+            self.idle_bytes += pace.step * row
+            self._run(entry.step, last, pace.step * row)
+        else:
+            is_replaced = len(readers) == 1 and self._is_in_place(last, result)
+            self._run(entry.step, last - is_replaced, nbytes)
+
+    def _is_in_place(self, step: int, operand: Tensor) -> bool:
+        node, traits = self.chain.members[step].node, self.chain.traits[step]
+        indices = (index for index, each in enumerate(node.operands) if each is operand)
+        return node.results[0] not in self.chain.results and any(map(traits.is_in_place, indices))
+
+    def _run(self, first: int, last: int, nbytes: int) -> None:
+        for step in range(first, last + 1):
+            self.running[step] += nbytes
+            self.most_running = max(self.most_running, self.running[step])
+
+    def _shared_bytes(self, operand: Tensor) -> int:
+        """What is saved by writing the largest result over what the loop has read of `operand`."""
+        base, windows = self.base, self.ending[operand]
+        assert self.result is not None
+        result, pace, nbytes = self.result
+        if pace.summed:
+            is_addend = self.chain.members[self.chain.sink].node.operands[-1] is operand
+            return nbytes * (is_addend and len(windows) == 1 and operand.type == result.type)
+        taken = [each for each in windows if each]
+        if len(taken) < len(windows):
+            return 0
+        lead = _lead(pace, _row_bytes(result, pace), taken, operand)
+        is_alike = (operand.type.shape, operand.type.nbytes) == (result.type.shape, nbytes)
+        if is_alike and all(each.axis == pace.axis for each in taken):
+            return nbytes - max(lead - pace.step * _row_bytes(result, pace), 0)
+        ends = ((result, pace.axis), *((operand, each.axis) for each in taken))
+        if not all(base.has_rows(*end, self.chain.has_halos) for end in ends):
+            return 0
+        return max(min(base.arena_bytes(operand), nbytes - lead), 0)
+
+
+def _lead(pace: Pace, row: int, windows: Sequence[Pace], operand: Tensor) -> int:
+    """The furthest that a result gets ahead of what is still to be read, at either end."""
+    leads = [0]
+    for taken in windows:
+        last = min((taken.last_trip - pace.delay) // pace.every, pace.count - 1)
+        for piece in (0, last) if last >= 0 else ():
+            pending = max(-((taken.delay - pace.trip(piece)) // taken.every), 0)
+            leads.append(
+                pace.span(piece)[1] * row - taken.span(pending)[0] * _row_bytes(operand, taken)
+            )
+    return max(leads)
+
+
+def _row_bytes(tensor: Tensor, pace: Pace) -> int:
+    return tensor.type.nbytes // tensor.type.static_shape[pace.axis]

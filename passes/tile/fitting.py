@@ -1,8 +1,13 @@
-"""Meeting a budget: choose on estimates, allocate for real, correct the estimates, and repeat."""
+"""Meeting a budget: choose on estimates, allocate for real, correct the estimates, and repeat.
 
-from collections.abc import Sequence
+Whether a budget can be met is always decided by the search for the smallest plan, which takes the
+same course whatever the budget. So a budget is met if, and only if, that plan is within it.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ir.errors import UnsupportedError
 from ir.graph import Graph
 from passes.allocate.search import Arrangement, allocated, arrange, scheduled
 from passes.plan import MemoryPlan
@@ -10,19 +15,14 @@ from passes.settings import Settings, Technique
 from passes.target import Target
 from passes.tile.baseline import Baseline
 from passes.tile.catalogue import Candidate
-from passes.tile.estimate import Costs
-from passes.tile.measure import region_heights
+from passes.tile.emit import with_loops
+from passes.tile.measure import heights
 from passes.tile.probe import Prober
-from passes.tile.rewrite import rewrite
 from passes.tile.search import Allowance, Cap, Choice, Search
+from passes.tile.segment import Costs
 from passes.tile.trade import budget_error, trade
-
-# Effort is counted in steps allocated, not seconds, so that the result is repeatable.
-_MAX_EFFORT = 12_000
-_EFFORT_PER_TRIAL = 1_000
-# Estimates err both ways, so a few choices are tried that seem a little worse than the best.
-_LONG_SHOTS = 2
-_ESTIMATE_ERROR = 0.04
+from passes.tile.tuning import TUNING
+from passes.tile.unrolled.emit import unrolled
 
 
 @dataclass(frozen=True)
@@ -31,105 +31,122 @@ class _Trial:
     arrangement: Arrangement
     size: int
     """The arena and the target's overhead: what a budget counts."""
+    fitter: "_Fitter | None" = None
     chosen: tuple[Candidate, ...] = ()
     """In the order of their region numbers."""
 
     def meets(self, goal: int | None) -> bool:
         return goal is not None and self.size <= goal
 
+    @property
+    def time(self) -> float:
+        return sum(each.estimate.costs.time for each in self.chosen)
+
 
 def fit(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
     """The fastest plan found within `settings.budget`, or for "min", the smallest."""
     goal = settings.budget if isinstance(settings.budget, int) else None
     best = untiled = _allocated(graph, target, settings)
-    cap = None
+    fitters: list[_Fitter] = []
     if not untiled.meets(goal) and graph.nodes and settings.uses(Technique.TILING):
-        prober = Prober(target, settings)
-        base = _baseline(scheduled(graph, target, settings), prober)
-        best, cap = _tiled(base, untiled, goal)
-        if best.chosen:
-            tiling = trade(base, best.chosen, untiled.size)
-            best = replace(best, plan=replace(best.plan, tiling=tiling))
+        for trial in _descent(graph, Prober(target, settings), untiled.size, fitters):
+            best = trial
+            if best.meets(goal):
+                break
     if goal is not None and best.size > goal:
+        cap = next((each.cap for each in reversed(fitters) if each.cap), None)
         raise budget_error(best.plan, best.size, goal, cap, target, settings)
-    return best.plan
-
-
-def _tiled(base: Baseline, untiled: _Trial, goal: int | None) -> tuple[_Trial, Cap | None]:
-    """Tile once. If that is not enough, tile the pieces of some regions again.
-
-    Also gives the cap that stopped the search, if one did.
-    """
-    search = Search(base, Allowance.of(base))
-    best = _Fitter(search).fit(untiled, goal)
-    if best.meets(goal):
-        return best, None
-    outer = search.outer_candidates(best.plan.arena_bytes)
-    graph = base.prober.target.lower(
-        rewrite(base.graph, [candidate.segment for candidate in outer])
+    for fitter in fitters if goal is not None else ():
+        if quick := next((each for each in fitter.trials(goal, None) if each.meets(goal)), None):
+            best = min(quick, best, key=lambda each: each.time)
+            break
+    if best.fitter is None:
+        return best.plan
+    return replace(
+        best.plan, tiling=trade(best.fitter.untiled, best.plan, best.chosen, untiled.size)
     )
-    if not outer or _refused(graph, base.prober.target):
-        return best, search.stopped_by
-    spent = Costs.total([candidate.estimate.costs for candidate in outer])
-    inner = Search(_baseline(graph, base.prober), search.allowance.less(spent))
-    best = _Fitter(inner, outer).fit(best, goal)
-    return best, inner.stopped_by or search.stopped_by
+
+
+def _descent(graph: Graph, prober: Prober, size: int, fitters: list["_Fitter"]) -> Iterator[_Trial]:
+    """Ever smaller plans, below `size`. `fitters` gets each search as it begins."""
+    # The order that is best for whole tensors may part the nodes that tile well together.
+    for order in dict.fromkeys((scheduled(graph, prober.target, prober.settings), graph)):
+        base = _baseline(order, prober)
+        if fitters and base.graph.nodes == fitters[0].untiled.graph.nodes:
+            continue
+        fitter: _Fitter | None = _Fitter(Search(base, Allowance.of(base)), base)
+        while fitter is not None:
+            fitters.append(fitter)
+            for trial in fitter.trials(None, size):
+                size = trial.size
+                yield trial
+            fitter = fitter.inner(size)
 
 
 class _Fitter:
-    def __init__(self, search: Search, outer: Sequence[Candidate] = ()) -> None:
+    def __init__(self, search: Search, untiled: Baseline, outer: Sequence[Candidate] = ()) -> None:
         """The search's graph is already tiled by the regions in `outer`."""
-        self.search, self.outer = search, outer
+        self.search, self.untiled, self.outer = search, untiled, outer
         self.target, self.settings = search.base.prober.target, search.base.prober.settings
+        self.cap: Cap | None = None
 
-    def fit(self, best: _Trial, goal: int | None) -> _Trial:
-        if goal is None:
-            return self._refine(best, None, None, _MAX_EFFORT)
-        aimed = self._refine(best, goal, goal, _MAX_EFFORT // 2)
-        if aimed.meets(goal):
-            return aimed
-        # Retracing the search for the smallest plan means that its size is always met.
-        self.search.catalogue.forget_corrections()
-        return self._refine(best, None, goal, _MAX_EFFORT)
-
-    def _refine(self, best: _Trial, aim: int | None, goal: int | None, effort: int) -> _Trial:
-        """Try choices that promise `aim`, or the least, until one meets `goal` or none promises."""
+    def trials(self, aim: int | None, size: int | None) -> Iterator[_Trial]:
+        """Of choices that promise `aim`, or the least. Each is below the last, and `size`."""
         tried: set[object] = set()
-        long_shots = _LONG_SHOTS
-        while effort > 0 and not best.meets(goal):
-            choices = (each for each in self.search.choices() if each.key not in tried)
-            if aim is None:
-                choice = min(choices, key=lambda each: each.size, default=None)
-            else:
-                choice = next((each for each in choices if each.size <= aim), None)
-            if choice is None or choice.size > best.size * (1 + _ESTIMATE_ERROR):
-                break
-            long_shots -= choice.size >= best.size
+        effort, long_shots = TUNING.trial_effort, TUNING.long_shots
+        while effort > 0:
+            choice = self.search.choice(aim, tried)
+            self.cap = self.search.stopped_by
+            if choice is None or (size and choice.size > size * (1 + TUNING.estimate_error)):
+                return
+            long_shots -= bool(size and choice.size >= size)
             if long_shots < 0:
-                break
+                return
             tried.add(choice.key)
-            effort -= _EFFORT_PER_TRIAL + len(self.search.base.loads) + choice.costs.steps
+            effort -= TUNING.effort_per_trial + len(self.search.base.loads) + choice.costs.steps
             trial = self._try(choice)
-            if trial is not None and trial.size < best.size:
-                best = trial
-        return best
+            if trial is not None and (size is None or trial.size < size):
+                size = trial.size
+                yield trial
+
+    def inner(self, size: int) -> "_Fitter | None":
+        """A search within the pieces of unrolled regions, if that could get below `size`."""
+        base = self.search.base
+        outer = [] if self.outer else self.search.outer_candidates(size - base.overhead_bytes)
+        graph = outer and self._tiled(outer)
+        if not graph:
+            return None
+        allowance = self.search.allowance.less(Costs.total([c.estimate.costs for c in outer]))
+        return _Fitter(Search(_baseline(graph, base.prober), allowance), base, outer)
+
+    def _tiled(self, chosen: Sequence[Candidate]) -> Graph | None:
+        """None if the target lacks a kernel for some piece, though it had for samples."""
+        base, segments = self.search.base, [each.segment for each in chosen]
+        if base.costs.loops:
+            try:
+                return with_loops(base, segments)
+            except UnsupportedError:
+                return None
+        graph = self.target.lower(unrolled(base.graph, segments, len(self.outer)))
+        refused = {n.tile.region for n in graph.nodes if n.tile and not self.target.supports(n)}
+        for number, candidate in enumerate(chosen, len(self.outer)):
+            if number in refused:
+                self.search.catalogue.withdraw(candidate)
+        return None if refused else graph
 
     def _try(self, choice: Choice) -> _Trial | None:
-        target, catalogue = self.target, self.search.catalogue
-        chosen = dict(enumerate(choice.chosen, len(self.outer)))
-        regions = [candidate.segment for candidate in choice.chosen]
-        graph = target.lower(rewrite(self.search.base.graph, regions, len(self.outer)))
-        if refused := _refused(graph, target):
-            for number in refused.intersection(chosen):
-                catalogue.withdraw(chosen[number])
+        graph = self._tiled(choice.chosen)
+        if graph is None:
             return None
-        message = f"tiling: trying {len(regions)} region(s) for about {choice.size:,} bytes"
+        message = f"tiling: trying {len(choice.chosen)} region(s) for about {choice.size:,} bytes"
         settings = replace(self.settings, progress=lambda _: self.settings.progress(message))
-        trial = _allocated(graph, target, settings)
+        trial = _allocated(graph, self.target, settings)
         if trial.plan.arena_bytes > choice.peak:
-            for number, height in region_heights(trial.arrangement, chosen).items():
-                catalogue.correct(chosen[number], height)
-        return replace(trial, chosen=(*self.outer, *choice.chosen))
+            segments = dict(enumerate((each.segment for each in choice.chosen), len(self.outer)))
+            found = heights(self.search.base, trial.arrangement, segments)
+            for candidate, height in zip(choice.chosen, found, strict=True):
+                self.search.catalogue.correct(candidate, height)
+        return replace(trial, fitter=self, chosen=(*self.outer, *choice.chosen))
 
 
 def _allocated(graph: Graph, target: Target, settings: Settings) -> _Trial:
@@ -139,8 +156,3 @@ def _allocated(graph: Graph, target: Target, settings: Settings) -> _Trial:
 
 def _baseline(graph: Graph, prober: Prober) -> Baseline:
     return Baseline(graph, arrange(graph, prober.target, prober.settings), prober)
-
-
-def _refused(graph: Graph, target: Target) -> set[int]:
-    """The regions with a piece that the target lacks a kernel for, though it had for samples."""
-    return {node.tile.region for node in graph.nodes if node.tile and not target.supports(node)}

@@ -33,6 +33,7 @@ class Traits:
     is_free: bool
     """It only rearranges, and is skipped."""
     overhead_bytes: int = 0
+    time: float = 0.0
     copy_margin: int | None = None
     """If lowering puts a copy before it, such as padding: the margin between the operand and that
     copy, or -1 if they can't overlap."""
@@ -44,8 +45,10 @@ class Traits:
 class Prober:
     def __init__(self, target: Target, settings: Settings) -> None:
         self.target, self.settings = target, settings
-        self._pieces: dict[Hashable, Traits | None] = {}
-        self._scratch: dict[Hashable, int] = {}
+        self._pieces: dict[int, Traits | None] = {}
+        self._kinds: dict[Hashable, int] = {}
+        self._kind_of: dict[Division, int] = {}
+        self._sized: dict[tuple[int, int], Traits | None] = {}
         self._slicings: dict[tuple[TensorType, int], Traits | None] = {}
         self._joinings: dict[tuple[TensorType, int], Traits | None] = {}
 
@@ -70,16 +73,7 @@ class Prober:
 
     def piece_traits(self, division: Division) -> Traits | None:
         """Of a piece from the middle. None if the target lacks a kernel for some piece."""
-        node = division.node
-        constants = tuple(each.is_constant for each in node.operands)
-        key = (
-            node.op,
-            node.operand_types,
-            node.result_types,
-            constants,
-            division.cut,
-            division.axis,
-        )
+        key = self._kind(division)
         if key not in self._pieces:
             ends = (0, division.first_stop), (division.last_start, division.cut.length)
             # A large piece shows what can overlap.
@@ -90,14 +84,36 @@ class Prober:
 
     def scratch_bytes(self, division: Division, size: int) -> int:
         """Of a piece of this many positions."""
-        key = (division.node, division.axis, division.cut, size)
-        if key not in self._scratch:
-            traits = self._lowered_traits(_sample(division, *_middle(division, size)))
-            self._scratch[key] = traits.contract.scratch_bytes if traits else 0
-        return self._scratch[key]
+        traits = self._of_size(division, size)
+        return traits.contract.scratch_bytes if traits else 0
+
+    def time(self, division: Division, count: int, positions: int) -> float:
+        """Of `count` pieces that have this many positions in all."""
+        grain = division.cut.grain
+        size = max(round(positions / count / grain), 1) * grain
+        traits = self._of_size(division, size)
+        return traits.time * positions / size if traits else 0.0
+
+    def _of_size(self, division: Division, size: int) -> Traits | None:
+        key = self._kind(division), size
+        if key not in self._sized:
+            self._sized[key] = self._lowered_traits(_sample(division, *_middle(division, size)))
+        return self._sized[key]
+
+    def _kind(self, division: Division) -> int:
+        """The same for divisions whose pieces are alike."""
+        if division not in self._kind_of:
+            node = division.node
+            constants = tuple(each.is_constant for each in node.operands)
+            key = node.op, node.operand_types, node.result_types, constants, division.cut
+            self._kind_of[division] = self._kinds.setdefault((key, division.axis), len(self._kinds))
+        return self._kind_of[division]
 
     def can_move(self, whole: TensorType, axis: int) -> bool:
         """Whether the target can take parts of such a tensor, and join them."""
+        has_own_scales = whole.quantisation is not None and whole.quantisation.axis == axis
+        if self.target.tiling.loops:
+            return not has_own_scales
         if (whole, axis) not in self._slicings:
             length = whole.static_shape[axis]
             tensor = Tensor("whole", whole)
@@ -110,7 +126,6 @@ class Prober:
             )
             self._slicings[whole, axis] = self._lowered_traits([slicing])
             self._joinings[whole, axis] = self._lowered_traits([joining])
-        has_own_scales = whole.quantisation is not None and whole.quantisation.axis == axis
         return not has_own_scales and all(
             (self._slicings[whole, axis], self._joinings[whole, axis])
         )
@@ -132,14 +147,16 @@ class Prober:
 
     def _lowered_traits(self, nodes: Sequence[Node]) -> Traits | None:
         tiled = [replace(node, tile=_SAMPLE) for node in nodes]
-        lowered = self.target.lower(_graph_of(tiled)).nodes
+        # A loop runs its pieces as they are.
+        lowered = nodes if self.target.tiling.loops else self.target.lower(_graph_of(tiled)).nodes
         if not all(map(self.target.supports, lowered)):
             return None
         each = [self.traits(node, contract_of(node, self.target)) for node in lowered]
         added = max(len(lowered) - len(nodes), 0)
         return replace(
             each[added],
-            overhead_bytes=self.overhead_bytes(lowered),
+            overhead_bytes=0 if self.target.tiling.loops else self.overhead_bytes(lowered),
+            time=sum(map(self.target.step_cost, lowered)),
             copy_margin=each[0].margins.get(0, -1) if added else None,
         )
 
@@ -153,6 +170,7 @@ def _graph_of(nodes: Sequence[Node]) -> Graph:
 
 def _middle(division: Division, size: int) -> tuple[int, int]:
     length, grain = division.cut.length, division.cut.grain
+    size = min(size, length)
     start = min((length - size) // 2 // grain * grain, division.last_start)
     stop = max(-(-(start + size) // grain) * grain, division.first_stop)
     return start, min(stop, length)

@@ -1,9 +1,6 @@
-"""Choosing regions: for a limit on the peak, the cheapest way through the graph that keeps to it.
+"""Choosing candidates: for a limit on the peak, the cheapest way through the graph within it."""
 
-Lowering the limit step by step gives a series of ever smaller and slower choices.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -11,16 +8,8 @@ import numpy as np
 
 from passes.tile.baseline import Baseline
 from passes.tile.catalogue import Candidate, Catalogue
-from passes.tile.estimate import Costs
-
-# Each choice in the series is at least this much smaller than the one before.
-_DESCENT = 0.01
-# Steps cost planning time and flash, so tiling never adds more than this many.
-_MAX_ADDED_STEPS = 6000
-# However quick the model, tiling may always add the time of this many steps.
-_FREE_STEPS = 200
-# A byte that the runtime keeps counts against the budget, so it outweighs any time.
-_OVERHEAD_NS = 1e9
+from passes.tile.segment import Costs
+from passes.tile.tuning import TUNING
 
 
 @dataclass(frozen=True)
@@ -44,7 +33,6 @@ class Cap(StrEnum):
 
     TIME = "run time"
     RECOMPUTATION = "recomputation"
-    STEPS = "added steps"
 
 
 @dataclass(frozen=True)
@@ -53,18 +41,18 @@ class Allowance:
 
     time: float
     multiply_accumulates: float
-    steps: int
 
     @staticmethod
     def of(base: Baseline) -> "Allowance":
-        costs = base.costs
-        time = max((costs.max_slowdown - 1) * sum(base.times), _FREE_STEPS * costs.step_ns)
-        products = base.prober.settings.max_recompute * base.multiply_accumulates
-        return Allowance(time, products, _MAX_ADDED_STEPS)
+        costs, settings = base.costs, base.prober.settings
+        time = ((settings.max_slowdown or costs.max_slowdown) - 1) * max(sum(base.times), 1)
+        if settings.max_slowdown is None:
+            time = max(time, TUNING.free_steps * costs.step_ns)
+        return Allowance(time, settings.max_recompute * base.multiply_accumulates)
 
     def less(self, spent: Costs) -> "Allowance":
         products = self.multiply_accumulates - spent.multiply_accumulates
-        return Allowance(self.time - spent.time, products, self.steps - spent.steps)
+        return Allowance(self.time - spent.time, products)
 
 
 class Search:
@@ -72,20 +60,50 @@ class Search:
         self.base, self.allowance = base, allowance
         self.catalogue = Catalogue(base)
         self.stopped_by: Cap | None = None
-        """The cap, if any, that kept the last series of choices from going lower."""
+        """The cap, if any, that kept the last choice from going lower."""
+        self._lowest_peak = max(base.loads)
 
-    def choices(self) -> Iterator[Choice]:
-        """By falling peak, until no more can be gained within the allowance."""
+    def choice(self, aim: int | None, tried: Container[object]) -> Choice | None:
+        """The fastest that promises `aim`, or without one, the smallest."""
+        if not self.base.costs.loops:
+            choices = (each for each in self._series() if each.key not in tried)
+            if aim is None:
+                return min(choices, key=lambda each: each.size, default=None)
+            return next((each for each in choices if each.size <= aim), None)
+        most = self.catalogue.measurements + TUNING.measurements
+        while True:
+            choice = self._lowest() if aim is None else self._allowed(aim)
+            if choice is None or self.catalogue.measurements >= most:
+                break
+            if not sum(map(self.catalogue.measure, choice.chosen)):
+                break
+        return choice if choice and choice.key not in tried else None
+
+    def _series(self) -> Iterator[Choice]:
+        """By falling peak. Where the runtime keeps bytes for each piece, any may be smallest."""
         peak = max(self.base.loads)
-        while peak > 0:
-            limit = min(int(peak * (1 - _DESCENT)), peak - 1)
-            self.base.prober.settings.progress(f"tiling: looking for a peak below {limit:,} bytes")
-            self.catalogue.cover(limit)
-            choice = self._allowed(limit)
-            if choice is None:
-                return
+        while peak > 0 and (choice := self._allowed(_below(peak, TUNING.descent))):
             yield choice
             peak = choice.peak
+
+    def _lowest(self) -> Choice | None:
+        """Estimates have changed little since the last call, so it starts from what that found."""
+        top, limit, share = max(self.base.loads), self._lowest_peak, TUNING.descent
+        while (best := self._allowed(limit)) is None and limit < top:
+            limit, share = min(int(limit * (1 + share)) + 1, top), share * 2
+        if best is None:
+            return None
+        share = 1 / 8 if limit == top else share
+        while best.peak > 0:
+            limit = _below(best.peak, share)
+            if lower := self._allowed(limit):
+                best = lower
+            elif limit == best.peak - 1:
+                break
+            else:
+                share = share / 4 if share > TUNING.descent else 0
+        self._lowest_peak = best.peak
+        return best if best.chosen else None
 
     def outer_candidates(self, peak: int) -> list[Candidate]:
         """Regions that can't be cut any finer and so stay above `peak`, as attention by head does,
@@ -98,9 +116,7 @@ class Search:
             if candidate.segment.tile_size.is_finest
             and candidate.estimate.peak >= peak > candidate.estimate.resident * 5 // 4
         ]
-        hopeful.sort(
-            key=lambda candidate: (candidate.estimate.resident, candidate.estimate.costs.time)
-        )
+        hopeful.sort(key=lambda each: (each.estimate.resident, each.estimate.costs.time))
         taken: set[int] = set()
         chosen = []
         for candidate in hopeful:
@@ -111,33 +127,29 @@ class Search:
         return sorted(chosen, key=lambda candidate: candidate.segment.first)
 
     def _allowed(self, limit: int) -> Choice | None:
-        """Whatever goes past its allowance is made dearer, until a choice keeps to them all."""
-        costs, allowance = self.base.costs, self.allowance
-        product_ns = step_ns = 0.0
-        self.stopped_by = None
-        for _ in range(8):
-            choice = self._cheapest(limit, product_ns, step_ns)
+        """Recomputation that passes its allowance is made dearer, until a choice keeps to it."""
+        self.base.prober.settings.progress(f"tiling: looking for a peak within {limit:,} bytes")
+        self.catalogue.cover(limit)
+        product_ns, self.stopped_by = 0.0, None
+        for _ in range(4):
+            choice = self._cheapest(limit, product_ns)
             if choice is None:
                 self.stopped_by = Cap.RECOMPUTATION if self.catalogue.met_recompute_cap else None
                 return None
-            if choice.costs.time > allowance.time:
+            if choice.costs.time > self.allowance.time:
                 self.stopped_by = self.stopped_by or Cap.TIME
                 return None
-            if choice.costs.multiply_accumulates > allowance.multiply_accumulates:
-                self.stopped_by = Cap.RECOMPUTATION
-                product_ns = max(product_ns * 64, costs.multiply_accumulate_ns * 4)
-            elif choice.costs.steps > allowance.steps:
-                self.stopped_by = Cap.STEPS
-                step_ns = max(step_ns * 8, costs.step_ns * 4)
-            else:
+            if choice.costs.multiply_accumulates <= self.allowance.multiply_accumulates:
                 self.stopped_by = None
                 return choice
+            self.stopped_by = Cap.RECOMPUTATION
+            product_ns = max(product_ns * 4096, self.base.costs.multiply_accumulate_ns * 4)
         return None
 
-    def _cheapest(self, limit: int, product_ns: float, step_ns: float) -> Choice | None:
-        """A shortest path over the cuts between steps, by single steps and by regions."""
+    def _cheapest(self, limit: int, product_ns: float) -> Choice | None:
+        """A shortest path over the cuts between steps, by single steps and by candidates."""
         loads = self.base.loads
-        weights = np.array([1.0, _OVERHEAD_NS, product_ns, step_ns])
+        weights = np.array([1.0, TUNING.overhead_ns, product_ns, 0.0])
         cheapest = np.full(len(loads) + 1, np.inf)
         cheapest[0] = 0
         taken: dict[int, int] = {}
@@ -166,3 +178,7 @@ class Search:
             step -= 1
         overhead = sum(candidate.estimate.costs.overhead_bytes for candidate in chosen)
         return Choice(tuple(reversed(chosen)), peak, peak + self.base.overhead_bytes + overhead)
+
+
+def _below(peak: int, share: float) -> int:
+    return min(int(peak * (1 - share)), peak - 1)

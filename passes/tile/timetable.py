@@ -1,106 +1,100 @@
-"""Which pieces a chain's members compute, and when.
+"""The pace of each of a chain's members in a loop, and the ring that its result needs.
 
-The sink's pieces are evenly spaced in time. Every other member computes what its readers need, by
-the time that they need it. Pieces of one time run in the order of their steps.
+The sink sets the pace. Every other member computes what its readers need, as late as it can. Until
+the loop is written, time is counted in units so small that every period is a whole number of them.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from ir.cuts import Reach
 from ir.graph import Tensor
+from ir.ops.tiled import Pace, Ring
 from ir.pieces import Division
+from passes.tile.baseline import multiply_accumulates
 from passes.tile.chain import Chain
-
-Integers = NDArray[np.int64]
-
-# The time between the sink's pieces, which leaves room to fit others between them.
-_PERIOD = 1 << 24
-_PIECE_COUNTS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
-_MAX_PIECES = 256
-
-
-@dataclass(frozen=True)
-class TileSize:
-    pieces: int
-    """Of the sink."""
-    piece_bytes: int | None = None
-    """With line buffers, no row is computed twice, and a piece that would touch more bytes than
-    this is split. Without them it is None: each piece of the sink has all it needs computed anew.
-    """
-    is_finest: bool = False
-    """Some member has a piece for each of its few positions, such as the heads of attention."""
-
-
-class Ranges(NamedTuple):
-    """Ranges of one axis that never move backwards, each with its time."""
-
-    times: Integers
-    starts: Integers
-    stops: Integers
-
-    @property
-    def sizes(self) -> Integers:
-        return self.stops - self.starts
+from passes.tile.segment import TileSize
+from passes.tile.tuning import TUNING
 
 
 class Entry(NamedTuple):
     step: int
-    pieces: Ranges
-    reads: tuple[Ranges | None, ...]
-    """What the pieces read of each operand. None if they read it whole."""
+    pace: Pace | None
+    """None for a view, through which its readers read."""
+    readers: Sequence[tuple[int, Pace]]
+    """The steps that read its result, with their windows."""
+    reads: Sequence[tuple[Tensor, Pace | None]]
+    """What it takes of each operand that is not a constant. None if all of it."""
 
 
-def tile_sizes(chain: Chain, line_buffers: bool, most_bytes: int) -> Iterator[TileSize]:
+def tile_sizes(chain: Chain, most_bytes: int) -> Iterator[TileSize]:
     """The ways of dividing a chain that are worth estimating."""
-    sink = chain.members[chain.sink]
-    fewest = min(each.units for each in chain.members.values())
-    if fewest <= _PIECE_COUNTS[-1] and not chain.has_halos:
-        # Pieces of the sink then end where those of the coarsest member can.
-        for count in (count for count in range(2, fewest + 1) if fewest % count == 0):
-            yield TileSize(count, most_bytes if line_buffers else None, is_finest=count == fewest)
-    if not line_buffers:
-        yield from (TileSize(count) for count in _PIECE_COUNTS if count <= sink.units)
-        return
-    sizes = [(_touched_bytes(each), each.units) for each in chain.members.values()]
-    finest = min(nbytes // min(units, _MAX_PIECES) for nbytes, units in sizes)
-    piece_bytes = 1 << (min(max(sizes)[0], most_bytes) - 1).bit_length()
+    paced = [each for step, each in chain.members.items() if step not in chain.views]
+    sink, units = chain.members[chain.sink], _units(chain, chain.sink)
+    finest = min(touched_bytes(each) // each.units for each in paced)
+    piece_bytes = 1 << (min(max(map(touched_bytes, paced)), most_bytes) - 1).bit_length()
+    found: dict[tuple[int, ...], TileSize] = {}
     while piece_bytes > max(finest, 1):
-        piece_bytes //= 2
-        most = max(piece_bytes * sink.units // _touched_bytes(sink), 1)
-        yield TileSize(min(max(-(-sink.units // most), 2), _MAX_PIECES), piece_bytes)
+        piece_bytes = piece_bytes * 3 // 4 if piece_bytes.bit_count() == 1 else piece_bytes * 2 // 3
+        most = min(max(piece_bytes * units // touched_bytes(sink), 1), -(-units // 2))
+        size = TileSize(-(-units // _convenient(most, units, chain.has_halos)), piece_bytes)
+        steps = tuple(entry.pace.step for entry in timetable(chain, size) if entry.pace)
+        found.setdefault(steps, size)
+    sizes = list(found.values())
+    yield from sizes
+    for recomputed in _recomputations(chain):
+        yield from (replace(size, recomputed=recomputed) for size in sizes[-3:])
 
 
-def timetable(chain: Chain, tile_size: TileSize) -> Iterator[Entry]:
+def timetable(chain: Chain, size: TileSize) -> Iterator[Entry]:
     """From the sink backwards. An entry doesn't depend on those that follow it."""
-    demands: dict[Tensor, list[Ranges]] = defaultdict(list)
+    readers: dict[Tensor, list[tuple[int, Pace]]] = defaultdict(list)
     for step, division in chain.members.items():
-        node = division.node
-        is_whole = node.results[0] in chain.outliving
+        node, pace = division.node, None
+        wanted = readers[node.results[0]]
+        taken = [each for _, each in wanted]
         if step == chain.sink:
-            pieces = _even(division, tile_size.pieces)
-        elif tile_size.piece_bytes is None:
-            pieces = _recomputed(division, demands[node.results[0]], is_whole)
-        else:
-            most = max(tile_size.piece_bytes * division.units // _touched_bytes(division), 1)
-            pieces = _rolling(division, demands[node.results[0]], is_whole, most)
-        reads: list[Ranges | None] = []
+            pace = sink_pace(chain, size.pieces)
+        elif not taken or any(_rates_differ(each, taken[0]) for each in taken):
+            return
+        elif step not in chain.views:
+            if chain.sink - step in size.recomputed and node.results[0] not in chain.results:
+                pace = _again(division, taken)
+            pace = pace or _rolling(chain, step, taken, size.piece_bytes)
+        reads = []
         for operand, reach in zip(node.operands, division.cut.reads, strict=True):
-            read = None
-            if reach is not None:
-                starts = np.maximum(reach.start(pieces.starts), 0)
-                stops = np.minimum(reach.stop(pieces.stops), operand.type.static_shape[reach.axis])
-                read = Ranges(pieces.times, starts, stops)
-                demands[operand].append(read)
-            reads.append(read)
-        yield Entry(step, pieces, tuple(reads))
+            if operand.is_constant:
+                continue
+            for reader, each in [(step, pace)] if pace else wanted:
+                window = _through(each, reach, operand) if reach else None
+                reads.append((operand, window))
+                readers[operand] += [(reader, window)] if window else []
+        yield Entry(step, pace, wanted, reads)
 
 
-def _touched_bytes(division: Division) -> int:
+def ring_for(pace: Pace, readers: Sequence[Pace]) -> Ring:
+    """The least room in which each of these windows is whole when it is read."""
+    step = pace.step
+    held = max([step + pace.again, *(_most_held(pace, each) for each in readers)])
+    first = pace.second - step - pace.start
+    after = max(pace.stop - pace.second - (pace.count - 1) * step, 0)
+    ends_later = any(each.last_trip >= pace.last_trip + pace.every for each in readers)
+    if held <= step + pace.again and not (after and ends_later):
+        return Ring(1, max(pace.again, first), after)
+    line_buffer = Ring(1, max(held - step, first), after, "late")
+    pieces = -(-(held + after) // step)
+    before = max(first, *(_straddle(pace, pieces * step, each) for each in readers))
+    wrapping = Ring(pieces, before, after, "late" if before + after else "never")
+    growth = wrapping.positions(pace) / line_buffer.positions(pace)
+    if pace.again or line_buffer.before <= 2 * step or growth > TUNING.wrap_growth:
+        return line_buffer
+    return wrapping
+
+
+def touched_bytes(division: Division) -> int:
     """The bytes of the activations that are divided among the pieces."""
     node = division.node
     reads = zip(node.operands, division.cut.reads, strict=True)
@@ -108,71 +102,154 @@ def _touched_bytes(division: Division) -> int:
     return max(divided + (0 if division.axis is None else node.results[0].type.nbytes), 1)
 
 
-def _even(division: Division, count: int) -> Ranges:
-    rounds = np.arange(1, count + 1)
-    return _consecutive(division, rounds * _PERIOD, 0, -(-rounds * division.units // count))
+def _units(chain: Chain, step: int) -> int:
+    return -(-chain.members[step].cut.length // chain.grains[step])
 
 
-def _recomputed(division: Division, demands: Sequence[Ranges], is_whole: bool) -> Ranges:
-    grain, length = division.cut.grain, division.cut.length
-    starts = np.minimum.reduce([each.starts for each in demands]) // grain * grain
-    stops = -(-np.maximum.reduce([each.stops for each in demands]) // grain) * grain
-    stops = np.minimum(np.maximum(stops, division.first_stop), length)
-    if is_whole:
-        stops[-1] = length
-        starts = np.minimum(starts, np.concatenate(([0], stops[:-1])))
-    return Ranges(demands[0].times, np.minimum(starts, division.last_start), stops)
+def _convenient(most: int, units: int, has_halos: bool) -> int:
+    """A size of piece that the members before can halve, or else that makes all pieces equal."""
+    if has_halos:
+        power = 1 << most.bit_length() - 1
+        return power * 3 // 2 if power * 3 // 2 <= most else power
+    sizes = range(most, most * 2 // 3, -1)
+    return next((size for size in sizes if units % size == 0), most)
 
 
-def _rolling(division: Division, demands: Sequence[Ranges], is_whole: bool, most: int) -> Ranges:
-    """Each position once, in pieces of at most `most` grains."""
-    grain = division.cut.grain
-    times, _, stops = demands[0]
-    if len(demands) > 1:
-        times = np.concatenate([each.times for each in demands])
-        order = np.argsort(times, kind="stable")
-        stops = np.concatenate([each.stops for each in demands])[order]
-        times, stops = times[order], np.maximum.accumulate(stops)
-    begin = 0 if is_whole else min(division.last_start, *(int(d.starts[0]) for d in demands))
-    begin //= grain
-    ends = -(-stops // grain)
-    if is_whole:
-        ends[-1] = division.units
-    sizes = _increments(ends, begin)
-    if sizes.max() > most:
-        is_new = sizes > 0
-        times, ends = _spread(times[is_new], ends[is_new], sizes[is_new], most)
-    return _consecutive(division, times, begin, ends)
+def _through(pace: Pace, reach: Reach, operand: Tensor) -> Pace | None:
+    if pace.step * reach.stride % reach.divisor:
+        return None
+    return pace.through(reach, operand.type.static_shape[reach.axis])
 
 
-def _spread(
-    times: Integers, ends: Integers, sizes: Integers, most: int
-) -> tuple[Integers, Integers]:
-    """Split each large range, and space its parts evenly over the time since the one before."""
-    # Filling the line buffers at the start goes at the same pace as what follows.
-    run_up = (times[1] - times[0]) * sizes[0] // sizes[1] if len(times) > 1 else _PERIOD
-    spans = _increments(times, int(times[0] - min(run_up, _PERIOD << 12)))
-    counts: Integers = -(-sizes // most)
-    owner = np.repeat(np.arange(len(times)), counts)
-    left: Integers = np.cumsum(counts)[owner] - 1 - np.arange(len(owner))
-    return (
-        times[owner] - spans[owner] * left // counts[owner],
-        ends[owner] - sizes[owner] * left // counts[owner],
+def _rates_differ(left: Pace, right: Pace) -> bool:
+    return left.step * right.every != right.step * left.every
+
+
+def sink_pace(chain: Chain, pieces: int) -> Pace:
+    division = chain.members[chain.sink]
+    step = -(-_units(chain, chain.sink) // pieces) * chain.grains[chain.sink]
+    reaches = (reach for each in chain.members.values() for reach in each.cut.reads if reach)
+    per_position = math.prod(reach.stride for reach in reaches)
+    pace = _pace(division, step, 0, step, division.cut.length, step * per_position)
+    if division.axis is not None:
+        return pace
+    sums = division.node.op.sums(division.node.operand_types)
+    return replace(pace, axis=sums.index(division.cut), summed=True)
+
+
+def _pace(division: Division, step: int, start: int, edge: int, stop: int, every: int) -> Pace:
+    """Pieces end a whole number of steps from `edge`, where the operator lets them."""
+    least = max(start + 1, division.first_stop)
+    second = least + (edge - least) % step
+    count = 1 + max((min(stop - 1, division.last_start) - second) // step + 1, 0)
+    return Pace(division.axis or 0, count, step, start, second, stop, 0, every)
+
+
+def _rolling(chain: Chain, index: int, readers: Sequence[Pace], piece_bytes: int) -> Pace:
+    """Each position once."""
+    division, grain = chain.members[index], chain.grains[index]
+    length, wanted = division.cut.length, min(each.step for each in readers)
+    most = max(piece_bytes * length // touched_bytes(division), grain)
+    step = math.lcm(wanted, grain)
+    if step > most:
+        units = step // grain
+        step //= next(n for n in range(-(-step // most), units + 1) if units % n == 0)
+    per_position = readers[0].every // readers[0].step
+    start, stop = 0, length
+    if division.node.results[0] not in chain.results:
+        start = min(division.last_start, *(each.start for each in readers)) // grain * grain
+        stop = max(division.first_stop, *(each.stop for each in readers))
+        stop = min(-(-stop // grain) * grain, length)
+    urgent = max(readers, key=lambda each: each.second * per_position - each.delay)
+    edge = -(-urgent.second // grain) * grain
+    pace = _pace(division, step, start, edge, stop, step * per_position)
+    return replace(pace, delay=min(_latest_delay(pace, each) for each in readers))
+
+
+def _latest_delay(pace: Pace, reader: Pace) -> int:
+    """When the first piece must run, for each window to be complete in time."""
+
+    def delay_for(piece: int) -> int:
+        needed = -((pace.second - reader.span(piece)[1]) // pace.step)
+        return reader.trip(piece) - min(max(needed, 0), pace.count - 1) * pace.every
+
+    common = math.gcd(pace.step, reader.step)
+    surplus = pace.step - common + (pace.second - reader.second) % common
+    steady = reader.delay - (reader.second - pace.second + surplus) * pace.every // pace.step
+    return min(steady, delay_for(0), delay_for(reader.count - 1))
+
+
+def _again(division: Division, readers: Sequence[Pace]) -> Pace | None:
+    """Just what the readers take, each time that they do."""
+    if len({(each.count, each.delay, each.every) for each in readers}) > 1:
+        return None
+    second = max(each.second for each in readers)
+    pace = replace(
+        readers[0],
+        start=min(each.start for each in readers),
+        second=second,
+        stop=max(each.stop for each in readers),
+        again=max(each.again + second - each.second for each in readers),
     )
+    is_inside = division.first_stop <= pace.span(0)[1]
+    is_inside &= pace.span(pace.count - 1)[0] <= division.last_start
+    return pace if is_inside and division.cut.grain == 1 else None
 
 
-def _consecutive(division: Division, times: Integers, begin: int, ends: Integers) -> Ranges:
-    """Pieces that follow one another from `begin` to each of `ends`, both counted in grains."""
-    grain = division.cut.grain
-    stops = np.maximum(ends * grain, division.first_stop)
-    stops[stops > division.last_start] = division.cut.length
-    starts = np.concatenate(([begin * grain], stops[:-1]))
-    is_new = stops > starts
-    return Ranges(times[is_new], starts[is_new], stops[is_new])
+def _most_held(pace: Pace, reader: Pace) -> int:
+    """From the start of a window to the end of the newest piece, at the most."""
+    wait = reader.delay - pace.delay
+    wait -= wait % math.gcd(pace.every, reader.every)
+    ahead = pace.second + wait * pace.step // pace.every
+    at_first = pace.second + (reader.delay - pace.delay) // pace.every * pace.step
+    return max(ahead - (reader.second - reader.step - reader.again), at_first - reader.start)
 
 
-def _increments(values: Integers, before: int) -> Integers:
-    increments = values.copy()
-    increments[1:] -= values[:-1]
-    increments[0] -= before
-    return increments
+def _straddle(pace: Pace, size: int, reader: Pace) -> int:
+    """How far before the start of a lap a window that ends in that lap can begin."""
+    width, start = reader.step + reader.again, reader.second - reader.step - reader.again
+    ends = (reader.span(0), reader.span(reader.count - 1))
+    if (widest := max(stop - start for start, stop in ends)) > width:
+        return widest - 1
+    lap_start = pace.second - pace.step
+    return max(width - 1 - (width - 1 - lap_start + start) % math.gcd(size, reader.step), 0)
+
+
+def _recomputations(chain: Chain) -> Iterator[frozenset[int]]:
+    """Ever larger sets of steps that widen their operands for a reader whose windows overlap."""
+    makers = {each.node.results[0]: step for step, each in chain.members.items()}
+    prices: dict[tuple[int, ...], float] = {}
+    for division in chain.members.values():
+        for operand, reach in zip(division.node.operands, division.cut.reads, strict=True):
+            if reach and reach.overlaps and (steps := _expansion(chain, makers, operand)):
+                maker = chain.members[steps[-1]]
+                rows = (reach.last - reach.first + 1) / reach.stride
+                saved = (operand.type.nbytes - _operand_bytes(maker)) / maker.cut.length
+                prices[steps] = multiply_accumulates(maker.node) * (rows - 1) / saved
+    ranked = sorted(prices, key=prices.__getitem__)
+    levels = TUNING.recompute_levels
+    for count in sorted({math.ceil(len(ranked) ** (n / levels)) for n in range(1, levels + 1)}):
+        if count:
+            yield frozenset(chain.sink - step for steps in ranked[:count] for step in steps)
+
+
+def _expansion(chain: Chain, makers: dict[Tensor, int], tensor: Tensor) -> tuple[int, ...]:
+    """The steps, last first, that make a tensor position by position from narrower ones."""
+    steps: list[int] = []
+    while (step := makers.get(tensor)) is not None and tensor not in chain.results:
+        division = chain.members[step]
+        reaches = [each for each in division.cut.reads if each]
+        if chain.grains[step] > 1 or any(each.overlaps or each.divisor > 1 for each in reaches):
+            break
+        steps.append(step)
+        if tensor.type.nbytes >= TUNING.expansion * _operand_bytes(division):
+            return tuple(steps)
+        operands = [each for each in division.node.operands if not each.is_constant]
+        if len(operands) != 1 or multiply_accumulates(division.node):
+            break
+        (tensor,) = operands
+    return ()
+
+
+def _operand_bytes(division: Division) -> int:
+    return touched_bytes(division) - division.node.results[0].type.nbytes

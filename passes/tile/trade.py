@@ -1,38 +1,53 @@
 """Telling the user what tiling traded for memory, or why a budget can't be met."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from ir.errors import BudgetError
+from ir.graph import Node, Tensor
 from ir.names import brief
+from ir.pieces import divisions
 from passes.plan import MemoryPlan, Space, TiledRegion, Tiling
 from passes.settings import Settings
 from passes.target import Target
 from passes.tile.baseline import Baseline
 from passes.tile.catalogue import Candidate
+from passes.tile.probe import Prober
 from passes.tile.search import Cap
-from passes.tile.timetable import timetable
+from passes.tile.timetable import sink_pace
+from passes.tile.unrolled.timetable import timetable
 
 _MAX_LISTED = 5
 
 
-def trade(base: Baseline, chosen: Sequence[Candidate], untiled: int) -> Tiling:
-    time = sum(candidate.estimate.costs.time for candidate in chosen)
+def trade(base: Baseline, plan: MemoryPlan, chosen: Sequence[Candidate], untiled: int) -> Tiling:
+    before = sum(base.times)
+    after = before + sum(candidate.estimate.costs.time for candidate in chosen)
+    if not base.costs.loops:
+        after = sum(map(base.prober.target.step_cost, plan.graph.nodes))
     return Tiling(
-        regions=tuple(map(_described, chosen)),
+        regions=tuple(_described(base, each) for each in chosen),
         untiled_bytes=untiled,
         untiled_multiply_accumulates=base.multiply_accumulates,
-        estimated_slowdown=round(1 + max(time, 0) / max(sum(base.times), 1), 3),
+        estimated_slowdown=round(max(after / max(before, 1), 1), 3),
     )
 
 
-def _described(candidate: Candidate) -> TiledRegion:
-    chain, first = candidate.segment.chain, candidate.segment.first
-    last = next(timetable(chain, candidate.segment.tile_size))
+def _described(base: Baseline, candidate: Candidate) -> TiledRegion:
+    chain, first, size = (
+        candidate.segment.chain,
+        candidate.segment.first,
+        candidate.segment.tile_size,
+    )
+    if base.costs.loops:
+        pieces = sink_pace(chain, size.pieces).count
+    else:
+        pieces = len(next(timetable(chain, size)).pieces.times)
     return TiledRegion(
         first=chain.members[first].node.label,
         last=chain.members[chain.sink].node.label,
         operators=sum(step >= first for step in chain.members),
-        pieces=len(last.pieces.times),
+        pieces=pieces,
         axis=chain.members[chain.sink].axis,
         extra_multiply_accumulates=max(candidate.estimate.costs.multiply_accumulates, 0),
     )
@@ -53,13 +68,46 @@ def budget_error(
         lines += (f"  {nbytes:>12,} bytes  {name}" for name, nbytes in held[:_MAX_LISTED])
         if rest := held[_MAX_LISTED:]:
             lines.append(f"  {sum(n for _, n in rest):>12,} bytes  in {len(rest)} more")
+    lines += islice(_blockers(plan, size, target, settings), 1)
     if cap:
         lines.append(f"Finer pieces might need less, but they would pass tiling's cap on {cap}.")
     lines.append("What would help:")
     movable = {name for name, _ in held} if target.takes_caller_io else set()
-    lines += (f"  {remedy}" for remedy in _remedies(plan, movable, cap, settings))
+    lines += (f"  {remedy}" for remedy in _remedies(plan, movable, cap, target, settings))
     lines.append(f"  --budget {size}, which is met")
     return BudgetError(brief("\n".join(lines)))
+
+
+def _blockers(plan: MemoryPlan, size: int, target: Target, settings: Settings) -> Iterator[str]:
+    """The operators that keep a large tensor whole at the peak, for the largest first."""
+    graph, prober = plan.graph, Prober(target, settings)
+    held = [
+        tensor
+        for tensor in graph.producers
+        if tensor not in graph.observed
+        and tensor.type.is_static
+        and tensor.type.rank
+        and tensor.type.nbytes * _MAX_LISTED * 2 >= size
+        and plan.buffer_of(tensor).space is Space.ARENA
+        and plan.buffer_of(tensor).taken_at(plan.peak_step)
+    ]
+    for tensor in sorted(held, key=lambda each: -each.type.nbytes):
+        shape = tensor.type.static_shape
+        axis = shape.index(max(shape))
+        for node in (graph.nodes[i] for i in (graph.producers[tensor], *graph.readers[tensor])):
+            if node.tile is None and not _takes_ranges(node, tensor, axis, prober):
+                yield f"{node.label} blocks tiling: it needs all of {tensor.name} at once."
+
+
+def _takes_ranges(node: Node, tensor: Tensor, axis: int, prober: Prober) -> bool:
+    """Whether some way of cutting the node takes this axis of one of its tensors in ranges."""
+    for division in divisions(node):
+        reads = zip(node.operands, division.cut.reads, strict=True)
+        axes = [reach.axis for operand, reach in reads if reach and operand is tensor]
+        is_cut = axis in axes or (tensor in node.results and division.axis == axis)
+        if is_cut and prober.piece_traits(division):
+            return True
+    return False
 
 
 def _held_at_peak(plan: MemoryPlan) -> list[tuple[str, int]]:
@@ -72,7 +120,9 @@ def _held_at_peak(plan: MemoryPlan) -> list[tuple[str, int]]:
     return sorted(held, key=lambda each: -each[1])
 
 
-def _remedies(plan: MemoryPlan, held: set[str], cap: Cap | None, settings: Settings) -> list[str]:
+def _remedies(
+    plan: MemoryPlan, held: set[str], cap: Cap | None, target: Target, settings: Settings
+) -> list[str]:
     graph, remedies = plan.graph, []
     ends = [
         tensor.name
@@ -93,4 +143,7 @@ def _remedies(plan: MemoryPlan, held: set[str], cap: Cap | None, settings: Setti
         remedies.append(f"turning techniques back on: leave out --without {names}")
     if cap is Cap.RECOMPUTATION:
         remedies.append(f"a --max-recompute above {settings.max_recompute * 100:g}%")
+    if cap is Cap.TIME:
+        most = settings.max_slowdown or target.tiling.max_slowdown
+        remedies.append(f"a --max-slowdown above {most:g}, or none")
     return remedies

@@ -4,10 +4,12 @@ from collections import defaultdict
 
 from ir.errors import VerificationError
 from ir.graph import Node, Tensor
+from ir.ops.tiled import Tiled
 from passes.plan import MemoryPlan, Space, Step
-from passes.target import Contract, Target
+from passes.target import LOOP_CONTRACT, Contract, Target
 from passes.verify.kernels import PlacedNode
 from passes.verify.ledger import Footprint, Ledger, Write
+from passes.verify.loops import check_loop
 from passes.verify.places import ARENA, Fault, Memory, Place, locate
 
 
@@ -56,7 +58,8 @@ class _Replay:
 
     def advance(self, node: Node, step: Step) -> None:
         self.step += 1
-        placed = PlacedNode(node, self.target.contract(node), self.places)
+        contract = LOOP_CONTRACT if isinstance(node.op, Tiled) else self.target.contract(node)
+        placed = PlacedNode(node, contract, self.places)
         for result in node.results:
             self.places[result] = locate(self.plan, result)
         for tensor in (*node.operands, *node.results):
@@ -68,7 +71,7 @@ class _Replay:
         else:
             scratch_bytes = 0 if step.scratch is None else self.plan.buffers[step.scratch].nbytes
             placed.require_runnable(scratch_bytes)
-            self._run_bodies(step, placed.contract)
+            self._run_bodies(node, step, contract)
             self._compute(placed, step)
         for result in node.results:
             self.whole_at[result.name] = self.time
@@ -108,10 +111,16 @@ class _Replay:
             seen.add(tensor)
         return seen
 
-    def _run_bodies(self, step: Step, contract: Contract) -> None:
+    def _run_bodies(self, node: Node, step: Step, contract: Contract) -> None:
         for body in step.bodies:
             if body.boundary != contract.body_boundary:
                 raise Fault(f"passes values to {body.graph.name} in another way than was planned")
+            if isinstance(node.op, Tiled):
+                if any(each.is_constant for each in node.operands):
+                    raise Fault("is given a constant, which belongs in its body")
+                ends = [self.places[each] for each in (*node.operands, *node.results)]
+                check_loop(node.op, body, ends, self.target)
+                continue
             try:
                 replay(body, self.target)
             except VerificationError as error:
@@ -138,7 +147,8 @@ class _Replay:
             written.append((first.name, first.memory, first.footprint, self._write(first)))
             for index, place in reads:
                 is_near = place.memory == first.memory and place.footprint.meets(first.footprint)
-                if is_near and not placed.may_overlap(index):
+                # A loop has been checked piece by piece.
+                if is_near and not placed.may_overlap(index) and not isinstance(node.op, Tiled):
                     self._read(place)
         for each in written[:-1]:
             self._require_unwritten("writes", *each)

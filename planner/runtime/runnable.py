@@ -13,11 +13,14 @@ from passes.plan import MemoryPlan
 from planner.api.plan import Plan
 from planner.targets import target_of
 
+Watch = Callable[[int, int], None]
 Execute = Callable[
-    [Sequence[Array], Array, Sequence[Array], Sequence[Array], range, Sequence[int]], None
+    [Sequence[Array], Array, Sequence[Array], Sequence[Array], range, Sequence[int], Watch | None],
+    None,
 ]
 """Runs a range of steps, given the arena's parts, the state's bytes, the inputs and outputs
-that stay in the caller's memory, and last the value of each of the plan's bounded dimensions."""
+that stay in the caller's memory, and the value of each of the plan's bounded dimensions. The last
+argument is told of each piece that a loop computes: which of `loop_calls`, and which piece."""
 
 
 @runtime_checkable

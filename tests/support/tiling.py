@@ -2,11 +2,14 @@
 
 import math
 import random
+from contextlib import suppress
+from unittest import mock
 
 import numpy as np
 
 import planner
 from ir.build.builder import GraphBuilder
+from ir.errors import UnsupportedError
 from ir.ops.elementwise import Add, Relu
 from ir.ops.linalg import MatMul
 from ir.ops.movement import Pad
@@ -15,10 +18,15 @@ from ir.ops.sampling import Resize
 from ir.ops.spatial import Conv, ConvTranspose, Pool, Window, join_image, split_image
 from ir.ops.views import Concat, Reshape
 from ir.types import Quantisation
-from passes.allocate.search import arrange
+from passes.allocate.search import allocate, arrange
 from passes.settings import Settings
+from passes.target import TilingCosts
 from passes.tile.baseline import Baseline
+from passes.tile.chain import chains_to
+from passes.tile.emit import LoopWriter, with_loops
 from passes.tile.probe import Prober
+from passes.tile.segment import Segment, TileSize
+from passes.tile.timetable import timetable
 from planner.targets.numpy.evaluate import evaluate
 from planner.targets.numpy.target import NumpyTarget
 
@@ -180,6 +188,49 @@ def assert_same_outputs(found, expected):
 def baseline(graph, target=None, settings=None):
     target, settings = target or NumpyTarget(), settings or Settings()
     return Baseline(graph, arrange(graph, target, settings), Prober(target, settings))
+
+
+class Unrolling(NumpyTarget):
+    """It tiles as a runtime without loops does."""
+
+    tiling = TilingCosts(loops=False)
+
+
+def random_segments(base, rng):
+    segments, sink = [], len(base.graph.nodes) - 1
+    while sink >= 0:
+        if chains := list(chains_to(base, sink)):
+            chain = rng.choice([*chains, *[max(chains, key=lambda each: len(each.members))] * 3])
+            again = frozenset(rng.sample(range(1, 6), rng.choice([0, 0, 2])))
+            size = TileSize(rng.choice([2, 3, 5, 12, 99]), rng.choice([1, 600, 1 << 30]), again)
+            steps = [each.step for each in timetable(chain, size)] if base.costs.loops else None
+            steps = steps or list(chain.members)
+            sink = rng.choice([min(steps), min(steps), rng.choice(steps)])
+            segments.append(Segment(chain, sink, size))
+        sink -= 1
+    return segments[::-1]
+
+
+def looped(graph, choose, **options):
+    """A plan with the loops that `choose` picks from the baseline, in place of the search's."""
+
+    def fit(prepared, target, settings):
+        base = baseline(prepared, target, settings)
+        return allocate(with_loops(base, choose(base)), target, settings)
+
+    with mock.patch("passes.pipeline.fit", fit):
+        return planner.compile(graph, budget="min", **options)
+
+
+def random_loops(graph, rng, **options):
+    def can_run(base, segment):
+        with suppress(UnsupportedError):
+            return bool(LoopWriter(base).nodes(segment))
+
+    def choose(base):
+        return [each for each in random_segments(base, rng) if can_run(base, each)]
+
+    return looped(graph, choose, **options)
 
 
 def convolutions(rows=64, channels=16, layers=3, builder=None, x=None):

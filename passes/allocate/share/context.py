@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from ir.graph import Graph, Tensor
 from ir.layout import Layout
-from ir.op import JoinOp, ViewOp
 from ir.ops.control import measured_within
+from ir.ops.views import Transpose
 from passes.allocate.liveness import last_reads
 from passes.allocate.share import geometry
 from passes.allocate.share.groups import Derive, Group, Groups
@@ -123,22 +123,8 @@ def check_same_values(operand: Tensor, results: tuple[Tensor, ...]) -> str | Non
 
 
 def _tiled_axis(graph: Graph, tensor: Tensor) -> int | None:
-    """The axis along which a tiled region assembles the tensor, or takes it apart."""
-    if tensor.type.dtype.is_packed:
-        return None
-    steps = graph.readers[tensor]
-    if tensor in graph.producers:
-        steps = [graph.producers[tensor], *steps]
-    for step in steps:
-        node = graph.nodes[step]
-        if node.tile is None:
-            continue
-        if isinstance(node.op, JoinOp) and tensor in node.results:
-            piece = node.operands[0].type
-        elif isinstance(node.op, ViewOp) and tensor in node.operands:
-            piece = node.results[0].type
-        else:
-            continue
-        if piece.rank == tensor.type.rank and piece.nbytes < tensor.type.nbytes:
-            return next(i for i, dim in enumerate(piece.shape) if dim != tensor.type.shape[i])
+    """The axis that a loop wants outermost, if one reads the tensor through a transpose."""
+    for node in (graph.nodes[step] for step in graph.readers[tensor]):
+        if isinstance(node.op, Transpose) and node.tile is not None:
+            return node.op.permutation[0]
     return None

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ir.graph import Node, Tensor
+from ir.graph import Node
 from ir.layout import Layout
 from ir.op import JoinOp
 from ir.rewrite import symbols_in
@@ -58,8 +58,6 @@ def _try_part(
         return f"the size of {result.name} depends on data, so its parts have no place yet"
     if result in context.restraint.copied_joins:
         return f"{result.name} would take its room during the peak, so a copy does better"
-    if node.tile and (larger := _larger_join(context, part, result)):
-        return f"{part.name} is also a part of {larger.name}, which would cost more to copy"
     place = partial(parts.derive, index)
     has_holes = geometry.has_holes(part.type, place(context.groups.layouts))
     if has_holes and (context.restraint.no_holes or not may_weave):
@@ -88,10 +86,3 @@ def _try_side_by_side(context: Context, node: Node, filled: list[int], parts: _P
     context.groups.add(result, group, layout, lambda layouts: layouts[first])
     group.members += [(node.operands[i], partial(parts.derive, i)) for i in filled]
     return True
-
-
-def _larger_join(context: Context, part: Tensor, result: Tensor) -> Tensor | None:
-    """A piece may be wanted both in a window and in the whole that its region assembles."""
-    readers = (context.graph.nodes[step] for step in context.graph.readers[part])
-    joins = (each.results[0] for each in readers if each.tile and isinstance(each.op, JoinOp))
-    return next((each for each in joins if each.type.nbytes > result.type.nbytes), None)

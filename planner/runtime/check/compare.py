@@ -9,7 +9,7 @@ import numpy as np
 
 from ir.dtypes import Array, DType
 from ir.errors import VerificationError
-from ir.graph import Tensor
+from ir.graph import Node, Tensor
 from ir.types import TensorType
 from passes.plan import Space
 from passes.settings import Technique
@@ -18,6 +18,7 @@ from planner.runtime.check.expected import expected_value
 from planner.runtime.check.feeds import seeded_feeds, successive_feeds
 from planner.runtime.check.poison import POISON, dying_spans, is_all_live, poison
 from planner.runtime.check.windows import Windows
+from planner.runtime.execute.loops import WatchPiece
 from planner.runtime.execute.runtime import Runtime
 from planner.runtime.execute.steps import Hooks, Watch
 from planner.runtime.memory.buffers import Tensors
@@ -62,8 +63,14 @@ def check(plan: Plan, feeds: Mapping[str, Any] | None = None) -> CheckResult:
     unshared = planned_for_numpy(whole, *(set(Technique) - {Technique.DEAD_CODE}), io="arena")
     comparison = _Comparison(running)
     reference = _Watched(unshared, None, None, comparison.record)
-    checked = _Watched(running, comparison.arena, comparison.before_step, comparison.after_step)
     runs = windows.hops(feeds) or successive_feeds(running, feeds)
+    checked = _Watched(
+        running,
+        comparison.arena,
+        comparison.before_step,
+        comparison.after_step,
+        comparison.after_piece,
+    )
     for run, each in enumerate(runs):
         comparison.begin(f" of run {run + 1}" if len(runs) > 1 else "")
         expected, actual = _results(reference, windows.after(each)), _results(checked, each)
@@ -75,13 +82,23 @@ def check(plan: Plan, feeds: Mapping[str, Any] | None = None) -> CheckResult:
 
 class _Watched(Runtime):
     def __init__(
-        self, plan: Plan, arena: Region | None, before: Watch | None, after: Watch
+        self,
+        plan: Plan,
+        arena: Region | None,
+        before: Watch | None,
+        after: Watch,
+        piece: WatchPiece | None = None,
     ) -> None:
-        self._before, self._after = before, after
+        self._before, self._after, self._piece = before, after, piece
         super().__init__(plan, arena)
 
     def _hooks(self) -> Hooks:
-        return replace(super()._hooks(), before_step=self._before, after_step=self._after)
+        return replace(
+            super()._hooks(),
+            before_step=self._before,
+            after_step=self._after,
+            after_piece=self._piece,
+        )
 
 
 def _results(runtime: Runtime, feeds: Mapping[str, Any]) -> dict[str, Array]:
@@ -142,6 +159,10 @@ class _Comparison:
         for result in tensors.memory.graph.nodes[step].results:
             self._visit(tensors, step, result, "gives")
 
+    def after_piece(self, node: Node, number: int, piece: Tensor, actual: Array) -> None:
+        if self._is_expected(node.results[0]):
+            self._match(piece, actual, f"piece {number} of {node.label}{self._run} gives")
+
     def end(self, actual: Mapping[str, Array], expected: Mapping[str, Array]) -> None:
         if (self._bytes[self._arena_bytes :] != POISON).any():
             raise VerificationError(
@@ -152,22 +173,23 @@ class _Comparison:
             self._compare(name, array, expected[name], where, expected[name])
 
     def _visit(self, tensors: Tensors, step: int, tensor: Tensor, verb: str) -> None:
-        name, memory = tensor.itself.tensor, tensors.memory
-        if (
-            name not in self._expected
-            or tensor.is_constant
-            or not is_all_live(memory, tensor, step)
-        ):
-            return
-        source, value = self._expected[name]
+        memory = tensors.memory
+        if self._is_expected(tensor) and is_all_live(memory, tensor, step):
+            where = f"step {step} ({memory.graph.nodes[step].label}){self._run} {verb}"
+            self._match(tensor, tensors[tensor.name].array, where)
+
+    def _is_expected(self, tensor: Tensor) -> bool:
+        if tensor.itself.tensor not in self._expected or tensor.is_constant:
+            return False
         # A rewrite may give the name of a tensor that it removed to another.
-        if tensor.provenance is None and tensor.type != source:
-            return
+        return tensor.provenance is not None or tensor.type == self._expected[tensor.name][0]
+
+    def _match(self, tensor: Tensor, actual: Array, where: str) -> None:
+        name = tensor.itself.tensor
+        source, value = self._expected[name]
         expected = expected_value(tensor, source, value)
         if expected is None:
             return
-        actual = tensors[tensor.name].array
-        where = f"step {step} ({memory.graph.nodes[step].label}){self._run} {verb}"
         if name != tensor.name:
             where += f", in {tensor.name},"
         whole = value if tensor.type.dtype is source.dtype else expected

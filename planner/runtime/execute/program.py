@@ -15,6 +15,7 @@ from ir.types import TensorType
 from passes.plan import MemoryPlan, Space
 from passes.target import Target
 from planner.runtime.execute.dims import specialised
+from planner.runtime.execute.loops import piece_watcher
 from planner.runtime.execute.steps import Hooks, Steps, construct
 from planner.runtime.memory.arrays import fresh_copy, transfer
 from planner.runtime.memory.buffers import Tensors, bind_buffers
@@ -176,11 +177,12 @@ class Program:
             hooks.before_state_write()
             steps = range(len(built.steps))
             if hooks.before_step is None or hooks.after_step is None:
-                execute(parts, state, read, written, steps, sizes)
+                execute(parts, state, read, written, steps, sizes, None)
                 return
             for index in steps:
                 hooks.before_step(tensors, index)
-                execute(parts, state, read, written, range(index, index + 1), sizes)
+                watch = hooks.after_piece and piece_watcher(tensors, index, hooks.after_piece)
+                execute(parts, state, read, written, range(index, index + 1), sizes, watch)
                 hooks.after_step(tensors, index)
 
         return _Stage(tensors, None, run)

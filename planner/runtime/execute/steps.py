@@ -9,8 +9,11 @@ import numpy as np
 from ir.dtypes import DType
 from ir.graph import Node, State
 from ir.ops.foreign import Custom
+from ir.ops.tiled import Tiled
 from ir.types import TensorType
 from passes.plan import Space
+from passes.target import LOOP_CONTRACT
+from planner.runtime.execute.loops import WatchPiece, bind_loop
 from planner.runtime.execute.operator import Operator
 from planner.runtime.memory.allocator import TensorAllocator
 from planner.runtime.memory.buffers import Tensors
@@ -30,6 +33,7 @@ class Hooks:
     before_state_write: Thunk = lambda: None
     before_step: Watch | None = None
     after_step: Watch | None = None
+    after_piece: WatchPiece | None = None
 
 
 class Steps:
@@ -88,6 +92,10 @@ class Steps:
         node, step = memory.graph.nodes[index], memory.steps[index]
         if isinstance(node.op, Custom):
             operator = _custom(node, node.op, self._hooks.statistics)
+        elif isinstance(node.op, Tiled):
+            parts = [tensors.roots[each].array for each in step.body_buffers]
+            bind = partial(bind_loop, node.op, step.bodies[0], parts, self._hooks.after_piece)
+            operator = _operator(node, Kernel(LOOP_CONTRACT, bind))
         else:
             operator = _built_in(node, bodies_of(index) if step.bodies else ())
         operator.bind(
@@ -152,6 +160,10 @@ def _built_in(node: Node, bodies: Sequence[Body]) -> Operator:
     kernel = kernel_for(node)
     if isinstance(kernel, ControlKernel):
         kernel = Kernel(kernel.contract, partial(kernel.bind_bodies, bodies))
+    return _operator(node, kernel)
+
+
+def _operator(node: Node, kernel: Kernel) -> Operator:
     return Operator(
         node.label,
         _by_position(node.operand_types),

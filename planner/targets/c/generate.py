@@ -84,7 +84,7 @@ def hosted(
 ) -> tuple[dict[str, str], Array]:
     name, rows = tables.name, []
     for index, stage in enumerate(steps):
-        tables.add(f"step{index}", [stage])
+        tables.add(f"step{index}", [stage], is_watched=True)
         rows.append(f"    step{index},")
     variable_count = len(tables.formulas.variables)
     entry_point = filled(
@@ -93,7 +93,9 @@ def hosted(
         steps="\n".join(rows),
         variable_count=variable_count,
         dim_count=tables.formulas.dim_count,
-        dims=", const int32_t dims[]" * bool(tables.formulas.dim_count),
+        has_loops=tables.has_loops,
+        more=", const int32_t dims[]" * bool(tables.formulas.dim_count)
+        + ", int (*watch)(int, ptrdiff_t)" * tables.has_loops,
         memory_count=tables.memories,
     )
     files = {

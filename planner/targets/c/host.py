@@ -3,21 +3,28 @@
 import ctypes
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from ir.dtypes import Array
 from ir.errors import InputError, MissingToolError
+from ir.ops.tiled import Tiled
 from passes.plan import MemoryPlan
 from planner.targets.c.build import Compiler
 from planner.targets.c.generate import HOST_NAME, host_files
 from planner.targets.c.weights import Weights
 from planner.targets.shared.cpus import Cpu
 
+Watch = Callable[[int, int], None]
 Execute = Callable[
-    [Sequence[Array], Array, Sequence[Array], Sequence[Array], range, Sequence[int]], None
+    [Sequence[Array], Array, Sequence[Array], Sequence[Array], range, Sequence[int], Watch | None],
+    None,
 ]
 """As `planner.runtime.runnable.Execute`."""
+
+_WATCH = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_ssize_t)
+_STOPPED = 3
 
 _BUILT: WeakKeyDictionary[MemoryPlan, dict[Compiler, Execute]] = WeakKeyDictionary()
 _LOCK = threading.Lock()
@@ -41,8 +48,8 @@ def _build(memory: MemoryPlan, cpu: Cpu | None, compiler: Compiler) -> Execute:
     library = _load(compiler.link(files, ["-shared"]))
     entry = library[f"{HOST_NAME}_execute"]
     entry.argtypes, entry.restype = [ctypes.c_void_p] * 5 + [ctypes.c_int] * 2, ctypes.c_int
-    if memory.dims:
-        entry.argtypes = [*entry.argtypes, ctypes.c_void_p]
+    has_loops = any(isinstance(node.op, Tiled) for node in memory.graph.nodes)
+    entry.argtypes = [*entry.argtypes, *[ctypes.c_void_p] * (bool(memory.dims) + has_loops)]
 
     def execute(
         parts: Sequence[Array],
@@ -51,17 +58,33 @@ def _build(memory: MemoryPlan, cpu: Cpu | None, compiler: Compiler) -> Execute:
         outputs: Sequence[Array],
         steps: range,
         dims: Sequence[int],
+        watch: Watch | None,
     ) -> None:
+        raised: list[BaseException] = []
         regions = (_pointers(parts), state.ctypes.data, weights.ctypes.data)
         read = _pointers([*inputs, *borrowed]) if inputs else lent
-        sizes = [(ctypes.c_int32 * len(dims))(*dims)] if dims else []
-        if entry(*regions, read, _pointers(outputs), steps.start, steps.stop, *sizes):
+        more: list[object] = [(ctypes.c_int32 * len(dims))(*dims)] if dims else []
+        more += [watch and _WATCH(partial(_called_back, raised, watch))] * has_loops
+        status = entry(*regions, read, _pointers(outputs), steps.start, steps.stop, *more)
+        if raised:
+            raise raised.pop()
+        if status:
             raise InputError(
                 "an index or a length in the data is out of range, or it took a branch that has "
                 "no plan. Check the feeds."
             )
 
     return execute
+
+
+def _called_back(raised: list[BaseException], call: Callable[..., None], *arguments: object) -> int:
+    """An exception can't pass through C, so it ends the run and is raised afterwards."""
+    try:
+        call(*arguments)
+    except BaseException as error:
+        raised.append(error)
+        return _STOPPED
+    return 0
 
 
 def _pointers(arrays: Sequence[Array]) -> object:

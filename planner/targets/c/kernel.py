@@ -10,6 +10,7 @@ from ir.dtypes import DType
 from ir.errors import UnsupportedError
 from ir.graph import Node, Tensor
 from ir.op import Op
+from ir.sizes import largest
 from passes.target import Contract
 from planner.targets.c.operands import Operand
 from planner.targets.shared.cpus import Cpu
@@ -65,6 +66,25 @@ class Assign(NamedTuple):
     value: Dim
 
 
+class Due(NamedTuple):
+    """Goes on only in a loop's trips `delay + piece * every`, for the pieces `[first, stop)`."""
+
+    variables: tuple[Symbol, Symbol, Symbol]
+    """The trip, and two that it sets: the piece, and how many follow it."""
+    delay: int
+    every: int
+    first: int
+    stop: int
+    otherwise: Label
+
+
+class Watch(NamedTuple):
+    """Shows a checked run that one of a loop's calls has computed a piece. Exports leave it out."""
+
+    call: int
+    piece: Symbol
+
+
 class Stage(NamedTuple):
     """What runs one step of a plan, or resets one state."""
 
@@ -72,7 +92,7 @@ class Stage(NamedTuple):
     calls: "Sequence[Entry]"
 
 
-Entry: TypeAlias = Call | Jump | Assign | Label | Stage
+Entry: TypeAlias = Call | Jump | Assign | Due | Watch | Label | Stage
 
 Body: TypeAlias = Callable[[Sequence[Operand], Sequence[Operand]], Iterable[Stage]]
 """A sub-graph's stages, for these dense inputs and outputs."""
@@ -97,6 +117,11 @@ class Kernel:
     contract: Contract
     calls: Callable[[Bound], Iterable[Entry]]
     """Never asked when all the results are empty."""
+
+    def entries(self, bound: Bound) -> list[Entry]:
+        # The verifier bounds a scratch from below only by what the contract asks for.
+        needs = (self.contract.scratch_bytes, self.contract.wanted_scratch_bytes)
+        return list(self.calls(bound if any(map(largest, needs)) else bound._replace(scratch=None)))
 
 
 Factory: TypeAlias = Callable[[Node], Kernel]

@@ -1,6 +1,6 @@
 """From a memory plan to the kernel calls that run it. Every address is the plan's."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,11 +9,13 @@ from ir.errors import UnsupportedError, VerificationError
 from ir.graph import Tensor
 from ir.layout import Layout
 from ir.ops.cache import caches_of
+from ir.ops.tiled import Tiled
 from ir.rewrite import specialise_node
-from ir.sizes import Case, Outcome, Split, by_cases, dim_of, largest
+from ir.sizes import Case, Outcome, Split, by_cases, dim_of
 from passes.plan import MemoryPlan, Space
 from planner.targets.c.kernel import Bound, Entry, Jump, Label, Stage, kernel_for
 from planner.targets.c.kernels.walks import copy_calls
+from planner.targets.c.loops import loop_entries
 from planner.targets.c.operands import Memory, Operand, array_operand, table
 from planner.targets.shared.cpus import Cpu
 
@@ -34,7 +36,7 @@ def run_stages(
     for index, (node, step) in enumerate(zip(memory.graph.nodes, memory.steps, strict=True)):
         work = partial(_step_calls, memory, index, cpu, places or {})
         try:
-            calls = [] if step.skipped else _chosen(by_cases(work, case))
+            calls = [] if step.skipped else _cases(case, work)
         except UnsupportedError as error:
             raise UnsupportedError(f"no C code can be made for {node.label}: {error}") from None
         yield Stage(f"{index}: {node.label}", calls)
@@ -67,19 +69,22 @@ def _step_calls(
     sized = specialise_node(node, case.size) if memory.dims else node
     if not any(result.type.nbytes for result in sized.results):
         return []
-    kernel = kernel_for(sized, cpu)
-    # The verifier bounds a scratch from below only by what the contract asks for.
-    needs = (kernel.contract.scratch_bytes, kernel.contract.wanted_scratch_bytes)
-    scratch = _bytes_of(memory, step.scratch if any(map(largest, needs)) else None)
     parts = (_bytes_of(memory, each) for each in step.body_buffers)
     arena = {Memory(Space.ARENA, at): placed(part) for at, part in enumerate(parts) if part}
+    scratch = _bytes_of(memory, step.scratch)
     bound = Bound(
         [placed(operand_of(memory, tensor, case)) for tensor in node.operands],
         [placed(operand_of(memory, tensor, case)) for tensor in node.results],
         scratch and placed(scratch),
         [partial(_body_stages, body, cpu, case, arena) for body in step.bodies],
     )
-    return list(kernel.calls(bound))
+    if isinstance(node.op, Tiled):
+        return loop_entries(node.op, step.bodies[0], bound, arena, cpu, partial(_cases, case))
+    return kernel_for(sized, cpu).entries(bound)
+
+
+def _cases(case: Case, work: Callable[[Case], list[Entry]]) -> list[Entry]:
+    return _chosen(by_cases(work, case))
 
 
 def _body_stages(

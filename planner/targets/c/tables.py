@@ -9,7 +9,7 @@ from ir.sizes import dim_of
 from passes.plan import Space
 from planner.targets.c.descriptors import Descriptors
 from planner.targets.c.formulas import Formulas
-from planner.targets.c.kernel import Assign, Call, Entry, Jump, Label, Stage
+from planner.targets.c.kernel import Assign, Call, Due, Entry, Jump, Label, Stage, Watch
 from planner.targets.c.operands import Constant, Operand, table
 from planner.targets.c.sources import filled, kernel_stem
 from planner.targets.c.syntax import commented, filled_lines, string_literal
@@ -23,6 +23,7 @@ class _Goto(NamedTuple):
 
     kind: str
     to: Label
+    arguments: int = 1
 
 
 class Operator(NamedTuple):
@@ -52,12 +53,13 @@ class Tables:
         self._largest_offset = self._longest = 0
         self._descriptors: dict[str, Descriptors] = {}
         self._tables: list[str] = []
+        self.has_loops = False
 
     @property
     def kernels(self) -> list[str]:
         return sorted(self._descriptors)
 
-    def add(self, table: str, stages: Iterable[Stage]) -> list[Operator]:
+    def add(self, table: str, stages: Iterable[Stage], is_watched: bool = False) -> list[Operator]:
         rows: list[str | list[str | _Goto]] = []
         positions: dict[Label, int] = {}
         operators, count = [], 0
@@ -68,7 +70,7 @@ class Tables:
                     rows.append(f"/* {commented(entry.label)} */")
                 elif isinstance(entry, Label):
                     positions[entry] = count
-                else:
+                elif is_watched or not isinstance(entry, Watch):
                     rows.append(self._words(entry))
                     count += len(rows[-1])
             operators += [Operator(stage.label, start, count)] * (count > start)
@@ -76,7 +78,8 @@ class Tables:
 
         def spelled(words: list[str | _Goto]) -> str:
             each = (
-                w if isinstance(w, str) else f"CALL({w.kind}, {positions[w.to]}, 1)" for w in words
+                w if isinstance(w, str) else f"CALL({w.kind}, {positions[w.to]}, {w.arguments})"
+                for w in words
             )
             return f"{', '.join(each)},"
 
@@ -98,6 +101,7 @@ class Tables:
         )
         stems = [*headers, *(kernel_stem(self.library, kernel) for kernel in self.kernels)]
         controls = ["STOP", "JUMP", *["BRANCH", "ASSIGN"] * bool(variables)]
+        controls += ["DUE", "WATCH"] * self.has_loops
         descriptors = [self._descriptors[kernel] for kernel in self.kernels]
         starts = [each.start for each in timed] + [each.stop for each in timed[-1:]]
         return filled(
@@ -112,6 +116,8 @@ class Tables:
             output_count=self._outputs,
             memory_count=self.memories,
             space_bits=space_bits,
+            has_loops=self.has_loops,
+            is_watched=self.has_loops and not timed,
             variable_count=len(variables),
             variable_names=commented(", ".join(variables)),
             formulas=self.formulas.cases(),
@@ -127,13 +133,21 @@ class Tables:
             entry_points=entry_points.rstrip(),
         )
 
-    def _words(self, entry: Call | Jump | Assign) -> list[str | _Goto]:
+    def _words(self, entry: Call | Jump | Assign | Due | Watch) -> list[str | _Goto]:
         formulas = self.formulas
         if isinstance(entry, Assign):
             head = f"CALL(ASSIGN, {formulas.variable(entry.variable)}, 1)"
             return [head, formulas.word(f"(word)({formulas.spelled(entry.value)})")]
         if isinstance(entry, Call):
             return list(self._call_words(entry))
+        if isinstance(entry, Watch):
+            return [f"CALL(WATCH, {entry.call}, 1)", str(formulas.variable(entry.piece))]
+        if isinstance(entry, Due):
+            self.has_loops = True
+            trip, *_ = map(formulas.variable, entry.variables)
+            numbers = [entry.delay, entry.every, entry.stop]
+            numbers += [entry.first, trip] if entry.first or trip else []
+            return [_Goto("DUE", entry.otherwise, len(numbers)), *map(str, numbers)]
         if entry.when is None:
             return [_Goto("JUMP", entry.to), self._place(entry.unless)]
         return [_Goto("BRANCH", entry.to), formulas.word(f"{formulas.spelled(entry.when)} > 0")]

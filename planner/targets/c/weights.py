@@ -32,6 +32,10 @@ class Member:
     offset: int
 
 
+def alignment_of(nbytes: int) -> int:
+    return ALIGNMENT if nbytes >= _LARGE_BYTES else _SMALL_ALIGNMENT
+
+
 class Weights:
     def __init__(self, is_external: bool = False, borrows: bool = False) -> None:
         """External weights start with a header, and their layout doesn't depend on their values.
@@ -76,7 +80,7 @@ class Weights:
         return self._known[constant]
 
     def _append(self, name: str, values: Array) -> Member:
-        offset = align(self._end, ALIGNMENT if values.nbytes >= _LARGE_BYTES else _SMALL_ALIGNMENT)
+        offset = align(self._end, alignment_of(values.nbytes))
         self.members.append(Member(len(self.members), name, values, offset))
         self._end = offset + values.nbytes
         return self.members[-1]

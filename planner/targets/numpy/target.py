@@ -19,7 +19,7 @@ class NumpyTarget(Target):
     name = "numpy"
     alignment = 64
     tiling = TilingCosts(
-        multiply_accumulate_ns=0.03, byte_ns=0.15, step_ns=30_000, max_slowdown=1.3
+        multiply_accumulate_ns=0.03, byte_ns=0.15, step_ns=30_000, turn_steps=0.02, max_slowdown=1.3
     )
 
     def __init__(self, cpu: Cpu | None = None) -> None:

@@ -25,7 +25,7 @@ class TflmTarget(Target):
     alignment = ALIGNMENT
     keeps_operators = True
     takes_caller_io = False
-    tiling = TilingCosts(line_buffers=False)
+    tiling = TilingCosts(loops=False)
 
     def __init__(self, cpu: Cpu | None = None) -> None:
         self.cpu = cpu

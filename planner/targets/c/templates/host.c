@@ -5,7 +5,7 @@ ${steps}
 
 /* Runs steps [first, stop), so that a checked run can look at the arena between them. */
 int ${name}_execute(void *const parts[], void *state, const void *weights,
-                  const void *const inputs[], void *const outputs[], int first, int stop${dims})
+                  const void *const inputs[], void *const outputs[], int first, int stop${more})
 {
 @if variable_count
     ptrdiff_t v[VARIABLE_COUNT] = {0};
@@ -17,6 +17,9 @@ int ${name}_execute(void *const parts[], void *state, const void *weights,
         .arena = parts[0], .state = state, .weights = weights, .inputs = inputs, .outputs = outputs,
 @if variable_count
         .v = v,
+@end
+@if has_loops
+        .watch = watch,
 @end
 @if memory_count
         .memories = parts,

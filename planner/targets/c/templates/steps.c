@@ -66,6 +66,9 @@ struct memory {
 @if variable_count
     ptrdiff_t *v;
 @end
+@if is_watched
+    int (*watch)(int call, ptrdiff_t piece);
+@end
 @if memory_count
     void *const *memories;
 @end
@@ -138,12 +141,37 @@ static int timed_call(const word *at, void *const tensors[], const struct memory
 #define CALL_AT(at, tensors, memory) call(*(at), tensors, memory)
 #endif
 
+@if has_loops
+/* A DUE jumps unless a loop's trip is `delay + piece * every`, with `first <= piece < stop`. Its
+ * words are delay, every and stop, and then first and the trip's variable unless both are 0. The two
+ * variables after that one get the piece, and how many follow it. */
+static int is_due(const word *words, unsigned count, ptrdiff_t *v)
+{
+    if (count > 3) v += words[4];
+    if ((word)v[0] < words[0]) return 0;
+    word since = (word)v[0] - words[0], piece = since / words[1];
+    v[1] = (ptrdiff_t)piece;
+    v[2] = (ptrdiff_t)words[2] - 1 - v[1];
+    return piece * words[1] == since && v[2] >= 0 && (count == 3 || piece >= words[3]);
+}
+
+@end
 /* Does what the entry at `*next` says, and moves on. Returns 0 unless the run has failed. */
 static int advance(const word *calls, const word **next, const struct memory *memory)
 {
     const word *at = *next, head = *at;
     unsigned count = head >> 6 & MOST_TENSORS;
     *next = at + 1 + count;
+@if has_loops
+    if ((head & 63) == DUE) {
+        if (!is_due(at + 1, count, memory->v)) *next = calls + (head >> 10);
+        return 0;
+    }
+@end
+@if is_watched
+    if ((head & 63) == WATCH)
+        return memory->watch ? memory->watch((int)(head >> 10), memory->v[at[1]]) : 0;
+@end
 @if variable_count
     if ((head & 63) == BRANCH || (head & 63) == ASSIGN) {
         word value = formula(at[1], memory->v);
@@ -154,7 +182,7 @@ static int advance(const word *calls, const word **next, const struct memory *me
 @end
     void *tensors[MOST_TENSORS] = {NULL};
     for (unsigned i = 0; i < count; i++) tensors[i] = address(memory, at[1 + i]);
-    if ((head & 63) != JUMP) return CALL_AT(at, tensors, memory) != 0;
+    if ((head & 63) != JUMP) return CALL_AT(at, tensors, memory);
     if (!tensors[0] || !*(const uint8_t *)tensors[0]) *next = calls + (head >> 10);
     return 0;
 }

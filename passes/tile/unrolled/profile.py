@@ -12,7 +12,7 @@ import numpy as np
 
 from ir.types import TensorType
 from passes.tile.probe import Traits
-from passes.tile.timetable import Integers, Ranges
+from passes.tile.unrolled.timetable import Integers, Ranges
 
 
 class Phase(IntEnum):

@@ -1,7 +1,7 @@
 """Replacing regions of a graph with their pieces, as ordinary nodes in the order that they run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -16,20 +16,11 @@ from ir.pieces import (
 )
 from ir.rewrite import Names
 from ir.types import TensorType
-from passes.tile.chain import Chain
-from passes.tile.timetable import TileSize, timetable
+from passes.tile.segment import Segment
+from passes.tile.unrolled.timetable import timetable
 
 # Some runtimes join no more than this many tensors at once.
 _MAX_JOINED = 10
-
-
-@dataclass(frozen=True)
-class Segment:
-    """The steps of a chain from `first` to its sink."""
-
-    chain: Chain
-    first: int
-    tile_size: TileSize
 
 
 class _Part(NamedTuple):
@@ -38,12 +29,12 @@ class _Part(NamedTuple):
     tensor: Tensor
 
 
-def rewrite(graph: Graph, regions: Sequence[Segment], first_number: int = 0) -> Graph:
-    """The regions are in order, and have no step in common."""
+def unrolled(graph: Graph, segments: Sequence[Segment], first_number: int = 0) -> Graph:
+    """The segments are in order, and have no step in common."""
     names = Names(graph.tensors)
     nodes: list[Node] = []
     done = 0
-    for number, segment in enumerate(regions, first_number):
+    for number, segment in enumerate(segments, first_number):
         chain = segment.chain
         whole = [step for step in range(segment.first, chain.sink) if step not in chain.members]
         nodes += graph.nodes[done : segment.first]
@@ -61,8 +52,6 @@ class _Writer:
         self.nodes: list[Node] = []
         self.computed: dict[Tensor, list[_Part]] = {}
         """The pieces of each member's result."""
-        self.held: dict[Tensor, list[_Part]] = {}
-        """Those, and the windows that were put together from them, oldest first."""
         self.constants: dict[tuple[Tensor, int, int, int], Tensor] = {}
         self.totals: Tensor | None = None
 
@@ -96,16 +85,15 @@ class _Writer:
         else:
             nodes = [piece_node(division, start, stop, self._take, self._make)]
             part = _Part(start, stop, nodes[0].results[0])
-            for parts in (self.computed, self.held):
-                parts.setdefault(division.node.results[0], []).append(part)
+            self.computed.setdefault(division.node.results[0], []).append(part)
         self.nodes += (replace(node, tile=self.tile) for node in nodes)
 
     def _make(self, name: str, tensor: TensorType) -> Tensor:
         return Tensor(self.names.fresh(name), tensor)
 
     def _take(self, whole: Tensor, axis: int, start: int, stop: int) -> Tensor:
-        if whole in self.held:
-            return self._window(whole, axis, start, stop)
+        if whole in self.computed:
+            return self._slice(whole, self.computed[whole][-1], axis, start, stop)
         length = whole.type.static_shape[axis]
         if not whole.is_constant or stop - start == length:
             return self._slice(whole, _Part(0, length, whole), axis, start, stop)
@@ -115,26 +103,15 @@ class _Writer:
             self.constants[key] = constant_part(whole, name, axis, start, stop)
         return self.constants[key]
 
-    def _window(self, whole: Tensor, axis: int, start: int, stop: int) -> Tensor:
-        """Rows are taken from the newest part that has them, so that older ones can be freed."""
-        parts, at = [], start
-        while at < stop:
-            holders = (part for part in reversed(self.held[whole]) if part.start <= at < part.stop)
-            holder = max(holders, key=lambda part: min(part.stop, stop))
-            until = min(holder.stop, stop)
-            parts.append(_Part(at, until, self._slice(whole, holder, axis, at, until)))
-            at = until
-        window = self._join(whole, axis, parts)
-        # The pieces of a tensor that outlives the region are all kept anyway.
-        if len(parts) > 1 and whole not in self.segment.chain.outliving:
-            self.held[whole].append(window)
-        return window.tensor
+    def _part(self, whole: Tensor, axis: int, start: int, stop: int) -> Tensor:
+        part = self._make(part_name(whole, start, stop), part_type(whole.type, axis, start, stop))
+        return replace(part, provenance=whole.part(axis, start))
 
     def _slice(self, whole: Tensor, holder: _Part, axis: int, start: int, stop: int) -> Tensor:
         if (start, stop) == (holder.start, holder.stop):
             return holder.tensor
         op = Slice.along(holder.tensor.type.shape, axis, start - holder.start, stop - holder.start)
-        part = self._make(part_name(whole, start, stop), part_type(whole.type, axis, start, stop))
+        part = self._part(whole, axis, start, stop)
         self.nodes.append(Node(op, (holder.tensor,), (part,), tile=self.tile))
         return part
 
@@ -147,8 +124,7 @@ class _Writer:
         if len(parts) == 1 and result is None:
             return parts[0]
         start, stop = parts[0].start, parts[-1].stop
-        joined = part_type(whole.type, axis, start, stop)
-        result = result or self._make(part_name(whole, start, stop), joined)
+        result = result or self._part(whole, axis, start, stop)
         operands = tuple(part.tensor for part in parts)
         self.nodes.append(Node(Concat(axis), operands, (result,), tile=self.tile))
         return _Part(start, stop, result)

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ir.graph import Tensor
-from passes.tile.baseline import Baseline, step_time
-from passes.tile.profile import Effect, Phase, Read, freed_by, row_bytes
-from passes.tile.timetable import Integers, Ranges
+from passes.tile.baseline import Baseline
+from passes.tile.unrolled.profile import Effect, Phase, Read, freed_by, row_bytes
+from passes.tile.unrolled.timetable import Integers, Ranges
 
 
 def held_whole(base: Baseline, tensor: Tensor, reads: Sequence[Read], nbytes: int) -> Effect:
@@ -46,16 +46,12 @@ def held_in_parts(
     """The tensor is computed in `pieces`, of which its readers' windows are made."""
     effect, stride = Effect(), row_bytes(tensor.type, axis)
     frees = [np.zeros_like(read.slots) for read in reads]
-    if not is_kept and base.costs.line_buffers:
-        frees = freed_by(reads, int(pieces.sizes.sum()) * stride, stride)
-    elif not is_kept:
+    if not is_kept:
         frees[0] = pieces.sizes * stride
     for read, freed in zip(reads, frees, strict=True):
         effect.add(Phase.ONWARDS, read.slots, -freed)
         taken = read.taken_bytes(tensor.type)
-        if base.costs.line_buffers:
-            _join_windows(base, effect, tensor, read, is_kept)
-        elif read is not reads[-1]:
+        if read is not reads[-1]:
             slicing = base.prober.slicing(tensor.type, axis)
             effect.overhead_bytes += len(taken) * slicing.overhead_bytes
         if read.traits.copy_margin is not None:
@@ -72,7 +68,7 @@ def assembled(base: Baseline, tensor: Tensor, axis: int, count: int, slot: Integ
     effect = Effect(overhead_bytes=joining.overhead_bytes * (1 + count // 10))
     if not joining.is_free or not base.streams(tensor, axis):
         effect.add(Phase.RUNNING, slot, base.arena_bytes(tensor))
-        effect.time = step_time(base.costs, 1, 2 * tensor.type.nbytes)
+        effect.time = base.costs.time(1, 2 * tensor.type.nbytes)
     return effect
 
 
@@ -86,30 +82,12 @@ def _stride_of_freeing(base: Baseline, tensor: Tensor, reads: Sequence[Read], nb
     return row_bytes(tensor.type, axis) if is_replaced or base.streams(tensor, axis) else 0
 
 
-def _join_windows(
-    base: Baseline, effect: Effect, tensor: Tensor, read: Read, is_kept: bool
-) -> None:
-    """Each window starts with a copy of the rows that it shares with the one before."""
-    assert read.ranges is not None and read.axis is not None
-    shared = np.maximum(read.ranges.stops[:-1] - read.ranges.starts[1:], 0)
-    count = int(np.count_nonzero(shared))
-    if not count:
-        return
-    copied = shared * row_bytes(tensor.type, read.axis)
-    if is_kept or not base.streams(tensor, read.axis):
-        # The new rows can't be written in the window either.
-        copied = read.taken_bytes(tensor.type)[1:]
-    effect.add(Phase.RUNNING if is_kept else Phase.GATHERING, read.slots[1:], copied)
-    effect.time += step_time(base.costs, count, 2 * int(copied.sum()))
-    effect.steps += 2 * count
-
-
 def _copy(base: Baseline, effect: Effect, read: Read, taken: Integers, ends_a_copy: bool) -> None:
     """What is read is copied first, perhaps over bytes that are needed for nothing else."""
     margin = read.traits.copy_margin
     overlaps = ends_a_copy and margin is not None and margin >= 0
     effect.add(Phase.GATHERING, read.slots, np.minimum(taken, margin or 0) if overlaps else taken)
-    effect.time += step_time(base.costs, len(taken), 2 * int(taken.sum()))
+    effect.time += base.costs.time(len(taken), 2 * int(taken.sum()))
 
 
 def _overwrite(effect: Effect, read: Read, taken: Integers, freed: Integers) -> None:
