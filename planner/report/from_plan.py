@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 from typing import Protocol
 
 from ir.dims import Shape, lower, upper
 from ir.graph import Graph, Tensor
 from ir.names import brief
+from ir.ops.tiled import Tiled
 from passes.allocate.liveness import last_reads
 from passes.allocate.share.geometry import extent, is_contiguous
 from passes.plan import Decision, MemoryPlan, Space
@@ -76,7 +78,11 @@ def plan_report(plan: Planned, title: str | None = None) -> Report:
     sources = source_tensors(model.graph)
     # A chart adds its sub-graphs to the end of this list, so the loop reaches them too.
     scopes = [("whole model", memory)]
-    charts = [_Charter(each, sources).chart(name, scopes) for name, each in scopes]
+    nodes = (node for graph in memory.graph.walk() for node in graph.nodes)
+    loops = {node.op.body: node.op for node in nodes if isinstance(node.op, Tiled)}
+    charts = [
+        _Charter(each, sources, loops.get(each.graph)).chart(name, scopes) for name, each in scopes
+    ]
     title = title or (model.path.name if model.path else model.graph.name)
     return Report(title, tuple(_flags(plan.options)), figures, tuple(charts))
 
@@ -114,9 +120,32 @@ def _spelled(dims: Shape) -> tuple[int | str, ...]:
     return tuple(dim if isinstance(dim, int) else str(dim) for dim in dims)
 
 
+def _rings(loop: Tiled, memory: MemoryPlan) -> dict[Tensor, tuple[int, str, bool]]:
+    """For each tensor that is never whole: its bytes, why they are held, and if between trips."""
+    rings: dict[Tensor, tuple[int, str, bool]] = {}
+    for node, pace, ring in zip(loop.body.nodes, loop.paces, loop.rings, strict=True):
+        (result,), source = node.results, node.operands[0]
+        if pace is None and source in rings:
+            rings[result] = (
+                rings[source][0],
+                f"a view of the pieces of {brief(source.name)}",
+                False,
+            )
+        elif pace and ring:
+            held, length = ring.positions(pace), result.type.static_shape[pace.axis]
+            what = "a ring" if ring.keeps_rows else "one piece"
+            keeper = f"{what}: {held:,} of the {length:,} positions of axis {pace.axis}"
+            buffer = memory.buffer_of(result)
+            is_carried = ring.keeps_rows or (buffer.lower, buffer.upper) == (0, len(memory.steps))
+            rings[result] = (result.type.nbytes // length * held, keeper, is_carried)
+    return rings
+
+
 class _Charter:
-    def __init__(self, memory: MemoryPlan, sources: dict[str, Tensor]) -> None:
+    def __init__(self, memory: MemoryPlan, sources: dict[str, Tensor], loop: Tiled | None) -> None:
+        """The chart of a `loop`'s body shows one of its trips."""
         self.memory, self.graph, self.sources = memory, memory.graph, sources
+        self.rings = _rings(loop, memory) if loop else {}
         self.step_count = max(len(memory.steps), 1)
         self.last_reads = last_reads(self.graph)
         self.lanes = assign_lanes(self.graph, self.last_reads)
@@ -167,7 +196,7 @@ class _Charter:
             kind = self.shared_kinds.get(tensor.name, plain)
         address, source = self.memory.address(tensor), self.sources.get(tensor.itself.tensor)
         is_dense = is_contiguous(tensor.type, view.layout)
-        return Entry(
+        entry = Entry(
             name=tensor.name,
             alias=_alias(tensor.name),
             kind=kind,
@@ -186,6 +215,22 @@ class _Charter:
             producer=producer,
             readers=tuple(self.graph.readers[tensor]),
             lane=self.lanes[tensor],
+        )
+        if tensor not in self.rings:
+            return entry
+        nbytes, keeper, is_carried = self.rings[tensor]
+        born, dead = (0, self.step_count) if is_carried else (born, dead)
+        runs = clipped(
+            self.runs[view.buffer], Run(born, dead, buffer.offset, buffer.offset + nbytes)
+        )
+        return replace(
+            entry,
+            nbytes=nbytes,
+            offset=buffer.offset,
+            lower=born,
+            upper=dead,
+            runs=runs,
+            keeper=keeper,
         )
 
     def _keeper(self, tensor: Tensor, space: Space) -> str:

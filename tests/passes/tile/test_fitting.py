@@ -20,7 +20,6 @@ from planner.targets.numpy.target import NumpyTarget
 from tests.support.runs import command
 from tests.support.tiling import (
     RandomNetwork,
-    Unrolling,
     assert_same_outputs,
     convolutions,
     evaluated,
@@ -144,15 +143,16 @@ def test_recomputation_keeps_to_its_cap(graph, share):
 
 
 def test_a_targets_overhead_counts_against_the_budget(graph):
-    class Taxed(Unrolling):
-        def overhead_bytes(self, graph):
-            return 300 * len(graph.nodes)
+    class Free(Quick):
+        tiling = replace(Quick.tiling, loops=False)
 
-    free, taxed = (
-        plan_memory(graph, each, Settings(budget="min")) for each in (Unrolling(), Taxed())
-    )
-    size = taxed.arena_bytes + 300 * len(taxed.steps)
-    assert size < min(free.arena_bytes + 300 * len(free.steps), taxed.tiling.untiled_bytes)
+    class Taxed(Free):
+        def overhead_bytes(self, graph):
+            return 3000 * len(graph.nodes)
+
+    free, taxed = (plan_memory(graph, each, Settings(budget="min")) for each in (Free(), Taxed()))
+    size = taxed.arena_bytes + 3000 * len(taxed.steps)
+    assert size < min(free.arena_bytes + 3000 * len(free.steps), taxed.tiling.untiled_bytes)
     with pytest.raises(BudgetError, match="for the runtime"):
         plan_memory(graph, Taxed(), Settings(budget=taxed.arena_bytes))
 

@@ -68,12 +68,13 @@ def test_state_and_sub_graphs():
     assert entries_of(report.charts[1])["inner"].source == "inner"
 
 
-def test_pieces_know_their_tensor_and_their_region():
-    chart = plan_report(tiled_plan()).main
-    pieces = [entry for entry in chart.entries if entry.name.startswith("wide[")]
-    (tile,) = chart.tiles
-    assert len(pieces) > 1 and {piece.source for piece in pieces} == {"wide"}
-    assert all(tile.lower <= piece.producer < tile.upper for piece in pieces)
+def test_a_loop_has_a_chart_in_which_a_tensor_takes_only_its_ring():
+    whole, trip = plan_report(tiled_plan()).charts
+    (tile,) = whole.tiles
+    assert whole.operations[tile.lower].bodies == (1,)
+    wide = next(entry for entry in trip.entries if entry.name == "wide")
+    assert wide.source == "wide" and "positions of axis" in wide.keeper
+    assert wide.offset + wide.nbytes <= trip.arena_bytes < 256 * 128 * 4 / 2
 
 
 def check_against_bytes(chart, memory):

@@ -82,14 +82,16 @@ def tiled(**options):
     )
 
 
-def test_a_tiled_plan_is_checked_by_its_regions_results():
+def test_a_piece_that_a_loop_overwrites_is_reported():
     plan = tiled()
-    pieces = [n.results[0] for n in plan.memory.graph.nodes if n.tile and n.op.kind == "Conv"]
-    assert len(pieces) > 2
-    assert check(plan).tensors >= 1
-    born = plan.memory.buffer_of(pieces[0]).lower
-    with pytest.raises(VerificationError, match=r"wrong (wide|y)"):
-        check(with_buffer(plan, pieces[0].name, upper=born + 1, gaps=()))
+    steps = list(plan.memory.steps)
+    index = next(index for index, step in enumerate(steps) if step.bodies)
+    (body,) = steps[index].bodies
+    stacked = (replace(b, offset=0) if b.space == "arena" else b for b in body.buffers)
+    steps[index] = replace(steps[index], bodies=(replace(body, buffers=tuple(stacked)),))
+    steps[index] = replace(steps[index], scratch=None)
+    with pytest.raises(VerificationError, match=r"piece \d+ of Conv.* a wrong (wide|y)"):
+        check(replace(plan, memory=replace(plan.memory, steps=tuple(steps))))
 
 
 @pytest.mark.parametrize("target", ["numpy", "c"])
@@ -105,9 +107,8 @@ def test_pieces_and_permuted_tensors_are_compared(target):
 def test_a_fault_in_a_rewrite_is_reported_at_the_first_tensor_that_it_spoils(target, monkeypatch):
     need_program("cc")
     piece = ops.Conv.piece
-    with monkeypatch.context() as patch:
-        patch.setattr(ops.Conv, "piece", lambda *a: replace(piece(*a), activation=None))
-        plan = tiled(target=target)
+    monkeypatch.setattr(ops.Conv, "piece", lambda *a: replace(piece(*a), activation=None))
+    plan = tiled(target=target)
     with pytest.raises(VerificationError, match="a wrong wide: element"):
         check(plan)
 
