@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from ir.cuts import Cut
 from ir.graph import Node, Tensor
-from ir.ops.views import resized
 from ir.rewrite import symbols_in
 from ir.types import TensorType
 
@@ -78,7 +77,8 @@ def part_type(whole: TensorType, axis: int, start: int, stop: int) -> TensorType
     if scales is not None and scales.axis == axis:
         part = slice(start, stop)
         scales = replace(scales, scales=scales.scales[part], zero_points=scales.zero_points[part])
-    return TensorType(whole.dtype, resized(whole.shape, axis, stop - start), scales)
+    shape = (*whole.shape[:axis], stop - start, *whole.shape[axis + 1 :])
+    return TensorType(whole.dtype, shape, scales)
 
 
 def part_name(whole: Tensor, start: int, stop: int) -> str:
