@@ -33,6 +33,7 @@ lint: $(VENV)/has-lint
 fuzz: $(VENV)/has-test
 	FUZZ_ROUNDS=20 $(PYTEST) -k fuzz
 	RANDOM_GRAPHS=20000 $(PYTEST) tests/test_random_graphs.py
+	WIDE_NETWORKS=2000 $(PYTEST) tests/planner/targets/tflm/test_wide_networks.py
 
 # Each install compiles the native search, so this does one for both.
 setup-dev: $(VENV)/has-lint,test

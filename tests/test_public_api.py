@@ -21,7 +21,7 @@ ONLY = {
     "Tensor": {"name", "type"},
     "TensorType": {"dtype", "shape", "quantisation", "nbytes", "rank", "size"},
 }
-INTERNAL = {"Plan.memory", "Plan.model", "Plan.options", "Builder.fresh_name"}
+INTERNAL = {"Plan.memory", "Plan.model", "Plan.options", "Plan.bound_target", "Builder.fresh_name"}
 
 
 def parameters(name, function):

@@ -13,7 +13,7 @@ from passes.pipeline import plan_memory
 from passes.settings import Progress
 from planner.api.boundary import device_memories, slides_of, with_boundary
 from planner.api.options import Changes, GivenDim, changed
-from planner.api.plan import Plan
+from planner.api.plan import Plan, target_and_graph
 from planner.formats.model import Model
 from planner.formats.options import Options
 from planner.formats.plan_file import SavedPlan, is_plan_file, read_plan
@@ -104,16 +104,19 @@ def compile(
 
 
 def plan_model(model: Model, options: Options, progress: Progress | None = None) -> Plan:
-    target = target_of(options)
-    model, graph = _as_stock(model, options) if target.keeps_operators else (model, model.graph)
+    if target_of(options).keeps_operators:
+        model = _as_stock(model, options)
+    target, graph = target_and_graph(model, options)
     graph = with_boundary(graph, options)
     settings = replace(options.settings(progress), memories=device_memories(graph, options))
     memory = plan_memory(graph, target, settings, slides_of(graph, options))
+    if (taken := target.arena_bytes(memory)) > memory.arena_bytes:
+        memory = replace(memory, arena_bytes=taken, optimal=False)
     return Plan(memory, model, options, _unshared_bytes(graph, target.alignment))
 
 
-def _as_stock(model: Model, options: Options) -> tuple[Model, Graph]:
-    """The model with the file that TFLM is to run, and that file's own operators."""
+def _as_stock(model: Model, options: Options) -> Model:
+    """The model with the file that TFLM is to run."""
     if options.io != "arena" or options.state:
         raise UnsupportedError(
             "TensorFlow Lite Micro keeps a model's inputs and outputs in its arena, so the tflm "
@@ -134,10 +137,9 @@ def _as_stock(model: Model, options: Options) -> tuple[Model, Graph]:
             "the tflm targets keep a file's inputs, so they don't take --fix. Leave it out and "
             "write the value before each run, or use --target c."
         )
-    from planner.frontends.tflite import stock_graph, stock_model
+    from planner.frontends.tflite import stock_model
 
-    model = stock_model(model, options.dim_values, evaluate, options.signature)
-    return model, stock_graph(model)
+    return stock_model(model, options.dim_values, evaluate, options.signature)
 
 
 def _unshared_bytes(graph: Graph, alignment: int) -> int:

@@ -53,7 +53,8 @@ def export(
     - `name`: the start of every C name.
     - `c_array`: for the tflm targets, a C file or header that also gets the model, as an array.
     - `overwrite`: `path` may be the file that the model was read from.
-    - `measure`: for the tflm targets, ask tflite-micro for the arena's size, if it is installed.
+    - `measure`: for the tflm targets, have tflite-micro, if it is installed, compare the outputs
+      with the original's and confirm the arena's size.
     - `weights`: for `c`, they are C `"source"`, `"binary"` for the assembler (the default above
       2 MiB), or `"external"`: a file whose bytes each run is given.
     - `weights_section`: for `c`, the linker section of the weights.
@@ -84,11 +85,13 @@ def export(
 
 def _export_tflm(plan: Plan, request: _Request) -> Export:
     from planner.targets.tflm.export import export_tflm
+    from planner.targets.tflm.target import TflmTarget
 
+    assert isinstance(plan.bound_target, TflmTarget)
     done = export_tflm(
         plan.memory,
-        plan.model,
-        plan.options,
+        plan.bound_target.source,
+        plan.options.budget if isinstance(plan.options.budget, int) else None,
         request.path,
         request.c_array,
         request.name,

@@ -3,18 +3,23 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
-from ir.graph import Node
+from ir.graph import Graph, Node
 from ir.names import brief
 from ir.types import TensorType
 from passes.memories.traffic import MemoryUse, memory_uses
 from passes.plan import MemoryPlan, Space
+from passes.target import Target
 from planner.formats.files import PathLike
 from planner.formats.model import Model
 from planner.formats.options import Options
 from planner.formats.plan_file import write_plan
 from planner.formats.weights import weight_bytes
 from planner.targets import target_of
+
+if TYPE_CHECKING:
+    from planner.targets.tflm.target import TflmTarget
 
 _MOST_NAMED = 8
 
@@ -31,15 +36,19 @@ class Plan:
     """The arena if every tensor of the model as imported had its own bytes."""
     _load_notes: tuple[str, ...] = ()
 
+    @cached_property
+    def bound_target(self) -> Target:
+        return target_and_graph(self.model, self.options)[0]
+
     @property
     def arena_bytes(self) -> int:
         """All the memory that a run writes, apart from state."""
-        return self.memory.arena_bytes
+        return self.bound_target.arena_bytes(self.memory)
 
     @property
     def lower_bound_bytes(self) -> int:
         """No placement of this schedule and sharing needs less."""
-        return self.memory.lower_bound_bytes
+        return min(self.memory.lower_bound_bytes, self.arena_bytes)
 
     @property
     def optimal(self) -> bool:
@@ -74,7 +83,7 @@ class Plan:
         found = (
             *self._load_notes,
             *self.model.notes,
-            *target_of(self.options).notes(self.memory.graph),
+            *self.bound_target.notes(self.memory.graph),
             *_float_notes(float_operators_of(self)),
         )
         return tuple(dict.fromkeys(found))
@@ -125,3 +134,15 @@ def _float_notes(nodes: list[Node]) -> Iterator[str]:
         more = f" and {len(nodes) - _MOST_NAMED} more" if len(nodes) > _MOST_NAMED else ""
         names = ", ".join(brief(node.label) for node in nodes[:_MOST_NAMED])
         yield f"The model is quantised, but these operators run in floats: {names}{more}."
+
+
+def target_and_graph(model: Model, options: Options) -> tuple[Target, Graph]:
+    """A tflm target plans the file's own operators, and counts the file that it would write."""
+    target = target_of(options)
+    if not target.keeps_operators:
+        return target, model.graph
+    from planner.formats.tflite.file import source_file
+    from planner.frontends.tflite import stock_graph
+
+    graph = stock_graph(model)
+    return cast("TflmTarget", target).for_file(source_file(model), graph), graph

@@ -1,9 +1,8 @@
 """`planner export`."""
 
 import time
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -11,12 +10,6 @@ from planner.cli.model_options import ModelOptions, Source, plan_of, takes_model
 from planner.cli.output import JsonFlag, progress, say_json, say_notes, say_rows
 from planner.cli.summary import summary_json, summary_rows
 from planner.formats.files import refuse_overwriting
-
-_DEVICE_CAVEAT = (
-    "These sizes are for a 64-bit computer with the reference kernels. On a 32-bit device the "
-    "head is the same and the tail is smaller. Optimised kernels, such as CMSIS-NN and ESP-NN, "
-    "add scratch and data of their own: confirm with arena_used_bytes() on the device."
-)
 
 
 @takes_model_options
@@ -40,7 +33,7 @@ def export_command(
         bool, typer.Option("--overwrite", help="The output may replace the input.")
     ] = False,
     no_measure: Annotated[
-        bool, typer.Option("--no-measure", help="Don't measure the arena with tflite-micro.")
+        bool, typer.Option("--no-measure", help="Don't check the result with tflite-micro.")
     ] = False,
     weights: Annotated[
         str | None,
@@ -84,32 +77,14 @@ def export_command(
         written = {"files": list(map(str, done.files)), "notes": done.notes}
         say_json({**summary_json(plan, time.perf_counter() - started), **done.figures, **written})
         return
-    is_compared = "before" in done.figures
-    rows = summary_rows(plan)
-    if is_compared:
+    rows, notes = summary_rows(plan), list(done.notes)
+    if "before" in done.figures:
+        from planner.cli.tflm_summary import comparison_rows, device_advice
+
         traded = [row for row in rows if row[0] in ("tiled", "traded") and done.figures["planned"]]
-        rows = _comparison_rows(done.figures) + traded
+        rows = comparison_rows(plan, done.figures) + traded
+        if done.figures["outputs_compared"]:
+            rows.append(("outputs", "the same as the original's in tflite-micro, on seeded inputs"))
+        notes += device_advice(plan)
     say_rows(rows + [("wrote", str(path)) for path in done.files])
-    say_notes((*done.notes, *[_DEVICE_CAVEAT] * is_compared))
-
-
-def _comparison_rows(figures: Mapping[str, Any]) -> list[tuple[str, str]]:
-    before, after = figures["before"], figures["after"]
-    is_measured = after["smallest_arena_bytes"] is not None
-
-    def row(label: str, *keys: str, remark: str = "") -> tuple[str, str]:
-        old, new = (sum(each[key] for key in keys) for each in (before, after))
-        change = f"{new / old - 1:+.0%}" if old and new != old else ""
-        return label, f"{old:>11,} {new:>11,} {change:>5}  {remark}".rstrip()
-
-    rows = [
-        ("bytes", f"{'before':>11} {'after':>11}"),
-        row("head", "head_bytes"),
-        row("tail", "tail_bytes", remark="" if is_measured else "estimated, on the high side"),
-        row("head + tail", "head_bytes", "tail_bytes"),
-    ]
-    if is_measured:
-        rows.append(
-            row("smallest arena", "smallest_arena_bytes", remark="<- the arena size to use")
-        )
-    return rows
+    say_notes(notes)

@@ -24,8 +24,10 @@ def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
         ("without reuse", format_size(plan.unshared_bytes) + ratio),
         ("weights", f"{format_size(plan.weight_bytes)}, outside the arena"),
     ]
-    if overhead := _overhead_bytes(plan):
-        rows.insert(1, ("runtime's own", f"up to {format_exact_size(overhead)} more"))
+    if plan.bound_target.keeps_operators:
+        from planner.cli.tflm_summary import tflm_rows
+
+        rows[1:1] = tflm_rows(plan)
     rows[1:1] = (
         (
             f"  in {each.name}",
@@ -65,7 +67,7 @@ def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
         "unshared_bytes": plan.unshared_bytes,
         "weight_bytes": plan.weight_bytes,
         "state_bytes": plan.state_bytes,
-        "overhead_bytes": _overhead_bytes(plan),
+        "overhead_bytes": 0,
         "memories": list(map(_memory_json, plan.memories)),
         "heap_tensors": list(plan.heap_tensors),
         "steps": len(memory.steps),
@@ -73,15 +75,18 @@ def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
         "tiling": memory.tiling and _tiling_json(memory.tiling),
         "sliding": memory.sliding and _sliding_json(memory.sliding),
         "float_operators": [node.label for node in float_operators_of(plan)],
+        **_target_json(plan),
         "notes": list(plan.notes),
         "seconds": round(seconds, 3),
     }
 
 
-def _overhead_bytes(plan: "Plan") -> int:
-    from planner.targets import target_of
+def _target_json(plan: "Plan") -> dict[str, object]:
+    if not plan.bound_target.keeps_operators:
+        return {}
+    from planner.cli.tflm_summary import tflm_json
 
-    return target_of(plan.options).overhead_bytes(plan.memory.graph)
+    return tflm_json(plan)
 
 
 def _memory_json(memory: "MemoryUse") -> dict[str, object]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import planner
+from planner.cli.summary import summary_json
 from planner.formats.tflite.file import TfliteFile, tensor_type, type_name
 from planner.formats.tflite.flatbuffer import Table, encode
 from planner.frontends.tflite import read_tflite
@@ -45,6 +46,10 @@ def model_path(name):
     return need_data(f"tflite/{name}.tflite")
 
 
+def case_path(name):
+    return need_data(f"cases/{name}.tflite")
+
+
 def model_bytes(source):
     """`source` is the bytes of a model, a path, or one of `MODELS`."""
     if isinstance(source, str):
@@ -74,16 +79,16 @@ def _random(random, dtype, shape):
     return np.asarray(values > 0 if dtype.kind == "b" else values, dtype)
 
 
-def _interpreter(file, arena_bytes=None):
+def _interpreter(file, arena_bytes=None, **options):
     runtime = need_module("tflite_micro.python.tflite_micro.runtime")
-    arena_bytes = arena_bytes or (1 << 20) + 4 * _all_tensor_bytes(file)
-    return runtime.Interpreter.from_bytes(bytes(file.data), arena_size=arena_bytes)
+    arena_bytes = arena_bytes or (1 << 20) + _all_tensor_bytes(file) // 4 * 16
+    return runtime.Interpreter.from_bytes(bytes(file.data), arena_size=arena_bytes, **options)
 
 
-def run_tflm(source, runs, arena_bytes=None):
+def run_tflm(source, runs, arena_bytes=None, **options):
     """The outputs of consecutive runs of one interpreter. `runs` is as from `random_inputs`."""
     file = open_file(source)
-    interpreter = _interpreter(file, arena_bytes)
+    interpreter = _interpreter(file, arena_bytes, **options)
     results = []
     for inputs in runs:
         for position, value in enumerate(inputs):
@@ -157,6 +162,11 @@ def export_bytes(source, folder, target="tflm", **options):
     plan = compile_bytes(source, folder, target=target, **options)
     done = planner.export(plan, folder / "planned.tflite", measure=False)
     return done.files[0].read_bytes(), done
+
+
+def promised_bytes(plan):
+    """The smallest arena, as `compile --json` gives it."""
+    return summary_json(plan, 0)["smallest_arena_bytes"]
 
 
 def assert_identical(found, expected):

@@ -58,16 +58,26 @@ class Layers(TfliteBuilder):
         return shape, {"padding": padding, "stride_w": stride, "stride_h": stride}
 
     def conv(
-        self, x, filters, size=3, stride=1, dilation=1, padding=SAME, depthwise=False, groups=1
+        self,
+        x,
+        filters,
+        size=3,
+        stride=1,
+        dilation=1,
+        padding=SAME,
+        depthwise=False,
+        groups=1,
+        rows=None,
     ):
+        """`rows` is the window's height, if it is not `size`. It needs SAME padding."""
         shape, fields = self._windowed(x, filters, size, stride, dilation, padding)
         fields.update(dilation_w_factor=dilation, dilation_h_factor=dilation)
         depth = self.shape(x)[3]
         if depthwise:
-            weights = self.weights((1, size, size, filters), axis=3)
+            weights = self.weights((1, rows or size, size, filters), axis=3)
             given = options("DepthwiseConv2DOptions", depth_multiplier=filters // depth, **fields)
             return self.op("DEPTHWISE_CONV_2D", [x, *weights], [self.y(shape)], given)
-        weights = self.weights((filters, size, size, depth // groups))
+        weights = self.weights((filters, rows or size, size, depth // groups))
         return self.op(
             "CONV_2D", [x, *weights], [self.y(shape)], options("Conv2DOptions", **fields)
         )

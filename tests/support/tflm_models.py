@@ -43,6 +43,59 @@ def random_network(seed):
     return model.build([model.pool(x, size=4, stride=4)])
 
 
+def wide_network(seed):
+    """A small input, then wide layers, then a small result: what the tflm targets really tile.
+
+    Among the layers are those that ask for scratch, and the file may have a tensor that is unused.
+    """
+    model = Layers(("int8", "float32", "int16", "int8")[seed % 4], seed)
+    pick = lambda *choices: int(model.random.choice(choices))  # noqa: E731
+    x = model.x((1, pick(1, 20, 24, 27, 32), pick(12, 16, 21, 28), pick(1, 3, 3, 4)))
+    x = model.conv(x, pick(16, 16, 24, 32), pick(1, 1, 3))
+    for _ in range(pick(0, 1, 1, 2, 2, 3)):
+        x = _wide_layer(model, x, pick)
+    _, height, width, channels = model.shape(x)
+    if pick(0, 0, 0, 1):
+        model.constant([0])
+    match pick(0, 1, 2, 3, 4):
+        case 0:
+            axes, shape = ([3], (1, height, width)) if pick(0, 1) else ([1, 2], (1, channels))
+            ends = [x, model.constant(axes)], [model.y(shape)]
+            x = model.op("MEAN", *ends, options("ReducerOptions"))
+        case 1:
+            x = model.pool(x, ("MAX", "AVERAGE")[pick(0, 1)], size=4, stride=4)
+            x = model.dense(x, int(np.prod(model.shape(x))), (1, pick(2, 10)))
+        case 2:
+            x = model.conv(x, pick(2, 4), 3, stride=pick(2, 3))
+        case _:
+            x = model.conv(model.conv(x, channels, 3, pick(2, 3), depthwise=True), 4, 1)
+    return model.build([x])
+
+
+def _wide_layer(model, x, pick):
+    shape, size = model.shape(x), pick(3, 3, 5)
+    channels, padding = shape[3], pick(SAME, VALID) if min(shape[1:3]) > 2 * size else SAME
+    match pick(0, 1, 2, 3, 4, 5, 6):
+        case 0:
+            return model.conv(x, pick(8, 16, 32), 1)
+        case 1:
+            return model.conv(x, channels, size, pick(1, 1, 2), pick(1, 1, 2), padding, True)
+        case 2:
+            return model.pool(x, ("MAX", "AVERAGE")[pick(0, 1)], pick(2, 3), pick(1, 2), padding)
+        case 3:
+            padded = model.pad(x, [[0, 0], [pick(0, 1), 2], [pick(0, 1), 2], [0, 0]])
+            return model.conv(padded, channels, 3, pick(1, 2), padding=VALID, depthwise=True)
+        case 4:
+            return model.add(x, model.conv(x, channels, 3, depthwise=True))
+        case 5:
+            parts, joined = [x, model.conv(x, 8, 1)], model.like(x, (*shape[:3], channels + 8))
+            model.tensors[parts[1]] = model.tensors[x].changed(shape=(*shape[:3], 8), name=b"part")
+            return model.op(
+                "CONCATENATION", parts, [joined], options("ConcatenationOptions", axis=3)
+            )
+    return model.op("RELU", [x], [model.like(x)])
+
+
 def _arithmetic(graph, name, a, b, shape=VECTOR, dtype="float32"):
     given = options(f"{name.title()}Options")
     return graph.op(name, [a, b], [graph.tensor(shape, dtype)], given)

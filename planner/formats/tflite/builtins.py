@@ -8,6 +8,9 @@ from ir.ops import elementwise as ops
 DEPTHWISE_AXES = (3, 1, 2, 0)
 """Between TFLite's depthwise weights, `[1, height, width, out]`, and ours. Its own inverse."""
 
+DETECTION = "TFLite_Detection_PostProcess"
+DECODE = "TFLM_DECODE"
+"""A custom operator that decompresses weights for the very next operator."""
 
 UNARY: dict[str, Op] = {
     "ABS": ops.Abs(),

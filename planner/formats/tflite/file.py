@@ -65,6 +65,13 @@ class TfliteFile:
                 "the model's weights are compressed. Plan the model before compressing it."
             )
 
+    def edited(self, model: Table) -> "TfliteFile":
+        """With a model that was made from this one, and is not yet encoded. `data` stays."""
+        other = TfliteFile.__new__(TfliteFile)
+        other.data, other.is_known = self.data, self.is_known
+        other.model, other.subgraphs = model, tuple(model.subgraphs)
+        return other
+
     @cached_property
     def metadata(self) -> dict[str, Array]:
         return {text(entry.name): self.buffer(entry.buffer) for entry in self.model.metadata}
@@ -236,6 +243,8 @@ def _quantisation(tensor: Table) -> Quantisation | None:
     # Old converters gave a bias the quantised dimension of its weights.
     axis = 0 if len(tensor.shape) == 1 else table.quantized_dimension
     if not 0 <= axis < len(tensor.shape) or tensor.shape[axis] != len(scales):
+        if type_name(tensor) == "UINT8" and len(tensor.shape) == 1:
+            return None  # TFLM's compressor may leave weights' scales on their encoded bytes.
         raise GraphError(f"its {len(scales)} scales don't match axis {axis} of its shape")
     return Quantisation(scales, zero_points, axis)
 

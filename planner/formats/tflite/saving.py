@@ -14,6 +14,13 @@ def file_bytes(model: Table, source: TfliteFile) -> bytes:
     return _with_archive(data, source)
 
 
+def has_outside_data(model: Table) -> bool:
+    """Whether weights or options follow the flatbuffer. TFLM takes such weights for activations."""
+    operators = (operator for each in model.subgraphs for operator in each.operators)
+    offsets = (each.large_custom_options_offset for each in operators)
+    return max([0, *offsets, *(each.offset for each in model.buffers)]) > 1
+
+
 def _with_archive(data: bytes, source: TfliteFile) -> bytes:
     """TensorFlow Lite's metadata tools append files, such as labels, as a zip archive."""
     try:

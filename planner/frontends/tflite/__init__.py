@@ -11,6 +11,7 @@ from ir.errors import GraphError, UnsupportedError
 from ir.graph import Graph
 from ir.validate import validate
 from planner.formats.model import Model
+from planner.formats.tflite.faults import fault_notes
 from planner.formats.tflite.file import SOURCE_FILE, TfliteFile, blaming, source_file
 from planner.formats.tflite.saving import file_bytes
 from planner.frontends.tflite import stock_file
@@ -33,7 +34,8 @@ def read_tflite(
     with blaming(name, dims):
         graph = Importer(file, evaluate).graph(entry)
         validate(graph)
-    return Model(graph, {SOURCE_FILE: np.frombuffer(data, np.uint8)}, notes=entry.notes)
+        notes = (*entry.notes, *fault_notes(file))
+    return Model(graph, {SOURCE_FILE: np.frombuffer(data, np.uint8)}, notes=notes)
 
 
 def stock_model(

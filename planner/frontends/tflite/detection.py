@@ -10,6 +10,7 @@ from flatbuffers import flexbuffers
 from ir.errors import GraphError
 from ir.graph import Tensor
 from ir.ops.detection import DetectBoxes
+from planner.formats.tflite.builtins import DETECTION
 from planner.frontends.tflite.scope import Context, Converter
 
 _DEFAULTS = {"detections_per_class": 100, "use_regular_nms": False}
@@ -52,4 +53,4 @@ def _post_process(context: Context) -> Sequence[Tensor]:
     return context.apply_many(op, *map(context.operand, range(3)))
 
 
-CUSTOM: dict[str, Converter] = {"TFLite_Detection_PostProcess": _post_process}
+CUSTOM: dict[str, Converter] = {DETECTION: _post_process}

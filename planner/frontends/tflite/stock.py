@@ -6,20 +6,24 @@ by tokens: tensors with no elements, which each passes to the next.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ir.dtypes import DType
 from ir.graph import Graph, Node, State, Tensor
 from ir.ops.foreign import Opaque, OpaqueCall, OpaqueCalls
 from ir.types import TensorType
-from planner.formats.tflite.builtins import ARITHMETIC, BINARY, REDUCTIONS, UNARY
+from passes.allocate.buffers import align
+from planner.formats.tflite.builtins import ARITHMETIC, BINARY, DECODE, REDUCTIONS, UNARY
 from planner.formats.tflite.file import TfliteFile, type_name
+from planner.formats.tflite.offline_plan import ONLINE, is_foreign, offline_offsets
 from planner.frontends.tflite.operators import convert
 from planner.frontends.tflite.scope import Context, Scope
 from planner.frontends.tflite.variables import ACCESSES, Key, find_variables, resource_key
 
 TOKEN = TensorType(DType.BOOL, (0,))
 
+_ALIGNMENT = 16
 _UNDERSTOOD = {
     *UNARY,
     *BINARY,
@@ -40,6 +44,7 @@ class StockGraphs:
         self.variables = find_variables(file)
         operators = (each for subgraph in file.subgraphs for each in subgraph.operators)
         self.calls = Counter([0, *(n for each in operators for n in file.called_subgraphs(each))])
+        self.offsets = offline_offsets(file) if is_foreign(file) else None
         self._graphs: dict[int, Graph] = {}
 
     def graph(self, number: int = 0) -> Graph:
@@ -64,7 +69,7 @@ class _Subgraph:
     def graph(self) -> Graph:
         scope, subgraph = self.scope, self.scope.subgraph
         inputs = tuple(map(scope.define, subgraph.inputs))
-        nodes = tuple(self._node(Context(scope, index)) for index in range(len(subgraph.operators)))
+        nodes = tuple(self._nodes())
         outputs = tuple(map(scope.read, subgraph.outputs))
         if scope.number:
             outputs = tuple(each for each in dict.fromkeys(outputs) if not each.is_constant)
@@ -76,21 +81,58 @@ class _Subgraph:
             states.append(State(current, current, replace(initial, value=variable.initial)))
         return Graph(inputs, nodes, outputs, tuple(states), name=scope.name)
 
-    def _node(self, context: Context) -> Node:
+    def _nodes(self) -> Iterator[Node]:
+        """Firmware may decompress all weights into one place, so nothing may come between a
+        TFLM_DECODE and the operator after it. They are one node."""
+        count, waiting = len(self.scope.subgraph.operators), None
+        for index in range(count):
+            context = Context(self.scope, index)
+            node = self._node(context, must_be_opaque=waiting is not None)
+            node, waiting = node if waiting is None else _joined(waiting, node), None
+            if context.name == DECODE and index + 1 < count:
+                waiting = node
+            else:
+                yield node
+
+    def _node(self, context: Context, must_be_opaque: bool) -> Node:
         scope, outputs = self.scope, context.operator.outputs
-        if context.builtin in _UNDERSTOOD and not context.variable_tensors() and convert(context):
+        is_plain = not must_be_opaque and not context.variable_tensors()
+        if context.builtin in _UNDERSTOOD and is_plain and convert(context):
             if len(context.nodes) == 1:
                 return context.nodes[0]
             operands, results = context.operands(), tuple(map(scope.read, outputs))
         else:
-            operands, written = context.operands(), dict.fromkeys((*outputs, *context.workspaces()))
+            operands, workspaces = context.operands(), context.workspaces()
+            written = dict.fromkeys((*outputs, *workspaces))
             results = tuple(scope.define(i) for i in written if not scope.tables[i].is_variable)
+            if workspaces and self.graphs.offsets:
+                results = self._counted_once(operands, results, workspaces)
         if context.builtin == "VAR_HANDLE":
             self.handles.update(dict.fromkeys(outputs, resource_key(context.operator)))
         awaited, passed = self._tokens(context)
         results += passed
         op = self._op(context, tuple(result.type for result in results))
         return Node(op, operands + awaited, results, origin=context.index)
+
+    def _counted_once(
+        self, operands: tuple[Tensor, ...], results: tuple[Tensor, ...], workspaces: list[int]
+    ) -> tuple[Tensor, ...]:
+        """An NPU's compiler puts operands and results inside its workspace, which counts without
+        them. Such a file is written unchanged, so only the sum of the sizes matters."""
+        assert self.graphs.offsets is not None
+        offsets, counted = self.graphs.offsets[self.scope.number], dict[Tensor, range]()
+        ends = [each for each in (*operands, *results) if not each.is_constant]
+        for tensor in sorted(ends, key=lambda t: (t.origin in workspaces, t.type.nbytes)):
+            start = ONLINE if tensor.origin is None else offsets[tensor.origin]
+            span = range(start, start + tensor.type.nbytes)
+            inside = (t for t, other in counted.items() if other.start in span and start != ONLINE)
+            shared = sum(align(each.type.nbytes, _ALIGNMENT) for each in inside)
+            if tensor.origin in workspaces and shared:
+                own = TensorType(DType.UINT8, (max(len(span) - shared, 0),))
+                smaller = self.scope.bound[tensor.origin] = replace(tensor, type=own)
+                results, tensor = tuple(smaller if t is tensor else t for t in results), smaller
+            counted[tensor] = span
+        return results
 
     def _op(self, context: Context, types: tuple[TensorType, ...]) -> Opaque:
         numbers = self.scope.file.called_subgraphs(context.operator)
@@ -122,6 +164,9 @@ class _Subgraph:
         keys: list[Key] = [(scope.number, index) for index in context.variable_tensors()]
         if context.builtin in ACCESSES and inputs and inputs[0] in self.handles:
             return [self.handles[inputs[0]], *keys]
+        # What a last TFLM_DECODE gives must outlast all others', so then they keep their order.
+        if context.name == DECODE != scope.file.operator_name(scope.subgraph.operators[-1]):
+            return keys
         is_unknown = (
             context.builtin in ("", "CALL", *ACCESSES)
             or context.builtin.startswith("STABLEHLO")
@@ -129,3 +174,12 @@ class _Subgraph:
             or any(type_name(scope.tables[index]) == "RESOURCE" for index in inputs if index >= 0)
         )
         return None if is_unknown else keys
+
+
+def _joined(decoding: Node, reader: Node) -> Node:
+    assert isinstance(reader.op, Opaque)
+    operands = (*decoding.operands, *(t for t in reader.operands if t not in decoding.results))
+    results = (*decoding.results, *reader.results)
+    name, types = f"{DECODE} and {reader.op.name}", tuple(each.type for each in results)
+    op = replace(reader.op, name=name, types=types)
+    return replace(reader, op=op, operands=operands, results=results)

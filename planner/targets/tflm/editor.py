@@ -17,8 +17,8 @@ from planner.formats.tflite.file import (
     type_name,
 )
 from planner.formats.tflite.flatbuffer import Table
+from planner.formats.tflite.offline_plan import ONLINE
 from planner.formats.tflite.schema import enum_values
-from planner.targets.tflm.metadata import ONLINE
 
 # Converters give tensors names of hundreds of bytes, which every piece would repeat in flash.
 _MAX_NAME_BYTES = 40
@@ -165,6 +165,9 @@ class SubgraphEditor:
 
         operators = [renumbered(op, "inputs", "outputs", "intermediates") for op in self.operators]
         tensors = [self.tensors[index] for index in numbering]
+        if len(self.tensors) > len(self.original.tensors):
+            # The new operators have their sizes written into them, so no dimension is open now.
+            tensors = [t.changed(shape_signature=None) if t.shape_signature else t for t in tensors]
         subgraph = self.original.changed(tensors=tensors, operators=operators, outputs=self.outputs)
         return renumbered(subgraph, "inputs", "outputs")
 

@@ -1,24 +1,24 @@
-"""Exporting a plan for TFLM: a drop-in .tflite file that never needs more than the original."""
+"""Exporting a plan for TFLM: a drop-in .tflite file, checked in the real interpreter."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from ir.errors import BudgetError, InputError, MissingToolError, UnsupportedError
+from ir.errors import BudgetError, InputError, MissingToolError, UnsupportedError, VerificationError
 from passes.plan import MemoryPlan
 from planner.formats.files import write_atomically
-from planner.formats.model import Model
-from planner.formats.options import Options
-from planner.formats.tflite.file import TfliteFile, blaming, source_file
-from planner.formats.tflite.saving import file_bytes
-from planner.targets.tflm import c_array, metadata
-from planner.targets.tflm.footprint import Footprint, footprint
-from planner.targets.tflm.probe import ArenaSizes, measure
-from planner.targets.tflm.scratch import DETECTION
-from planner.targets.tflm.writer import planned_model
+from planner.formats.tflite import offline_plan
+from planner.formats.tflite.file import TfliteFile, blaming, text
+from planner.formats.tflite.saving import has_outside_data
+from planner.targets.tflm import c_array
+from planner.targets.tflm.choice import Candidate, Source
+from planner.targets.tflm.figures import ArenaSizes, added_operators, kernel_flash_bytes
+from planner.targets.tflm.footprint import Footprint
+from planner.targets.tflm.probe import probe
 
 _MEASURED_LARGER = "With a plan, the model was measured to need more, so it is written unchanged."
+_NOT_COMPARED = "The model doesn't run on seeded inputs, so its outputs were not compared."
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,10 @@ class TflmExport:
     after: ArenaSizes
     added_operators: tuple[str, ...]
     """The kinds that the original lacks, which the firmware's op resolver must now have."""
+    added_file_bytes: int
+    added_kernel_bytes: int
+    """About how much code those kinds bring with them."""
+    outputs_compared: bool
     notes: tuple[str, ...]
 
     def figures(self) -> dict[str, object]:
@@ -36,25 +40,19 @@ class TflmExport:
 
 
 @dataclass(frozen=True)
-class _Candidate:
-    file: TfliteFile
-    footprint: Footprint
-    note: str | None
-    """Why it is written in place of our plan."""
+class _Checked:
+    """What tflite-micro made of the original and of the file that is to be written."""
 
-    @staticmethod
-    def of(data: bytes | memoryview, note: str | None = None) -> "_Candidate":
-        file = TfliteFile(memoryview(data))
-        return _Candidate(file, footprint(file), note)
-
-    def estimate(self) -> ArenaSizes:
-        return ArenaSizes(self.footprint.head_bytes, self.footprint.tail_bytes)
+    before: Footprint | None = None
+    after: Footprint | None = None
+    is_compared: bool = False
+    caveat: str | None = None
 
 
 def export_tflm(
     memory: MemoryPlan,
-    model: Model,
-    options: Options,
+    source: Source,
+    budget: int | None,
     path: Path,
     array_path: Path | None,
     name: str,
@@ -65,117 +63,93 @@ def export_tflm(
     if array_path is not None and array_path.resolve() == path.resolve():
         raise InputError(f"{path} is given for both the model and its C array. Give two paths.")
     with blaming("the model"):
-        original = _Candidate.of(source_file(model).data)
-        chosen = _choose(memory, options.target, original)
-    before, after, caveats = original.estimate(), chosen.estimate(), []
-    if measures:
-        try:
-            before, after = _measured(original, chosen)
-        except (MissingToolError, UnsupportedError) as error:
-            caveats.append(str(error))
-    if after.exceeds(before) and _may_stay(original.file, options.target) and not memory.graph.kept:
+        original, chosen = source.original, source.choose(memory)
+        data = source.encoded(chosen.file)
+        checked = _check(source, chosen.file, data) if measures else _Checked()
+    before, after = checked.before or original.footprint, checked.after or chosen.footprint
+    is_larger = after.needed_bytes > before.needed_bytes or after.total_bytes > before.total_bytes
+    if is_larger and source.may_stay and not memory.graph.kept:
         # Only a custom operator's scratch, which we can't foresee, does this.
         chosen, after = replace(original, note=_MEASURED_LARGER), before
-    _check_budget(options, chosen.footprint, after)
-    added = tuple(sorted(_operator_kinds(chosen.file) - _operator_kinds(original.file)))
-    notes = list(_notes(original.file, chosen, added))
-    data = bytes(chosen.file.data)
+        data = source.encoded(original.file)
+    _check_budget(budget, after)
+    added = added_operators(original.file, chosen.file)
+    notes = list(_notes(source, chosen, added))
     for each in filter(None, (array_path, path)):
         is_array = each is array_path or each.suffix in c_array.SUFFIXES
         write_atomically(each, c_array.c_array(data, name, each, notes) if is_array else data)
-    if (after.smallest_arena_bytes or 0) > after.total_bytes:
-        caveats.append("This model needs more while it starts than the head and the tail together.")
-    elif after.smallest_arena_bytes is None and chosen.footprint.needed_bytes > after.total_bytes:
-        caveats.append(f"While it starts, it may need {chosen.footprint.needed_bytes:,} bytes.")
-    is_planned = metadata.PLAN_ENTRY in chosen.file.metadata
-    return TflmExport(is_planned, before, after, added, (*notes, *caveats))
+    # Without a CPU, the smallest arena is given only once it is confirmed.
+    is_known = checked.after is not None or source.library.cpu is not None
+    return TflmExport(
+        planned=offline_plan.PLAN_ENTRY in chosen.file.metadata,
+        before=ArenaSizes.of(before, is_known),
+        after=ArenaSizes.of(after, is_known),
+        added_operators=added,
+        added_file_bytes=len(data) - len(source.file.data),
+        added_kernel_bytes=kernel_flash_bytes(added),
+        outputs_compared=checked.is_compared,
+        notes=(*notes, *filter(None, [checked.caveat])),
+    )
 
 
-def _notes(source: TfliteFile, chosen: _Candidate, added: tuple[str, ...]) -> Iterator[str]:
+def _check(source: Source, file: TfliteFile, data: bytes) -> _Checked:
+    """The package's sizes are not a device's, so with a CPU only the outputs are taken from it."""
+    measures, is_changed = source.library.cpu is None, file is not source.file
+    with ThreadPoolExecutor() as pool:
+        written = pool.submit(probe, file, data, measures)
+        try:
+            original = source.encoded(source.file)
+            before = probe(source.file, original, measures) if is_changed else written.result()
+        except (MissingToolError, UnsupportedError) as error:
+            return _Checked(caveat=str(error))
+    try:
+        after = written.result()
+    except UnsupportedError as error:
+        raise _fault("the planned model doesn't run, though the original does") from error
+    if before.outputs is None:
+        return _Checked(
+            before.footprint, after.footprint, caveat=_NOT_COMPARED if is_changed else None
+        )
+    _compare(source.file, before.outputs, after.outputs or [])
+    return _Checked(before.footprint, after.footprint, is_compared=is_changed)
+
+
+def _compare(original: TfliteFile, expected: list[list[str]], found: list[list[str]]) -> None:
+    """Kept tensors follow the original's outputs."""
+    if len(found) != len(expected):
+        raise _fault("the planned model fails on seeded inputs that the original runs on")
+    main = original.subgraphs[0]
+    for run, (theirs, mine) in enumerate(zip(expected, found, strict=True), 1):
+        for index, old, new in zip(main.outputs, theirs, mine, strict=False):
+            if old != new:
+                name = text(main.tensors[index].name) or f"tensor_{index}"
+                raise _fault(f"output {name} differs from the original's in seeded run {run}")
+
+
+def _fault(finding: str) -> VerificationError:
+    return VerificationError(
+        f"in tflite-micro, {finding}, so nothing was written. This is a fault in the planner: "
+        "please report it. --without overlap, --without in-place or a larger budget may avoid it."
+    )
+
+
+def _check_budget(budget: int | None, found: Footprint) -> None:
+    if budget is not None and found.needed_bytes > budget:
+        raise BudgetError(
+            f"the model needs {found.needed_bytes:,} bytes to start and run once it is written "
+            f"(its head is {found.head_bytes:,} and its tail {found.tail_bytes:,}), which is over "
+            f"the budget of {budget:,}. Try --budget min, or raise the budget."
+        )
+
+
+def _notes(source: Source, chosen: Candidate, added: tuple[str, ...]) -> Iterator[str]:
     if chosen.note is not None:
         yield chosen.note
-    if metadata.planned_for(chosen.file) == "tflm-reference":
-        yield metadata.REFERENCE_ONLY
-    elif metadata.planned_for(source) == "tflm-reference":
+    if has_outside_data(source.file.model):
+        yield "The weights followed the flatbuffer, where TFLM doesn't look. They are now in it."
+    if offline_plan.planned_for(chosen.file) == "tflm-reference":
+        yield offline_plan.REFERENCE_ONLY
+    elif offline_plan.planned_for(source.file) == "tflm-reference":
         yield "The input's plan was only for the reference kernels, and has been removed."
     if added:
         yield f"Add to your op resolver what the model now also uses: {', '.join(added)}."
-    if _has_custom_operators(source):
-        yield "Unless measured, these sizes may lack scratch or data that custom operators ask for."
-
-
-def _choose(memory: MemoryPlan, target: str, original: _Candidate) -> _Candidate:
-    source = original.file
-    if reason := _reason_to_leave(source):
-        return replace(original, note=f"{reason} It is written unchanged.")
-    model, offsets = planned_model(source, memory)
-    planned = _Candidate.of(file_bytes(metadata.with_plan(model, offsets, target), source))
-    rival = min(_rivals(original, target), key=lambda each: each.footprint.total_bytes)
-    # Without our plan, the tensors that the user asked to keep would not be.
-    is_wanted = planned.footprint.improves_on(rival.footprint) or memory.graph.kept
-    return planned if is_wanted else rival
-
-
-def _reason_to_leave(file: TfliteFile) -> str | None:
-    """Why moving the file's tensors could change its results."""
-    if _has_custom_operators(file) and _has_foreign_plan(file):
-        # The operators of an accelerator's compiler, such as Vela, rely on its addresses.
-        return "The model has custom operators and another tool's plan, which they may rely on."
-    for subgraph in file.subgraphs:
-        detections = (op for op in subgraph.operators if file.operator_name(op) == DETECTION)
-        if any(not subgraph.tensors[index].shape for op in detections for index in op.outputs):
-            return (
-                f"The results of the model's {DETECTION} have no shapes, so TensorFlow Lite Micro "
-                "writes past their ends. Give them their shapes, and export the model again."
-            )
-    return None
-
-
-def _may_stay(file: TfliteFile, target: str) -> bool:
-    """Whether the file is safe for the target as it is."""
-    return metadata.planned_for(file) in (None, "tflm", target)
-
-
-def _has_custom_operators(file: TfliteFile) -> bool:
-    return not all(file.builtin(op) for each in file.subgraphs for op in each.operators)
-
-
-def _has_foreign_plan(file: TfliteFile) -> bool:
-    return metadata.PLAN_ENTRY in file.metadata and metadata.planned_for(file) is None
-
-
-def _rivals(original: _Candidate, target: str) -> Iterator[_Candidate]:
-    """What our plan must improve on: the file's own plan if it suits the target, and none."""
-    source = original.file
-    note = "A plan can't make this model's arena smaller, so it is written without one."
-    if metadata.PLAN_ENTRY not in source.metadata:
-        yield replace(original, note=note)
-        return
-    if _may_stay(source, target):
-        kept = "The plan that the model already has is no larger, so it is written unchanged."
-        unverified = " That plan is another tool's, and was not verified."
-        yield replace(original, note=kept + unverified * _has_foreign_plan(source))
-    yield _Candidate.of(file_bytes(metadata.without_plan(source.model), source), note)
-
-
-def _check_budget(options: Options, expected: Footprint, found: ArenaSizes) -> None:
-    budget, needed = options.budget, max(expected.needed_bytes, found.smallest_arena_bytes or 0)
-    if isinstance(budget, int) and needed > budget:
-        raise BudgetError(
-            f"the model needs up to {needed:,} bytes to start and run once it is written (its head "
-            f"is {found.head_bytes:,} and its tail {found.tail_bytes:,}), which is over the "
-            f"budget of {budget:,}. Try --budget min, or raise the budget."
-        )
-
-
-def _operator_kinds(file: TfliteFile) -> set[str]:
-    return {file.operator_name(op) for each in file.subgraphs for op in each.operators}
-
-
-def _measured(original: _Candidate, chosen: _Candidate) -> tuple[ArenaSizes, ArenaSizes]:
-    distinct = [original] if chosen.file is original.file else [original, chosen]
-    with ThreadPoolExecutor() as pool:
-        found = list(
-            pool.map(lambda each: measure(bytes(each.file.data), each.footprint), distinct)
-        )
-    return found[0], found[-1]

@@ -1,53 +1,68 @@
-"""The arena that TFLM needs for a file, worked out without TFLM, by following its own planner."""
+"""The arena that TFLM needs for a file, worked out by following its start-up step by step.
 
+TFLM keeps what lasts in the arena's tail, which grows down from the end. The head holds
+activations and scratch, but until they are placed, start-up borrows it.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from planner.formats.tflite.builtins import REDUCTIONS
-from planner.formats.tflite.file import ABSENT, TfliteFile, tensor_type, type_name
-from planner.frontends.tflite.stock import StockGraphs
-from planner.targets.tflm.metadata import ONLINE, offline_offsets
-from planner.targets.tflm.scratch import ALIGNMENT, aligned, scratch_requests
-from planner.targets.tflm.tail import model_bytes, planner_bytes, subgraph_bytes
+from ir.types import TensorType
+from planner.formats.tflite.file import ABSENT, TfliteFile, options_of, tensor_type, type_name
+from planner.formats.tflite.flatbuffer import Table
+from planner.formats.tflite.offline_plan import ONLINE, offline_offsets
+from planner.targets.tflm.kernels.operator import StockOperator, scale_count
+from planner.targets.tflm.kernels.reference import ALIGNMENT, Library, aligned
 
-# The tail holds the operators' options in order. These have options that aren't aligned to 4
-# bytes as the others' are, so that the padding before them depends on what came earlier.
-_UNEVEN_OPTIONS = {
-    *("FULLY_CONNECTED", "VAR_HANDLE", "BATCH_MATMUL", "CUMSUM", "GELU", "REDUCE_ALL", *REDUCTIONS),
-    *("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"),
-}
-_MAX_PADDING_BYTES = 8
-_NO_KERNEL_DATA = ("RESHAPE", "SLICE", "TRANSPOSE", "SPLIT", "SPLIT_V", "PACK", "UNPACK")
+_SPARE_REQUESTS = 12
+"""TFLM keeps room for this many more requests for scratch, the most that an operator may make."""
+_PLANNER_ENTRY_BYTES = 40
+_HANDLE_BYTES = 4
+_UNKNOWN_KERNEL_BYTES = 376
+"""An allowance for a custom kernel's data: more than any of TFLM's own keeps but the LSTM."""
 
 
 @dataclass(frozen=True)
 class Footprint:
     head_bytes: int
-    """Exact, for the reference kernels and the custom operators that `scratch_requests` knows."""
     tail_bytes: int
-    """At least that of a 64-bit build with the reference kernels."""
-    planning_bytes: int
-    """What TFLM's planner borrows from the head while the interpreter starts."""
-    stretches: tuple[tuple[str, ...], ...]
-    """All that the tail's padding depends on, of the operators' order."""
+    needed_bytes: int
+    """Enough to start in, as well as to run."""
 
     @property
     def total_bytes(self) -> int:
         return self.head_bytes + self.tail_bytes
 
-    @property
-    def needed_bytes(self) -> int:
-        """Enough to start in, as well as to run."""
-        return max(self.head_bytes, self.planning_bytes) + self.tail_bytes
-
     def improves_on(self, other: "Footprint") -> bool:
-        """Whether it needs less once running, and no more while it starts."""
-        padding = 0
-        if self.stretches != other.stretches:
-            padding = ALIGNMENT + _MAX_PADDING_BYTES * len(self.stretches)
-        is_smaller = self.total_bytes + padding < other.total_bytes
-        return is_smaller and self.needed_bytes + padding <= other.needed_bytes
+        """Whether it needs less either once running or while it starts, and never more."""
+        mine, theirs = ((each.total_bytes, each.needed_bytes) for each in (self, other))
+        return mine != theirs and mine[0] <= theirs[0] and mine[1] <= theirs[1]
+
+
+def footprint(file: TfliteFile, library: Library) -> Footprint:
+    subgraphs = [_Subgraph(file, number, library) for number in range(len(file.subgraphs))]
+    start = _StartUp(library)
+    start.create(subgraphs, len(_variable_names(file)))
+    start.prepare(subgraphs)
+    _mark_lifetimes(subgraphs, 0, 0)
+    tensors = (buffer for each in subgraphs for buffer in each.buffers if buffer.nbytes)
+    buffers = [*tensors, *(b for each in subgraphs for group in each.scratch for b in group)]
+    start.plan(subgraphs, len(buffers))
+    head = _greedy_head([each for each in buffers if each.nbytes])
+    start.expose(subgraphs[0])
+    needed = aligned(max(start.most_bytes, head + start.tail_bytes))
+    names = (operator.name for each in subgraphs for operator in each.operators)
+    allowance = _UNKNOWN_KERNEL_BYTES * sum(not library.knows(name) for name in names)
+    return Footprint(head, start.tail_bytes + allowance, needed + allowance + library.margin_bytes)
+
+
+def operators_of(file: TfliteFile, number: int) -> list[StockOperator]:
+    subgraph = file.subgraphs[number]
+    types = [tensor_type(each) for each in subgraph.tensors]
+    constants = {index for index, each in enumerate(subgraph.tensors) if file.has_data(each)}
+    return [StockOperator.of_file(file, each, types, constants) for each in subgraph.operators]
 
 
 @dataclass
@@ -63,83 +78,148 @@ class _Buffer:
         self.last = time
 
 
-def footprint(file: TfliteFile) -> Footprint:
-    graphs = StockGraphs(file)
-    timeline = _Timeline(file, graphs)
-    timeline.run(0)
-    everything = [
-        each for group in (*timeline.tensors, *timeline.scratch.values()) for each in group
-    ]
-    buffers = [each for each in everything if each.nbytes]
-    planning = planner_bytes(len(everything), len(buffers))
-    return Footprint(_greedy_head(buffers), _file_tail(file, graphs), planning, _stretches(file))
-
-
-def _stretches(file: TfliteFile) -> tuple[tuple[str, ...], ...]:
-    """The first operator with data of its own, and the operators up to each with uneven options."""
-    names = [file.operator_name(op) for each in file.subgraphs for op in each.operators]
-    stretches: list[list[str]] = [[name for name in names if name not in _NO_KERNEL_DATA][:1], []]
-    for name in names:
-        stretches[-1].append(name)
-        if name in _UNEVEN_OPTIONS:
-            stretches += [[stretches[-1].pop()], []]
-    return tuple(tuple(sorted(each)) for each in stretches)
-
-
-def _file_tail(file: TfliteFile, graphs: StockGraphs) -> int:
-    total = model_bytes(graphs.graph())
-    for number, subgraph in enumerate(file.subgraphs):
-        operators = zip(
-            map(file.builtin, subgraph.operators), graphs.graph(number).nodes, strict=True
-        )
-        total += subgraph_bytes(len(subgraph.tensors), operators)
-    return total
-
-
-class _Timeline:
-    """Every buffer of the head, with the lifetime that TFLM gives it."""
-
-    def __init__(self, file: TfliteFile, graphs: StockGraphs) -> None:
-        self.file, self.time = file, 0
-        offsets = offline_offsets(file)
-        self.tensors = [
-            [
-                self._tensor_buffer(number, index, offsets[number][index] if offsets else ONLINE)
-                for index in range(len(subgraph.tensors))
-            ]
-            for number, subgraph in enumerate(file.subgraphs)
+class _Subgraph:
+    def __init__(self, file: TfliteFile, number: int, library: Library) -> None:
+        self.file, self.table = file, file.subgraphs[number]
+        self.operators = operators_of(file, number)
+        self.scratch = [
+            [_Buffer(aligned(nbytes)) for nbytes in library.scratch(each)]
+            for each in self.operators
         ]
-        self.scratch = {
-            (number, index): [_Buffer(aligned(nbytes)) for nbytes in scratch_requests(node)]
-            for number in range(len(file.subgraphs))
-            for index, node in enumerate(graphs.graph(number).nodes)
+        offsets = offline_offsets(file)
+        # That kernel keeps its result in the tail.
+        handles = {
+            index
+            for each in self.table.operators
+            if file.builtin(each) == "VAR_HANDLE"
+            for index in each.outputs
         }
+        self.buffers: list[_Buffer] = []
+        self.variable_bytes: list[int] = []
+        for index, table in enumerate(self.table.tensors):
+            offset, nbytes = offsets[number][index] if offsets else ONLINE, 0
+            if not file.has_data(table) and index not in handles:
+                is_handle = type_name(table) == "RESOURCE"
+                nbytes = _HANDLE_BYTES if is_handle else tensor_type(table).nbytes
+            if table.is_variable and offset == ONLINE:
+                self.variable_bytes.append(tensor_type(table).nbytes)
+                nbytes = 0
+            self.buffers.append(_Buffer(aligned(nbytes), offset))
 
-    def _tensor_buffer(self, number: int, index: int, offset: int) -> _Buffer:
-        table = self.file.subgraphs[number].tensors[index]
-        if self.file.has_data(table) or (table.is_variable and offset == ONLINE):
-            return _Buffer(0)
-        is_handle = type_name(table) == "RESOURCE"
-        return _Buffer(aligned(4 if is_handle else tensor_type(table).nbytes), offset)
 
-    def run(self, number: int) -> None:
-        subgraph, tensors = self.file.subgraphs[number], self.tensors[number]
-        for index in subgraph.inputs:
-            tensors[index].touch(self.time, creates=True)
-        for position, operator in enumerate(subgraph.operators):
-            self.time += 1
-            written = [*(tensors[i] for i in operator.outputs), *self.scratch[number, position]]
-            for buffer in written:
-                buffer.touch(self.time, creates=True)
-                # That kernel keeps its result in the tail.
-                buffer.nbytes *= self.file.builtin(operator) != "VAR_HANDLE"
-            for called in self.file.called_subgraphs(operator):
-                self.time += 1
-                self.run(called)
-            for buffer in (*written, *(tensors[i] for i in operator.inputs if i != ABSENT)):
-                buffer.touch(self.time, creates=False)
-        for index in subgraph.outputs:
-            tensors[index].touch(self.time, creates=True)
+class _StartUp:
+    """The tail as it grows, for an arena whose end is aligned."""
+
+    def __init__(self, library: Library) -> None:
+        self.library, self.pointer_bytes = library, library.pointer_bytes
+        self.tail_bytes = self.most_bytes = self.requests = 0
+
+    def keep(self, nbytes: int, alignment: int = ALIGNMENT) -> None:
+        self.tail_bytes = aligned(self.tail_bytes + nbytes, alignment)
+
+    def keep_structs(self, name: str, count: int = 1) -> None:
+        self.keep(self.library.struct_bytes(name) * count, self.pointer_bytes)
+
+    def borrow(self, nbytes: int) -> None:
+        """Above the list of requests for scratch, which is at the start of the head."""
+        listed = self.library.struct_bytes("request") * (self.requests + _SPARE_REQUESTS)
+        self.most_bytes = max(self.most_bytes, listed + nbytes + self.tail_bytes)
+
+    def create(self, subgraphs: Sequence[_Subgraph], variables: int) -> None:
+        library = self.library
+        self.keep_structs("allocator")
+        if variables:
+            self.keep(library.struct_bytes("variables"))
+            self.keep(library.struct_bytes("variable") * variables)
+        self.keep_structs("parser")
+        self.keep_structs("subgraph", len(subgraphs))
+        self.keep_structs("tensor", sum(len(each.buffers) for each in subgraphs))
+        names = [operator.name for each in subgraphs for operator in each.operators]
+        self.keep_structs("node", len(names))
+        for name in names:
+            self.keep(*library.options(name))
+        for nbytes in filter(None, map(library.data_bytes, names)):
+            self.keep(nbytes)
+
+    def prepare(self, subgraphs: Sequence[_Subgraph]) -> None:
+        allocated: set[object] = set()
+        for subgraph in subgraphs:
+            handles = _handles(subgraph.file, subgraph.table.operators)
+            for operator, scratch in zip(subgraph.operators, subgraph.scratch, strict=True):
+                for nbytes in self.library.kept(operator):
+                    self.keep(nbytes)
+                if operator.name == "ASSIGN_VARIABLE" and operator.table and operator.table.inputs:
+                    name = handles.get(operator.table.inputs[0])
+                    if name is not None and name not in allocated:
+                        allocated.add(name)
+                        self.keep(operator.operand(1).nbytes)
+                self.borrow(sum(map(self._described_bytes, self.library.opened(operator))))
+                self.requests += len(scratch)
+
+    def plan(self, subgraphs: Sequence[_Subgraph], placed: int) -> None:
+        if self.requests:
+            self.keep(self.pointer_bytes * self.requests, self.pointer_bytes)
+        for nbytes in (nbytes for each in subgraphs for nbytes in each.variable_bytes):
+            self.keep(nbytes)
+        listed = sum(len(each.buffers) for each in subgraphs) + self.requests
+        below = self.library.struct_bytes("request") * (self.requests + _SPARE_REQUESTS)
+        below += self.pointer_bytes * len(subgraphs)
+        below += self.library.struct_bytes("lifetime") * listed
+        needed = aligned(below) + _PLANNER_ENTRY_BYTES * placed + aligned(self.tail_bytes)
+        self.most_bytes = max(self.most_bytes, needed)
+
+    def expose(self, main: _Subgraph) -> None:
+        """The program's view of the inputs and the outputs."""
+        for ends in (main.table.inputs, main.table.outputs):
+            self.keep(self.pointer_bytes * len(ends))
+            for index in ends:
+                self.keep_structs("description")
+                if scales := scale_count(tensor_type(main.table.tensors[index])):
+                    self.keep_structs("quantisation")
+                    self.keep(4 + 4 * scales, 4)
+
+    def _described_bytes(self, tensor: TensorType) -> int:
+        """A kernel that looks at a tensor while it prepares gets a copy of its zero points."""
+        nbytes = self.library.struct_bytes("description")
+        if scales := scale_count(tensor):
+            nbytes += self.library.struct_bytes("quantisation")
+            nbytes += aligned(4 + 4 * scales, self.pointer_bytes)
+        return nbytes
+
+
+def _handles(file: TfliteFile, operators: Iterable[Table]) -> dict[int, tuple[bytes, bytes]]:
+    """The name of the variable that each of these operators' handles stands for."""
+    return {
+        index: (options.container, options.shared_name)
+        for each in operators
+        if file.builtin(each) == "VAR_HANDLE"
+        for options in [options_of(each, "VarHandleOptions")]
+        for index in each.outputs
+    }
+
+
+def _variable_names(file: TfliteFile) -> set[tuple[bytes, bytes]]:
+    return {name for each in file.subgraphs for name in _handles(file, each.operators).values()}
+
+
+def _mark_lifetimes(subgraphs: Sequence[_Subgraph], number: int, time: int) -> int:
+    """Gives the time at the subgraph's end."""
+    subgraph = subgraphs[number]
+    table, tensors = subgraph.table, subgraph.buffers
+    for index in table.inputs:
+        tensors[index].touch(time, creates=True)
+    for operator, scratch in zip(table.operators, subgraph.scratch, strict=True):
+        time += 1
+        written = [*(tensors[index] for index in operator.outputs), *scratch]
+        for buffer in written:
+            buffer.touch(time, creates=True)
+        for called in subgraph.file.called_subgraphs(operator):
+            time = _mark_lifetimes(subgraphs, called, time + 1)
+        for buffer in (*written, *(tensors[i] for i in operator.inputs if i != ABSENT)):
+            buffer.touch(time, creates=False)
+    for index in table.outputs:
+        tensors[index].touch(time, creates=True)
+    return time
 
 
 def _greedy_head(buffers: list[_Buffer]) -> int:

@@ -1,7 +1,11 @@
 """What TFLM's kernels tolerate. docs/tflm.md lists the sources that each rule was checked in."""
 
+from copy import copy
+from dataclasses import replace
+from typing import Self
+
 from ir.dims import fixed_shape
-from ir.errors import UnsupportedError
+from ir.errors import InputError, UnsupportedError
 from ir.graph import Graph, Node
 from ir.op import JoinOp, ViewOp
 from ir.ops import elementwise as ops
@@ -10,16 +14,25 @@ from ir.ops.spatial import Conv, Pool
 from ir.ops.views import Transpose
 from passes.plan import MemoryPlan
 from passes.target import Contract, Target, TilingCosts
-from planner.targets.shared.cpus import Cpu
+from planner.formats.tflite.file import TfliteFile, blaming
+from planner.targets.shared.cpus import CPUS, Cpu
 from planner.targets.shared.leads import elementwise_lead, pad_lead, window_lead
 from planner.targets.tflm.builtins import builtin_of, is_writable
+from planner.targets.tflm.choice import Source
+from planner.targets.tflm.figures import DeviceFigures
+from planner.targets.tflm.kernels import library_of
+from planner.targets.tflm.kernels.instructions import instructions
+from planner.targets.tflm.kernels.operator import StockOperator
+from planner.targets.tflm.kernels.reference import ALIGNMENT, Library, aligned
 from planner.targets.tflm.lowering import lower_padding
-from planner.targets.tflm.scratch import ALIGNMENT, aligned, scratch_requests
-from planner.targets.tflm.tail import planning_bytes, tail_bytes
+from planner.targets.tflm.notes import device_fault, library_notes
+from planner.targets.tflm.tail import estimated_tail_bytes
+
+_USUAL_CPUS = (CPUS["cortex-m4"], CPUS["cortex-m55"])
 
 
 class TflmTarget(Target):
-    """Safe with any kernel library."""
+    """Safe with the reference kernels, CMSIS-NN and ESP-NN."""
 
     name = "tflm"
     alignment = ALIGNMENT
@@ -27,8 +40,25 @@ class TflmTarget(Target):
     takes_caller_io = False
     tiling = TilingCosts(loops=False)
 
+    source: Source
+    """Set by `for_file`. Contracts need none, and sizes and notes do."""
+
     def __init__(self, cpu: Cpu | None = None) -> None:
-        self.cpu = cpu
+        self.cpu, self.library = cpu, library_of(cpu)
+        self.devices = [self.library] if cpu else list(map(self._library_on, _USUAL_CPUS))
+        """The builds of TFLM that the file is likely to meet."""
+        if cpu:
+            # `step_cost` then counts instructions.
+            self.tiling = replace(self.tiling, step_ns=600, byte_ns=1, multiply_accumulate_ns=1)
+
+    def for_file(self, file: TfliteFile, graph: Graph) -> Self:
+        """The target for one model, whose graph is the file as TFLM runs it."""
+        target = copy(self)
+        target.source = Source(file, graph, self.name, self.library)
+        return target
+
+    def _library_on(self, cpu: Cpu) -> Library:
+        return library_of(cpu)
 
     def contract(self, node: Node) -> Contract:
         result_bytes = node.results[0].type.nbytes if node.results else 0
@@ -39,7 +69,7 @@ class TflmTarget(Target):
             leads={} if lead is None or lead >= result_bytes else {0: lead},
             # The operator still runs, and copies each byte onto itself.
             skippable=isinstance(node.op, ViewOp | JoinOp) and not isinstance(node.op, Transpose),
-            scratch_bytes=sum(map(aligned, scratch_requests(node))),
+            scratch_bytes=sum(map(aligned, self.library.scratch(StockOperator.of_node(node)))),
         )
 
     def lead(self, node: Node) -> int | None:
@@ -52,21 +82,54 @@ class TflmTarget(Target):
 
     def supports(self, node: Node) -> bool:
         try:
-            return bool(builtin_of(node)) and is_writable(node)
+            if not (builtin_of(node) and is_writable(node)):
+                return False
         except UnsupportedError:
             return False
+        # A piece can have a shape that a library gets wrong, where the whole has not.
+        return not any(device_fault(StockOperator.of_node(node), each) for each in self.devices)
+
+    def notes(self, graph: Graph) -> tuple[str, ...]:
+        with blaming("the model"):
+            return tuple(library_notes(self.source.file, self.library, self.devices))
+
+    def step_cost(self, node: Node) -> float:
+        if self.cpu is None:
+            return super().step_cost(node)
+        return instructions(StockOperator.of_node(node), self.library)
 
     def overhead_bytes(self, graph: Graph) -> int:
-        return tail_bytes(graph)
+        return estimated_tail_bytes(graph, self.library)
+
+    def arena_bytes(self, plan: MemoryPlan) -> int:
+        return self.source.choose(plan).footprint.head_bytes
 
     def budgeted_bytes(self, plan: MemoryPlan) -> int:
-        return max(plan.arena_bytes, planning_bytes(plan.graph)) + tail_bytes(plan.graph)
+        return self.source.choose(plan).footprint.needed_bytes
+
+    def device_figures(self, plan: MemoryPlan) -> dict[str, DeviceFigures]:
+        """By CPU: the plan's own, or without one, two usual ones."""
+        files = self.source.file, self.source.choose(plan).file
+        return {each.cpu.name: DeviceFigures.of(*files, each) for each in self.devices if each.cpu}
 
 
 class TflmReferenceTarget(TflmTarget):
     """Only for the reference kernels, which store one element after another, in order."""
 
     name = "tflm-reference"
+
+    def __init__(self, cpu: Cpu | None = None) -> None:
+        if cpu and cpu.tflm_library:
+            raise InputError(
+                f"on the {cpu.name}, TensorFlow Lite Micro uses {cpu.tflm_library}, whose kernels "
+                "work in another order than the reference ones. The overlaps of tflm-reference "
+                "would corrupt its results without any error. Use --target tflm, or leave out "
+                "--cpu if your firmware really has only the reference kernels."
+            )
+        super().__init__(cpu)
+
+    def _library_on(self, cpu: Cpu) -> Library:
+        return Library(cpu)
 
     def lead(self, node: Node) -> int | None:
         op, x, result = node.op, node.operands[0].type, node.results[0].type

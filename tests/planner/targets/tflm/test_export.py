@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 
 import planner
-from planner.formats.tflite import schema
+from planner.formats.tflite import offline_plan, schema
 from planner.formats.tflite.flatbuffer import Table, encode
-from planner.targets.tflm import metadata
 from tests.support.needs import need_program
 from tests.support.tflm import (
     assert_identical,
@@ -48,7 +47,7 @@ def described_network():
 def with_foreign_plan(data, offsets):
     model = open_file(data).model
     plan = Table("Buffer", data=np.array([1, 1, len(offsets), *offsets], "<i4").view(np.uint8))
-    entry = Table("Metadata", name=metadata.PLAN_ENTRY.encode(), buffer=len(model.buffers))
+    entry = Table("Metadata", name=offline_plan.PLAN_ENTRY.encode(), buffer=len(model.buffers))
     return encode(model.changed(buffers=[*model.buffers, plan], metadata=[entry]))
 
 
@@ -68,7 +67,7 @@ def test_everything_else_is_kept(budget, tmp_path):
     start = np.frombuffer(file.data, np.uint8).ctypes.data
     filled = [each.data for each in file.model.buffers if len(each.data)]
     assert all((each.ctypes.data - start) % 16 == 0 for each in filled)
-    assert all(offset == -1 or offset % 16 == 0 for offset in metadata.offline_offsets(file)[0])
+    assert all(offset == -1 or offset % 16 == 0 for offset in offline_plan.offline_offsets(file)[0])
 
 
 def test_pieces_share_the_weights_and_orphan_nothing(tmp_path):
@@ -99,7 +98,7 @@ def test_only_the_reference_target_overlaps_windows(tmp_path):
 def test_a_reference_only_file_says_so(tmp_path):
     data, done = export_bytes(small_network(), tmp_path, "tflm-reference")
     assert b"only with TensorFlow Lite Micro's reference kernels" in data
-    assert metadata.REFERENCE_ONLY in done.notes
+    assert offline_plan.REFERENCE_ONLY in done.notes
 
 
 @pytest.mark.parametrize("budget", [None, "min"])
@@ -129,7 +128,7 @@ def test_a_plan_that_cannot_help_is_left_out(tmp_path):
 def test_a_custom_operator_is_exported_and_shares_nothing(tmp_path):
     data, done = export_bytes(with_custom_operator(), tmp_path, "tflm-reference")
     file = open_file(data)
-    x, a, b = metadata.offline_offsets(file)[0]
+    x, a, b = offline_plan.offline_offsets(file)[0]
     assert x == a
     assert b + 64 <= a or a + 16384 <= b
     assert bytes(file.subgraphs[0].operators[1].custom_options) == b"its options"
@@ -140,7 +139,7 @@ def test_another_tools_plan_is_replaced_only_if_nothing_can_rely_on_it(tmp_path)
     wasteful = with_foreign_plan(with_custom_operator(), [0, 20_000, 40_000])
     assert export_bytes(wasteful, tmp_path)[0] == wasteful
     data, _ = export_bytes(with_foreign_plan(case_model("neg-float32"), [0, 20_000]), tmp_path)
-    assert metadata.offline_offsets(open_file(data)) == [[0, 0]]
+    assert offline_plan.offline_offsets(open_file(data)) == [[0, 0]]
 
 
 def test_options_that_are_newer_than_the_schema_are_kept(tmp_path, monkeypatch):
@@ -217,7 +216,7 @@ def test_export_replaces_its_input_only_if_told_to(tmp_path):
             planner.export(plan, **arguments)
     assert source.read_bytes() == small_network()
     planner.export(plan, source, overwrite=True, measure=False)
-    assert metadata.planned_for(open_file(source)) == "tflm-reference"
+    assert offline_plan.planned_for(open_file(source)) == "tflm-reference"
 
 
 def test_what_tflm_cannot_do_is_refused(tmp_path):

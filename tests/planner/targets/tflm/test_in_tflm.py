@@ -5,12 +5,11 @@ from functools import cache
 import pytest
 
 import planner
+from planner.formats.tflite import offline_plan
 from planner.formats.tflite.flatbuffer import encode
-from planner.targets.tflm import metadata
 from planner.targets.tflm.footprint import footprint
-from planner.targets.tflm.tail import planning_bytes, tail_bytes
+from planner.targets.tflm.kernels import library_of
 from planner.targets.tflm.target import TflmReferenceTarget
-from planner.targets.tflm.writer import planned_model
 from tests.support.tflm import (
     MODELS,
     assert_identical,
@@ -42,31 +41,21 @@ def original_trace(name):
 def with_our_plan(source, folder, target, **options):
     """The file as planned, even where export would find that the plan doesn't help."""
     plan = compile_bytes(source, folder, target=target, **options)
-    model, offsets = planned_model(open_file(source), plan.memory)
-    data = encode(metadata.with_plan(model, offsets, target))
-    # What a budget is checked against must cover what is written.
-    if all(
-        step.bodies or node.op.kind != "IF"
-        for step, node in zip(plan.memory.steps, plan.memory.graph.nodes, strict=True)
-    ):
-        written = footprint(open_file(data))
-        assert written.tail_bytes <= tail_bytes(plan.memory.graph)
-        assert written.planning_bytes <= planning_bytes(plan.memory.graph)
-    return data
+    source = plan.bound_target.source
+    return source.encoded(source.planned(plan.memory).file)
 
 
 def assert_sizes_are_known(data, capfd):
     head, tail = reported_sizes(data, capfd)
-    expected = footprint(open_file(data))
-    assert expected.head_bytes == head
-    assert tail <= expected.tail_bytes <= 1.05 * tail + 400
+    expected = footprint(open_file(data), library_of(None))
+    assert (expected.head_bytes, expected.tail_bytes) == (head, tail)
     return head, tail
 
 
 def assert_every_piece_is_right(tiled, original, runs):
     """Each tensor is as it would be with no plan, and each whole one as in the original."""
     traced = trace_tflm(tiled, runs)
-    unplanned = encode(metadata.without_plan(open_file(tiled).model))
+    unplanned = encode(offline_plan.without_plan(open_file(tiled).model))
     assert_identical(traced, trace_tflm(unplanned, runs))
     found, expected = _by_name(tiled, traced[0]), _by_name(original, trace_tflm(original, runs)[0])
     whole = found.keys() & expected.keys()
@@ -105,8 +94,7 @@ def test_an_export_needs_what_we_say_and_no_more_than_before(name, tmp_path, cap
     head, tail = assert_sizes_are_known(model_bytes(name), capfd)
     for target in TARGETS:
         data, done = export_bytes(name, tmp_path, target)
-        assert assert_sizes_are_known(data, capfd) <= (head, tail)
-        assert reported_sizes(data, capfd)[1] == tail
+        assert sum(assert_sizes_are_known(data, capfd)) <= head + tail
         assert done.figures["planned"] == (done.figures["head_bytes"] < head)
         assert done.figures["planned"] or data == model_bytes(name)
 

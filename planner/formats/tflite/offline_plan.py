@@ -45,6 +45,11 @@ def planned_for(file: TfliteFile) -> str | None:
     return text(bytes(file.metadata[TARGET_ENTRY])).partition("\n")[0].removeprefix("target: ")
 
 
+def is_foreign(file: TfliteFile) -> bool:
+    """Whether the file has another tool's plan."""
+    return PLAN_ENTRY in file.metadata and planned_for(file) is None
+
+
 def with_plan(model: Table, offsets: Sequence[Sequence[int]], target: str) -> Table:
     flat = [offset for subgraph in offsets for offset in subgraph]
     words = np.array([_VERSION, len(offsets), len(flat), *flat], "<i4")
