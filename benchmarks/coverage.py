@@ -44,6 +44,11 @@ QUANTISED = Kind("quantised", 0.012)
 """Three steps of 8 bits. LiteRT and TFLM, which we follow, round some operators differently."""
 
 OPTIONS: dict[str, dict[str, Any]] = {
+    "if_dead_branch": {"dims": {"n": 8}, "fix": {"wide": True}},
+    "silero_vad": {
+        "dims": {"input_dim0": 1, "input_dim1": 576, "state_dim1": 1},
+        "fix": {"sr": 16000},
+    },
     "open_image_size": {"dims": {"t0_dim1": 24, "t0_dim2": 32}},
 }
 """What a model needs to be told, by its file's stem."""
