@@ -1,7 +1,9 @@
 """ONNX's own conformance cases for single nodes, made ready for a planner."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -11,6 +13,8 @@ from onnx import numpy_helper
 
 import planner
 from ir.errors import UnsupportedError
+from ir.graph import Graph
+from ir.rewrite import replace_tensors
 from planner.targets.numpy.scratch import fresh_scratch
 
 # By operator, the inputs that decide a shape. A plan needs them as constants.
@@ -28,6 +32,9 @@ _SHAPE_INPUTS = {
     "Resize": (1, 2, 3),
     "Slice": (1, 2, 3, 4),
 }
+
+_FOR_C: dict[str, Any] = {"target": "c", "without": ["reorder"]}
+_CASES_A_BUILD = 250
 
 
 class Case(NamedTuple):
@@ -105,6 +112,40 @@ def outcomes(
         except Exception as error:
             faults[case.name] = repr(error)[:300]
     return passed, faults
+
+
+def outcomes_in_c(cases: Iterable[Case]) -> tuple[set[str], dict[str, str]]:
+    """As `outcomes`. The cases run side by side, since each build takes seconds."""
+    taken = []
+    for case in cases:
+        model, feeds = frozen(case, shape_inputs(case.model.graph))
+        with suppress(UnsupportedError):
+            plan = planner.compile(model, dims=_open_dims(model, feeds), **_FOR_C)
+            taken.append((case, plan.model.graph, feeds))
+    passed, faults = set(), {}
+    for start in range(0, len(taken), _CASES_A_BUILD):
+        batch = taken[start : start + _CASES_A_BUILD]
+        whole = _side_by_side({case.name: graph for case, graph, _ in batch})
+        fed = {f"{case.name}/{name}": x for case, _, feeds in batch for name, x in feeds.items()}
+        outputs = planner.Runtime(planner.compile(whole, **_FOR_C)).run(fed)
+        for case, _, _ in batch:
+            try:
+                for declared, expected in zip(case.model.graph.output, case.outputs, strict=True):
+                    found = outputs[f"{case.name}/{declared.name}"]
+                    assert_close(found, as_array(expected), case.rtol, case.atol)
+                passed.add(case.name)
+            except AssertionError as error:
+                faults[case.name] = repr(error)[:300]
+    return passed, faults
+
+
+def _side_by_side(graphs: Mapping[str, Graph]) -> Graph:
+    parts = [
+        replace_tensors(graph, {t: replace(t, name=f"{prefix}/{t.name}") for t in graph.mentions()})
+        for prefix, graph in graphs.items()
+    ]
+    fields = ("inputs", "nodes", "outputs")
+    return Graph(*(tuple(x for part in parts for x in getattr(part, name)) for name in fields))
 
 
 def _open_dims(model: onnx.ModelProto, feeds: dict[str, Any]) -> dict[str, int]:

@@ -20,6 +20,8 @@ import numpy as np
 import planner
 from benchmarks.onnx_suite import peer_session
 from benchmarks.tflm_suite import print_row
+from ir.dtypes import DType
+from ir.ops.integer import IntegerProduct
 from planner.runtime.check.feeds import seeded_feeds
 from tests.support.litert import run_litert
 from tests.support.needs import DATA
@@ -38,8 +40,10 @@ class Kind:
 
 
 FLOAT = Kind("float", 1e-4)
+HALF = Kind("float16", 2e-3)
+"""Two steps of float16. Both compute in float32, but round at different operators."""
 DYNAMIC = Kind("dynamic range", 0.05)
-"""The peer quantises activations on the fly, and we don't."""
+"""The peer quantises activations on the fly. Where we do too, a last bit may flip a rounding."""
 QUANTISED = Kind("quantised", 0.012)
 """Three steps of 8 bits. LiteRT and TFLM, which we follow, round some operators differently."""
 
@@ -59,7 +63,11 @@ def kind_of(plan: planner.Plan) -> Kind:
     quantised = [t for graph in graphs for t in graph.tensors.values() if t.type.quantisation]
     if any(not each.is_constant for each in quantised):
         return QUANTISED
-    return DYNAMIC if quantised else FLOAT
+    nodes = [node for graph in plan.model.graph.walk() for node in graph.nodes]
+    if quantised or any(isinstance(node.op, IntegerProduct) for node in nodes):
+        return DYNAMIC
+    results = (each for node in nodes for each in node.result_types)
+    return HALF if any(each.dtype is DType.FLOAT16 for each in results) else FLOAT
 
 
 def peer_runs(path: Path, names: Sequence[str], runs: Sequence[Arrays]) -> list[Arrays]:

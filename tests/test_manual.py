@@ -1,5 +1,6 @@
 """The examples, and the commands and snippets of the manual, run as they are written."""
 
+import importlib.util
 import os
 import re
 import shutil
@@ -9,12 +10,23 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.needs import ROOT, need_data, need_program
+from tests.support.needs import ROOT, missing, need_data, need_program
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run -->\n)?```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # A page whose reader brings a model of their own.
 MODELS = {"memories.md": "tflite/vww.tflite", "tflm.md": "tflite/vww.tflite"}
+# A page that is slow, with the packages and programs that it needs.
+TOOLS = {
+    "pytorch.md": [
+        "torch",
+        "torchao",
+        "executorch",
+        "onnxscript",
+        "qemu-system-arm",
+        "arm-none-eabi-gcc",
+    ]
+}
 
 
 def blocks(page, language):
@@ -45,10 +57,18 @@ def test_an_example_runs(example, run):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "sh") or blocks(p, "python")], ids=lambda p: p.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in TOOLS))
+        for page in PAGES
+        if blocks(page, "sh") or blocks(page, "python")
+    ],
 )
 def test_a_pages_code_runs(page, run, tmp_path):
     """The blocks run in order, and the Python ones share their variables."""
+    for tool in TOOLS.get(page.name, ()):
+        if not (importlib.util.find_spec(tool.replace("-", "_")) or shutil.which(tool)):
+            missing(f"{tool} is not installed")
     if page.name in MODELS:
         shutil.copy(need_data(MODELS[page.name]), tmp_path)
     script = ["import subprocess"]

@@ -26,6 +26,7 @@ OLDEST_OPSET = 7
 _EARLY = {"LayerNormalization": 17, "SimplifiedLayerNormalization": 0}
 """What ONNX Runtime writes in ONNX's domain at any opset, and since when ONNX has it."""
 
+_RANDOM = ("Random", "Bernoulli", "Multinomial")
 _ONE_PROCESSOR = (
     "com.microsoft.nchwc.",
     "com.microsoft.Nhwc",
@@ -179,6 +180,7 @@ class Library:
 def _unsupported(missing: Mapping[str, Sequence[str]]) -> str:
     lines = [
         f"{kind}: {len(found)} node(s), such as {brief(found[0])}"
+        + ". Feed its random numbers as an input" * kind.startswith(_RANDOM)
         for kind, found in sorted(missing.items())
     ]
     remedy = "Export it without them or with a newer opset, or register custom operators."

@@ -23,6 +23,8 @@ _CONVERTERS = {
 }
 _CUSTOM = {**compute.CUSTOM, **detection.CUSTOM}
 
+CONVERTED = frozenset((*_CONVERTERS, *_CUSTOM))
+
 
 def convert(context: Context) -> bool:
     """Fill in the call's nodes and define its results. False if it has no equivalent."""

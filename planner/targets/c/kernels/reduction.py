@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from ir.dims import fixed_shape
 from ir.dtypes import DType
 from ir.graph import Node, Tensor
@@ -47,6 +49,9 @@ def pool(node: Node) -> Kernel:
         supported(not any(op.counted_before + op.counted_after), "integer pools count no padding")
         name, activation = "pool_int", Activation(None)
         fields: Fields = {"element": element(x.type.dtype), **_stored_range(y, op)}
+    elif x.type.dtype in (DType.INT8, DType.UINT8) and op.reduction == "max" and not op.activation:
+        name, activation, limits = "pool_int", Activation(None), np.iinfo(x.type.dtype.numpy)
+        fields = {"element": element(x.type.dtype), "low": limits.min, "high": limits.max}
     else:
         require_dtypes([x], DType.FLOAT32)
         name, activation = "pool_f32", Activation(op.activation)

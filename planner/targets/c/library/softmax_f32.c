@@ -6,7 +6,8 @@ static void softmax_row(const struct kernel_softmax_f32 *p, const float *x, floa
 {
     ptrdiff_t x_step = p->x[WALK_LAST], y_step = p->y[WALK_LAST];
     int32_t count = p->shape[WALK_LAST], is_log = p->is_log, zero_nans = p->zero_nans;
-    vf beta = vf_splat(p->beta), zero = vf_splat(0.0f), peak = vf_splat(-INFINITY), sum = zero;
+    vf beta = vf_splat(p->beta), zero = vf_splat(0.0f), peak = vf_splat(-INFINITY);
+    vf sum = zero, peaks = zero;
 
     for (int32_t i = 0; i < count; i += LANES) {
         vf scaled = vf_mul(vf_load_strided(x + i * x_step, x_step, count - i), beta);
@@ -16,10 +17,17 @@ static void softmax_row(const struct kernel_softmax_f32 *p, const float *x, floa
     for (int32_t i = 0; i < count; i += LANES) {
         vf shifted = vf_sub(vf_mul(vf_load_strided(x + i * x_step, x_step, count - i), beta), peak);
         vf power = vf_exp(shifted);
+        if (is_log) {
+            /* Each peak's 1 is counted apart, so that it doesn't round the rest of the sum away. */
+            vf whole = vf_if_less(shifted, zero, zero, vf_splat(1.0f));
+            peaks = vf_add(peaks, vf_first(whole, count - i, zero));
+            power = vf_sub(power, whole);
+        }
         sum = vf_add(sum, vf_first(power, count - i, zero));
         vf_store(y + i * y_step, y_step, is_log ? shifted : power, count - i);
     }
-    vf by = vf_splat(is_log ? logf(vf_total(sum)) : 1.0f / vf_total(sum));
+    float total = vf_total(sum);
+    vf by = vf_splat(is_log ? log1pf(total + (vf_total(peaks) - 1)) : 1.0f / total);
     for (int32_t i = 0; i < count; i += LANES) {
         vf value = vf_load_strided(y + i * y_step, y_step, count - i);
         value = is_log ? vf_sub(value, by) : vf_mul(value, by);
