@@ -1,13 +1,13 @@
 """The whole flow, from an imported graph to a verified plan."""
 
 import gc
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 from ir.errors import UnsupportedError
-from ir.graph import Graph
+from ir.graph import Graph, Node
 from ir.rewrite import bottom_up
 from passes.allocate.search import allocate
 from passes.memories.fitting import fit_memories
@@ -20,6 +20,17 @@ from passes.tile import fit
 from passes.verify import verify
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+
+class MissingKernel(NamedTuple):
+    node: Node
+    reason: str
+
+
+class MissingKernelsError(UnsupportedError):
+    def __init__(self, missing: Sequence[MissingKernel]) -> None:
+        super().__init__("\n".join(f"{node.label}: {reason}" for node, reason in missing))
+        self.missing = missing
 
 
 @contextmanager
@@ -49,7 +60,8 @@ def plan_memory(
         search = fit_memories if settings.memories else allocate if settings.budget is None else fit
         plan = search(graph, target, settings)
     except UnsupportedError:
-        _refuse_missing_kernels(graph, target)
+        if missing := missing_kernels(graph, target):
+            raise MissingKernelsError(missing) from None
         raise
     settings.progress("verifying")
     verify(plan, target)
@@ -61,22 +73,12 @@ def prepare(graph: Graph, target: Target, settings: Settings) -> Graph:
     return bottom_up(graph, lambda each: rewrite(each, target, settings))
 
 
-def _refuse_missing_kernels(graph: Graph, target: Target) -> None:
-    """Name every node that has no kernel, so that the user needn't find them one at a time."""
-    missing: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for each in graph.walk():
-        for node in each.nodes:
-            try:
-                contract_of(node, target)
-            except UnsupportedError as error:
-                missing[node.op.kind, str(error)].append(node.label)
-    lines = [
-        f"  {labels[0]}{f' and {len(labels) - 1} more' if labels[1:] else ''}: {reason}"
-        for (_, reason), labels in missing.items()
-    ]
-    if lines:
-        raise UnsupportedError(
-            f"the {target.name} target can't run these operators:\n"
-            + "\n".join(lines)
-            + "\nTry another --target, or replace them in the model."
-        ) from None
+def missing_kernels(graph: Graph, target: Target) -> list[MissingKernel]:
+    """Of a prepared graph: all of them, so that the user needn't find them one at a time."""
+    missing = []
+    for node in (node for each in graph.walk() for node in each.nodes):
+        try:
+            contract_of(node, target)
+        except UnsupportedError as error:
+            missing.append(MissingKernel(node, str(error)))
+    return missing

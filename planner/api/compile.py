@@ -3,17 +3,20 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from numpy.typing import ArrayLike
 
 from ir.errors import InputError, UnsupportedError
 from ir.graph import Graph
 from passes.allocate.buffers import align
-from passes.pipeline import plan_memory
+from passes.pipeline import MissingKernel, missing_kernels, plan_memory, prepare
 from passes.settings import Progress
+from passes.target import Target
 from planner.api.boundary import device_memories, slides_of, with_boundary
 from planner.api.options import Changes, GivenDim, changed
 from planner.api.plan import Plan, target_and_graph
+from planner.api.refusals import reworded
 from planner.formats.model import Model
 from planner.formats.options import Options
 from planner.formats.plan_file import SavedPlan, is_plan_file, read_plan
@@ -104,10 +107,28 @@ def compile(
 
 
 def plan_model(model: Model, options: Options, progress: Progress | None = None) -> Plan:
+    try:
+        return _planned(model, options, progress)
+    except UnsupportedError as error:
+        raise reworded(error, model, options.target, partial(_missing, model, options)) from None
+
+
+def _missing(model: Model, options: Options, name: str) -> list[MissingKernel]:
+    """What another target lacks for the model."""
+    options = replace(options, target=name, cpu=None)
+    _, target, graph = _starting_point(model, options)
+    return missing_kernels(prepare(graph, target, options.settings()), target)
+
+
+def _starting_point(model: Model, options: Options) -> tuple[Model, Target, Graph]:
     if target_of(options).keeps_operators:
         model = _as_stock(model, options)
     target, graph = target_and_graph(model, options)
-    graph = with_boundary(graph, options)
+    return model, target, with_boundary(graph, options)
+
+
+def _planned(model: Model, options: Options, progress: Progress | None) -> Plan:
+    model, target, graph = _starting_point(model, options)
     settings = replace(options.settings(progress), memories=device_memories(graph, options))
     memory = plan_memory(graph, target, settings, slides_of(graph, options))
     if (taken := target.arena_bytes(memory)) > memory.arena_bytes:

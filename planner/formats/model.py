@@ -20,3 +20,5 @@ class Model:
     """The other files that its weights were read from, which no command may replace either."""
     notes: tuple[str, ...] = ()
     """What the user must know about how it was read, each as whole sentences."""
+    operator_types: Mapping[str, str] = field(default_factory=dict)
+    """For messages: by tensor, what the file calls the operator that makes it. It isn't saved."""

@@ -66,7 +66,7 @@ def _require_program(path: Path) -> None:
         with zipfile.ZipFile(path) as archive:
             members = {name.rpartition("/")[2] for name in archive.namelist()}
     except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
-        raise InputError(f"{path} is a damaged zip file. Save or download it again.") from None
+        raise InputError(f"{path} is not a whole zip file. Save or download it again.") from None
     if members & {"archive_format", "serialized_exported_program.json"}:
         return
     if "data.pkl" in members:

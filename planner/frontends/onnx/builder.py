@@ -214,11 +214,14 @@ class Builder:
         check_limit("the number of nodes", len(self._nodes), MAX_NODES)
         return len(self._nodes)
 
+    def made_since(self, start: int) -> list[Tensor]:
+        return [result for node in self._nodes[start:] for result in node.results]
+
     def finish(
         self, start: int, results: Mapping[str, Value], prefix: str, name: str, origin: int
     ) -> dict[str, Value]:
         """Give the nodes since `begin` their source's names, and drop the needless ones."""
-        made = {result for node in self._nodes[start:] for result in node.results}
+        made = set(self.made_since(start))
         renamed: dict[Tensor, Tensor] = {}
         named: dict[str, Value] = {}
         needed: set[Tensor] = set()

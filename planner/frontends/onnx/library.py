@@ -180,10 +180,11 @@ class Library:
 def _unsupported(missing: Mapping[str, Sequence[str]]) -> str:
     lines = [
         f"{kind}: {len(found)} node(s), such as {brief(found[0])}"
-        + ". Feed its random numbers as an input" * kind.startswith(_RANDOM)
         for kind, found in sorted(missing.items())
     ]
     remedy = "Export it without them or with a newer opset, or register custom operators."
+    if any(kind.startswith(_RANDOM) for kind in missing):
+        remedy += " Feed random numbers as inputs."
     if any(kind.startswith(_ONE_PROCESSOR) for kind in missing):
         remedy = (
             "ONNX Runtime laid it out for one processor. Use the model from before optimisation, "

@@ -52,4 +52,4 @@ def read_onnx(
     builder.inputs = tuple(each for each in inputs.values() if not each.is_constant)
     outputs = scope.convert_graph(model.graph, inputs)
     graph = builder.build(text(model.graph.name) or "main", builder.inputs, outputs)
-    return Model(graph, data_files=tensors.data_files)
+    return Model(graph, data_files=tensors.data_files, operator_types=scope.source.operator_types)

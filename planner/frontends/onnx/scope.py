@@ -28,6 +28,7 @@ class Source:
     library: Library
     tensors: TensorReader
     dims: Mapping[str, Dim]
+    operator_types: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -163,6 +164,9 @@ class Scope:
                 raise UnsupportedError(f"its output {name} is not supported. Export without it.")
             wanted[name] = result
         self.values.update(self.builder.finish(start, wanted, self.prefix, node.name, index))
+        # The parts of one of ONNX's own functions count as that function.
+        for tensor in self.builder.made_since(start) if self.checks_dtypes else ():
+            self.source.operator_types.setdefault(tensor.name, node.op_type)
 
 
 def _bind(graph: onnx.GraphProto, inputs: Sequence[Tensor], given: int) -> dict[str, Tensor]:

@@ -32,10 +32,12 @@ def read_tflite(
         file = TfliteFile(data)
         entry = find_entry(file, signature, dims)
     with blaming(name, dims):
-        graph = Importer(file, evaluate).graph(entry)
+        importer = Importer(file, evaluate)
+        graph = importer.graph(entry)
         validate(graph)
         notes = (*entry.notes, *fault_notes(file))
-    return Model(graph, {SOURCE_FILE: np.frombuffer(data, np.uint8)}, notes=notes)
+    attachments = {SOURCE_FILE: np.frombuffer(data, np.uint8)}
+    return Model(graph, attachments, notes=notes, operator_types=importer.operator_types)
 
 
 def stock_model(

@@ -40,6 +40,7 @@ class Importer:
         self.known = Known(Folder(evaluate, lambda: len(file.data)))
         self.inferred_shapes: dict[tuple[int, int], Shape] = {}
         """By subgraph and tensor, those that are not as the file declares them."""
+        self.operator_types: dict[str, str] = {}
         self.copies_left = _MOST_COPIED_OPERATORS
 
     def graph(self, entry: Entry) -> Graph:
@@ -146,6 +147,8 @@ class Frame:
             elif not self._convert_stateful(context) and not convert(context):
                 convert_to_opaque(context)
             self.nodes += self.importer.known.fold(context.nodes)
+            for result in (each for node in context.nodes for each in node.results):
+                self.importer.operator_types.setdefault(result.name, context.name)
             for variable, value in context.updates.items():
                 self.assign((scope.number, variable), value)
         for index, tensor in scope.bound.items():

@@ -51,7 +51,14 @@ class Registry(Generic[_Kernel]):
             factory = self._factories.get((op, numbers)) or self._factories.get((op, "any"))
             if factory:
                 return factory(node)
-        raise UnsupportedError(f"no {self._noun} for {numbers} operands")
+        if any(op in type(node.op).__mro__ for op, _ in self._factories):
+            given = (
+                "quantised tensors"
+                if is_quantised
+                else f"{node.operands[0].type.dtype} with no scale"
+            )
+            raise UnsupportedError(f"no {self._noun} for it takes {given}")
+        raise UnsupportedError(f"there is no {self._noun} for it")
 
     def _import_all(self) -> None:
         package = importlib.import_module(self._package)
