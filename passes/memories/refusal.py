@@ -13,11 +13,11 @@ _PRECISION = 32
 """A size that is offered is within one part in this many of the least that was met."""
 
 
-def refusal(spreaders: Sequence[Spreader], settings: Settings) -> BudgetError:
+def refusal(spreaders: Sequence[Spreader], plan: MemoryPlan, settings: Settings) -> BudgetError:
+    """`plan` is the smallest for one arena."""
     memories = settings.memories
-    plan = min((each.draft for each in spreaders), key=lambda each: each.arena_bytes)
     listed = ", ".join(f"{each.name} ({each.capacity_bytes:,} bytes)" for each in memories)
-    causes = list(_too_large(plan, memories)) or [_too_many(plan, memories)]
+    causes = list(_too_large(spreaders[-1].draft, memories)) or [_too_many(plan, memories)]
     lines = [f"the model doesn't fit in {listed}.", *causes, "What would help:"]
     for index, memory in enumerate(memories):
         if size := _enough(spreaders, memories, index, plan):
@@ -66,7 +66,7 @@ def _enough(
         return any(each.spread(trying) for each in reversed(spreaders))
 
     low = memories[index].capacity_bytes
-    high = max(each.draft.arena_bytes for each in spreaders) + plan.state_bytes + low
+    high = 2 * plan.arena_bytes + plan.state_bytes + low
     if not fits(high):
         return None
     while (high - low) * _PRECISION > high > low + 1:

@@ -1,4 +1,4 @@
-"""One graph's plan, placed again over several memories."""
+"""One arrangement of a graph, placed over several memories."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -7,14 +7,14 @@ from itertools import accumulate
 
 from passes.allocate.buffers import align
 from passes.allocate.scratch import widen_scratch
-from passes.allocate.search import placement_problem
+from passes.allocate.search import Arrangement, placement_problem
 from passes.allocate.share.overlap import find_overlaps
 from passes.memories.assignment import Item, assign
 from passes.memories.traffic import buffer_traffic
 from passes.placement import DEFAULT_NODES, Overlap, Solution, place
 from passes.plan import MemoryPlan, Space
 from passes.settings import DeviceMemory, Settings, Technique
-from passes.target import Target, contract_of
+from passes.target import Target
 
 _ROUNDS = 10
 """Of asking for less of a memory, when what fits at every step can't be placed in it."""
@@ -22,13 +22,12 @@ _NODES_TO_FIT = DEFAULT_NODES // 50
 
 
 class Spreader:
-    def __init__(self, plan: MemoryPlan, target: Target, settings: Settings) -> None:
-        self.target, self.settings = target, settings
-        self.contracts = [contract_of(node, target) for node in plan.graph.nodes]
+    def __init__(self, arrangement: Arrangement, target: Target, settings: Settings) -> None:
+        self.target, self.settings, self.contracts = target, settings, arrangement.contracts
         self.overlaps: list[Overlap] = []
         if settings.uses(Technique.OVERLAP):
-            self.overlaps = find_overlaps(plan, self.contracts)[0]
-        self.draft = _with_bodies_in_parts(_unplaced(plan), target.alignment)
+            self.overlaps = find_overlaps(arrangement.draft, self.contracts)[0]
+        self.draft = _with_bodies_in_parts(arrangement.draft, target.alignment)
         self.traffic = buffer_traffic(self.draft)
         self.in_arena = [i for i, b in enumerate(self.draft.buffers) if b.space is Space.ARENA]
 
@@ -105,28 +104,25 @@ def room_in(memory: DeviceMemory, plan: MemoryPlan, alignment: int) -> int:
     return (memory.capacity_bytes - plan.state_bytes * memory.holds_state) // alignment * alignment
 
 
-def _unplaced(plan: MemoryPlan) -> MemoryPlan:
-    buffers = (
-        replace(each, offset=0, nbytes=each.nbytes - each.spare_bytes, spare_bytes=0)
-        if each.space is Space.ARENA
-        else each
-        for each in plan.buffers
-    )
-    return replace(plan, buffers=tuple(buffers))
-
-
 def _with_bodies_in_parts(plan: MemoryPlan, alignment: int) -> MemoryPlan:
     """A loop's rings become buffers of their own, so that they can be in different memories."""
     buffers, steps = list(plan.buffers), list(plan.steps)
     for index, step in enumerate(plan.steps):
         if len(step.bodies) == 1 and step.body_arena is not None:
-            body, whole = _in_parts(step.bodies[0], alignment), buffers[step.body_arena]
+            body = _in_parts(_without_spare(step.bodies[0]), alignment)
+            whole = buffers[step.body_arena]
             first, *others = (replace(whole, nbytes=align(len(p), alignment)) for p in body.parts)
             further = range(len(buffers), len(buffers) + len(others))
             buffers[step.body_arena] = first
             buffers += others
             steps[index] = replace(step, bodies=(body,), further_parts=tuple(further))
     return replace(plan, buffers=tuple(buffers), steps=tuple(steps))
+
+
+def _without_spare(body: MemoryPlan) -> MemoryPlan:
+    """The idle bytes that a scratch was lent would tie its neighbours together."""
+    buffers = (replace(b, nbytes=b.nbytes - b.spare_bytes, spare_bytes=0) for b in body.buffers)
+    return replace(body, buffers=tuple(buffers))
 
 
 def _in_parts(body: MemoryPlan, alignment: int) -> MemoryPlan:

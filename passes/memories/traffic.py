@@ -8,8 +8,11 @@ of If and Loop count as if each ran once, since only a run knows better.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ir.dims import upper
 from ir.graph import Node
 from ir.op import JoinOp, ViewOp
+from ir.ops.tiled import Pace, Tiled, positions_computed
+from passes.loops import Turn, Window, loop_calls, windows
 from passes.plan import MemoryPlan, Space
 
 
@@ -66,13 +69,49 @@ def _moved(plan: MemoryPlan, index: int) -> Iterator[tuple[int, int]]:
     node, step = plan.graph.nodes[index], plan.steps[index]
     if step.skipped:
         return
-    touched = list(_touched(plan, node))
-    yield from touched
+    if isinstance(node.op, Tiled):
+        yield from _moved_by_loop(plan, index, node.op)
+        return
+    yield from _touched(plan, node)
     if step.scratch is not None and plan.buffers[step.scratch].nbytes:
         read = sum(each.type.nbytes for each in node.operands if not each.is_constant)
         yield step.scratch, 2 * read
     for body in step.bodies:
         yield from zip(step.body_buffers, memory_traffic(body), strict=True)
+
+
+def _moved_by_loop(plan: MemoryPlan, index: int, op: Tiled) -> Iterator[tuple[int, int]]:
+    node, step = plan.graph.nodes[index], plan.steps[index]
+    (body,) = step.bodies
+    ends = {Space.INPUT: node.operands, Space.OUTPUT: node.results}
+    for inner, nbytes in _moved_within(body, op):
+        buffer = body.buffers[inner]
+        if buffer.space is Space.ARENA:
+            yield step.body_buffers[buffer.memory], nbytes
+        elif not (tensor := ends[buffer.space][buffer.offset]).is_constant:
+            yield plan.views[tensor.name].buffer, nbytes
+
+
+def _moved_within(body: MemoryPlan, op: Tiled) -> Iterator[tuple[int, int]]:
+    """Rows that neighbouring pieces both read count twice, and so do those that a ring moves."""
+    for call in loop_calls(op, body):
+        if isinstance(call, Turn):
+            yield call.buffer, 2 * call.count * call.nbytes
+            continue
+        *operands, result = windows(op, call.step)
+        read = [(w, _window_bytes(w, call.pace)) for w in operands if not w.tensor.is_constant]
+        written = _window_bytes(result, call.pace) * (2 if call.pace.summed else 1)
+        yield from ((body.views[w.tensor.name].buffer, n) for w, n in (*read, (result, written)))
+        scratch = body.steps[call.step].scratch
+        if scratch is not None and body.buffers[scratch].nbytes:
+            yield scratch, 2 * sum(nbytes for _, nbytes in read)
+
+
+def _window_bytes(window: Window, pieces: Pace) -> int:
+    kind = window.tensor.type
+    if window.pace is None:
+        return kind.nbytes * pieces.count
+    return kind.nbytes // upper(kind.shape[window.pace.axis]) * positions_computed(window.pace)
 
 
 def _touched(plan: MemoryPlan, node: Node) -> Iterator[tuple[int, int]]:

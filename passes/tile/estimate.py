@@ -57,7 +57,8 @@ class _Loop:
         own = self.kept_bytes + max(self.most_running, self.idle_bytes // 2)
         saved = max(map(self._shared_bytes, self.ending), default=0)
         peak = max(resident - saved + own, self.whole_peak)
-        return Estimate(first, peak, resident, Costs(self.time, 0, self.products), self.whole_peak)
+        costs = Costs(self.time, 0, self.products)
+        return Estimate(first, peak, resident, costs, self.whole_peak, own)
 
     def add_whole(self, step: int) -> None:
         base, node = self.base, self.base.graph.nodes[step]

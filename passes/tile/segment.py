@@ -50,3 +50,5 @@ class Estimate(NamedTuple):
     costs: Costs
     whole_peak: int = 0
     """The least that the nodes need which run whole, before or after the pieces."""
+    own: int = 0
+    """A loop's rings and scratch."""

@@ -57,7 +57,7 @@ def test_more_fast_memory_never_raises_the_traffic():
     plans = [planner.compile(network(), target="c", memories={"f": n, "s": "1MiB"}) for n in sizes]
     traffic = [plan.memories[1].traffic_bytes for plan in plans]
     assert traffic == sorted(traffic, reverse=True)
-    assert traffic[0] > traffic[-1] == 0
+    assert traffic[3] < traffic[0] / 3 and traffic[-1] == 0
 
 
 def test_inputs_and_outputs_go_where_they_are_put_though_they_could_share():
@@ -95,7 +95,7 @@ def test_placed_state_counts_against_its_memory():
     planner.check(plan)
 
 
-@pytest.mark.parametrize("target", ["numpy", "c"])
+@pytest.mark.parametrize("target", ["numpy", pytest.param("c", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("options", [{}, {"io": "caller"}, {"keep": ["x"], "place": {"x": "b"}}])
 def test_a_spread_plan_is_saved_checked_and_exported(tmp_path, target, options):
     need_program("cc")
