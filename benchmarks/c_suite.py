@@ -1,6 +1,6 @@
-"""Measures the C target: `python -m benchmarks.c_suite [speed] [arena]`.
+"""Measures the C target: `python -m benchmarks.c_suite [speed] [rows] [neon] [arena]`.
 
-docs/c.md says what the columns are.
+docs/c.md and docs/processors.md say what the columns are.
 """
 
 import argparse
@@ -11,13 +11,16 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 from ai_edge_litert.interpreter import Interpreter
+from onnx.helper import make_graph, make_model, make_node, make_opsetid, make_tensor_value_info
 
 import planner
 from benchmarks import onnx_models
 from benchmarks.onnx_suite import fastest, model_feeds, peer_session, relative_error
 from benchmarks.tflm_suite import print_row
-from tests.support.tflm import TWELVE, model_path, random_inputs, run_tflm
+from planner.runtime.check.board import run_on_board
+from tests.support.tflm import SEVEN, TWELVE, model_path, random_inputs, run_tflm
 
 Run = Callable[[], object]
 
@@ -72,6 +75,69 @@ def speed(seconds: float) -> None:
         print_row("geometric mean", "", "", "", f"**{statistics.geometric_mean(ratios):.2f}**", "")
 
 
+def decoder_layers(kind: str, layers: int) -> onnx.ModelProto:
+    """Matrix products of the sizes that SmolLM2-135M has, for any number of rows."""
+    random, nodes, weights, x = np.random.default_rng(0), [], [], "x"
+    for index, (depth, columns) in enumerate(((576, 576), (576, 1536), (1536, 576)) * layers):
+        matrix = (random.random((depth, columns), np.float32) - 0.5) * np.float32(3.4 / depth**0.5)
+        names = [x, f"w{index}"]
+        if kind == "4-bit blocks":
+            codes = random.integers(0, 256, (columns, depth // 32, 16), np.uint8)
+            arrays, names = [codes, matrix.T[:, : depth // 32] / 4], [*names, f"s{index}"]
+            sizes = {"K": depth, "N": columns, "bits": 4, "block_size": 32}
+            node = make_node("MatMulNBits", names, [f"y{index}"], domain="com.microsoft", **sizes)
+        else:
+            is_transposed = kind.endswith("transposed")
+            arrays = [matrix.T if is_transposed else matrix]
+            node = make_node("Gemm", names, [f"y{index}"], transB=int(is_transposed))
+        weights += map(onnx.numpy_helper.from_array, arrays, names[1:])
+        nodes.append(node)
+        (x,) = node.output
+    ends = ([make_tensor_value_info(n, onnx.TensorProto.FLOAT, ["rows", 576])] for n in ("x", x))
+    opsets = [make_opsetid("", 21), make_opsetid("com.microsoft", 1)]
+    graph = make_graph(nodes, "layers", *ends, weights)
+    return make_model(graph, opset_imports=opsets, ir_version=10)
+
+
+def rows(seconds: float) -> None:
+    """One plan serves both row counts, from weights that are too large for the caches."""
+    print_head("weights", "rows", "ms", "ONNX Runtime's ms", "ratio", "error")
+    for kind, layers in (("float32", 12), ("float32, transposed", 12), ("4-bit blocks", 30)):
+        with tempfile.TemporaryDirectory() as folder:
+            onnx.save(decoder_layers(kind, layers), path := Path(folder, "layers.onnx"))
+            plan = planner.compile(path, target="c", dims={"rows": (1, 64)})
+            runtime, peer = planner.Runtime(plan), peer_session(path)
+            for count in (1, 64):
+                feeds = {"x": np.random.default_rng(0).standard_normal((count, 576), np.float32)}
+                run, run_peer = partial(runtime.run, feeds), partial(peer.run, None, feeds)
+                error = relative_error(list(run().values()), run_peer())
+                own, other = fastest((run, run_peer), seconds)
+                times = (f"{each * 1000:.3g}" for each in (own, other))
+                print_row(kind, count, *times, f"{own / other:.2f}", f"{error:.0e}")
+
+
+def neon() -> None:
+    """Millions of instructions. Every run is checked against the numpy target."""
+    print_head("model", "portable", "NEON", "ratio", "with dot products", "ratio")
+
+    def ratios(name: str, path: Path) -> list[float]:
+        plan = planner.compile(path, target="c", cpu="aarch64")
+        portable, plain, dot = (
+            run_on_board(plan, planner.seeded_feeds(plan), flags).measured.instructions / 1e6
+            for flags in ("-DKERNELS_PORTABLE", "-march=armv8-a", "")
+        )
+        cells = (
+            text for each in (plain, dot) for text in (f"{each:.3g}", f"{each / portable:.3f}")
+        )
+        print_row(name, f"{portable:.3g}", *cells)
+        return [plain / portable, dot / portable]
+
+    columns = zip(*(ratios(name, model_path(name)) for name in SEVEN), strict=True)
+    plain, dot = (f"**{statistics.geometric_mean(each):.3f}**" for each in columns)
+    print_row("geometric mean", "", "", plain, "", dot)
+    ratios("mobilenetv2, float", onnx_models.model_path("mobilenetv2"))
+
+
 def arena() -> None:
     print_head("model", "TFLM's head", "default", "`--budget min`", "and `--io caller`")
     settings = ({}, {"budget": "min"}, {"budget": "min", "io": "caller"})
@@ -92,7 +158,12 @@ def main() -> None:
     parser.add_argument("tables", nargs="*", help="default: all")
     parser.add_argument("--seconds", type=float, default=3, help="to spend timing each model")
     arguments = parser.parse_args()
-    tables = {"speed": partial(speed, arguments.seconds), "arena": arena}
+    tables = {
+        "speed": partial(speed, arguments.seconds),
+        "rows": partial(rows, arguments.seconds),
+        "neon": neon,
+        "arena": arena,
+    }
     for name in set(arguments.tables) - set(tables):
         parser.error(f"unknown table {name!r}. Use any of: {', '.join(tables)}.")
     for name in arguments.tables or tables:

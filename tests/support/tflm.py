@@ -38,6 +38,8 @@ SMALL_OR_STATEFUL = (
     "rnnoise",
 )
 MODELS = TWELVE + SMALL_OR_STATEFUL
+SEVEN = ("kws", "vww", "resnet", "sww", "person_detect", "mcunet_vww", "ad")
+"""The int8 models whose instructions are counted."""
 
 _PLAN = "OfflineMemoryAllocation"
 

@@ -140,22 +140,24 @@ def product(node: Node) -> Kernel:
 
 
 def _is_mapped(node: Node, op: Product, is_cached: bool) -> bool:
-    """Whether a matrix product reads its weights in the layout that they have.
+    """Whether a matrix product reads its second operand in the layout that it has.
 
-    Packing them pays only where many rows share them, and a model that is also run with few rows
-    would then hold two copies. So would one whose pieces didn't all choose alike.
+    Packing it pays only where many rows share it, and a model that is also run with few rows would
+    then hold two copies of its weights. So would one whose pieces didn't all choose alike.
     """
-    a, b = node.operands[:2]
+    (a, b, *_), provenance = node.operands, node.results[0].provenance
     if not isinstance(op, MatMul):
         return False
     if op.narrow and op.narrow.block:
         return True
-    if b.is_constant and (is_cached or node.tile is not None) and b.type.rank == 2:
+    is_piece = provenance is not None and provenance.starts is not None
+    if b.is_constant and b.type.rank == 2 and (is_cached or is_piece):
         return False
     if not (a.type.is_static and b.type.is_static):
         return True
-    rows = a.type.static_shape[-2 if b.type.rank > 2 else 0 : -1]
-    return math.prod(rows) <= _FEW_ROWS
+    rows = math.prod(a.type.static_shape[-2 if b.type.rank > 2 else 0 : -1])
+    # Attention to a cache has more keys than queries, and would copy them on every run.
+    return rows <= _FEW_ROWS or (not b.is_constant and rows < b.type.static_shape[-1])
 
 
 @dataclass(frozen=True)

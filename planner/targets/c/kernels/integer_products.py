@@ -1,6 +1,5 @@
 """Quantised convolutions, transposed convolutions and matrix products, whole or in pieces."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,7 +9,6 @@ from ir.dtypes import DType
 from ir.graph import Node
 from ir.ops.linalg import MatMul, Product
 from ir.ops.partial import PartialMatMul
-from ir.ops.rounding import rounds_in_floats
 from ir.ops.spatial import Conv, ConvTranspose
 from passes.target import Contract, any_strides
 from planner.targets.c.kernel import (
@@ -24,9 +22,9 @@ from planner.targets.c.kernel import (
     rescale_fields,
 )
 from planner.targets.c.kernels import micro_products, products
-from planner.targets.c.kernels.convolutions import Convolution, convolutions, pack_blocks, pack_taps
+from planner.targets.c.kernels.block_products import block_product
+from planner.targets.c.kernels.convolutions import Convolution, convolutions
 from planner.targets.c.operands import Constant, Operand, table
-from planner.targets.c.sources import defined_numbers
 from planner.targets.shared.cpus import Cpu
 from planner.targets.shared.fixed_point.products import (
     ProductParameters,
@@ -59,26 +57,13 @@ def _scaling(node: Node) -> _Scaling:
 
 @cpu_kernel(Conv, ConvTranspose, MatMul, numbers="quantised")
 def product(node: Node, cpu: Cpu | None) -> Kernel:
-    op, (x, weights, *_) = node.op, node.operands
-    assert isinstance(op, Product)
     check_product(node)
     products.check_windows(node)
     if cpu and cpu.is_microcontroller:
-        return (
-            micro_products.product(node, cpu) if micro_products.suits(node) else _general(node, op)
-        )
-    is_usual = (
-        x.type.dtype is DType.INT8
-        and all(each.is_constant for each in node.operands[1:])
-        and weights.type.quantisation is not None
-        and not any(weights.type.quantisation.zero_points)
-        and not op.dtype
-        and not rounds_in_floats(op)
-        and (op.channels_last if isinstance(op, Conv | ConvTranspose) else weights.type.rank == 2)
-    )
-    if not is_usual:
-        return _general(node, op)
-    return _depthwise(node, op) if products.is_depthwise(node) else _blocked(node, op, cpu)
+        tuned = micro_products.product(node, cpu) if micro_products.suits(node) else None
+    else:
+        tuned = block_product(node)
+    return tuned or _general(node)
 
 
 def _parts(node: Node, bound: Bound, addend: Operand | None = None) -> Iterator[Convolution]:
@@ -86,62 +71,10 @@ def _parts(node: Node, bound: Bound, addend: Operand | None = None) -> Iterator[
     return convolutions(node.op, x.whole(), weights, bound.results[0], addend)
 
 
-def _int8_arguments(node: Node, op: Product, bound: Bound) -> tuple[Fields, tuple[Operand, ...]]:
-    """The fields and the tables of channels_s8.h."""
-    scaling = _scaling(node)
-    rescale = scaling.parameters.rescale
-    fields: Fields = {
-        "x_zero_point": scaling.parameters.input_zero_point,
-        "range": {"zero_point": rescale.zero_point, "low": rescale.low, "high": rescale.high},
-    }
-    bias = bound.whole(op.bias_index) or table(
-        "no bias", [0] * scaling.shifts.shape[0], DType.INT32
-    )
-    return fields, (bias, scaling.multipliers, scaling.shifts)
+def _general(node: Node) -> Kernel:
+    op = node.op
+    assert isinstance(op, Product)
 
-
-def _depthwise(node: Node, op: Product) -> Kernel:
-    def calls(bound: Bound) -> Iterator[Call]:
-        fields, tables = _int8_arguments(node, op, bound)
-        for part in _parts(node, bound):
-            tensors = (part.x, part.weights.packed(pack_taps), part.y, *tables)
-            sizes = {"channels": part.y.shape[3], **part.fields()}
-            yield Call("depthwise_s8", {**sizes, **fields}, tensors)
-
-    images, leads = products.dense_channels, products.product_leads(node)
-    return Kernel(Contract(images, images, leads=leads, interleaves=True), calls)
-
-
-def _blocked(node: Node, op: Product, cpu: Cpu | None) -> Kernel:
-    tile = defined_numbers("conv_s8.h", cpu)
-    pixels, block = tile["CONV_S8_PIXELS"], defined_numbers("channels_s8.h", cpu)["BLOCK"]
-    filters = node.results[0].type.static_shape[-1]
-    groups = op.groups if isinstance(op, Conv | ConvTranspose) else 1
-    depth = math.prod(node.operands[1].type.static_shape) // max(filters, 1)
-    # One block of filters reads each window once, however deep it is.
-    reads_once = depth <= tile["CONV_S8_DEPTH"] or filters // groups <= block
-    scratch_bytes = 0 if reads_once else 2 * (pixels * (depth + depth % 2) + block)
-
-    def calls(bound: Bound) -> Iterator[Call]:
-        fields, tables = _int8_arguments(node, op, bound)
-        has_room = bound.scratch and bound.scratch.shape[0] >= scratch_bytes > 0
-        for part in _parts(node, bound):
-            weights = part.weights.packed(pack_blocks, block, 2)
-            tensors = (part.x, weights, part.y, *tables, bound.scratch if has_room else None)
-            sizes = {**part.group_fields(), "x_extent": part.x.span[1]}
-            yield Call("conv_s8", {**sizes, **fields}, tensors)
-
-    contract = Contract(
-        any_strides,
-        products.dense_channels,
-        leads=products.product_leads(node, 0 if reads_once and groups == 1 else pixels),
-        interleaves=True,
-        wanted_scratch_bytes=scratch_bytes,
-    )
-    return Kernel(contract, calls)
-
-
-def _general(node: Node, op: Product) -> Kernel:
     def calls(bound: Bound) -> Iterator[Call]:
         for part in _parts(node, bound):
             yield from scaled_sum_calls(node, part, bound, bound.whole(op.bias_index))

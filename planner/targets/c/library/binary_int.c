@@ -23,45 +23,55 @@ static int32_t apply(const struct kernel_binary_int *p, int32_t a, int32_t b)
     }
 }
 
-#if KERNELS_AVX2
+#if INTEGER_LANES > 1
 
-INLINE struct lanes_multiplier spread(struct multiplier by)
+INLINE vi centred(const int8_t *x, int32_t step, int32_t zero_point)
 {
-    return lanes_multiplier(_mm256_set1_epi32(by.value), _mm256_set1_epi32(by.shift));
+    return vi_sub(step ? vi_from_s8(x) : vi_splat(*x), vi_splat(zero_point));
 }
 
-INLINE __m256i centred(const int8_t *x, int32_t step, int32_t zero_point)
+INLINE vi times(vi x, struct multiplier by)
 {
-    __m256i values =
-        step ? _mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)x)) : _mm256_set1_epi32(*x);
-    return _mm256_sub_epi32(values, _mm256_set1_epi32(zero_point));
+    return vi_multiplied(x, vi_splat(by.value), vi_splat(by.shift));
 }
 
-/* Computes as much of an int8 row as is whole vectors, and returns how many elements that is. */
-static int32_t apply_vectors(const struct kernel_binary_int *restrict p, const int8_t *a,
-                             const int8_t *b, int8_t *y)
+/* The operation is a constant, so that what the multipliers need is found before the loop. */
+INLINE vi apply_lanes(const struct kernel_binary_int *p, vi a, vi b, int operation)
+{
+    if (operation == QUANTISED_MUL) return times(vi_mul(a, b), p->rescale.multiplier);
+    a = times(vi_shift_left(a, vi_splat(p->left_shift)), p->a_multiplier);
+    b = times(vi_shift_left(b, vi_splat(p->left_shift)), p->b_multiplier);
+    return times(operation == QUANTISED_ADD ? vi_add(a, b) : vi_sub(a, b), p->rescale.multiplier);
+}
+
+INLINE int32_t apply_eights(const struct kernel_binary_int *p, const int8_t *a, const int8_t *b,
+                            int8_t *y, int operation)
 {
     int32_t a_step = p->a[WALK_LAST], b_step = p->b[WALK_LAST], done = 0;
-    if (p->operation > QUANTISED_MUL || (a_step | b_step) & ~1 || p->y[WALK_LAST] != 1) return 0;
-    struct lanes_multiplier a_by = spread(p->a_multiplier), b_by = spread(p->b_multiplier);
-    struct lanes_multiplier y_by = spread(p->rescale.multiplier);
-    struct range_s8 range = {p->rescale.zero_point, p->rescale.low, p->rescale.high};
-    __m256i left_shift = _mm256_set1_epi32(p->left_shift);
+    struct range_s8 range = {p->rescale.zero_point, p->rescale.low, p->rescale.high, ROUND_FIXED};
     for (; done + 8 <= p->shape[WALK_LAST]; done += 8) {
-        __m256i first = centred(a + done * a_step, a_step, p->a_zero_point);
-        __m256i second = centred(b + done * b_step, b_step, p->b_zero_point), value;
-        if (p->operation == QUANTISED_MUL) {
-            value = _mm256_mullo_epi32(first, second);
-        } else {
-            first = lanes_multiplied(_mm256_sllv_epi32(first, left_shift), &a_by);
-            second = lanes_multiplied(_mm256_sllv_epi32(second, left_shift), &b_by);
-            value = p->operation == QUANTISED_ADD ? _mm256_add_epi32(first, second)
-                                                  : _mm256_sub_epi32(first, second);
+        struct block values = {{vi_splat(0)}};
+        UNROLL for (int v = 0; v < 8 / INTEGER_LANES; v++) {
+            int32_t at = done + v * INTEGER_LANES;
+            values.of[v] = apply_lanes(p, centred(a + at * a_step, a_step, p->a_zero_point),
+                                       centred(b + at * b_step, b_step, p->b_zero_point), operation);
         }
-        value = lanes_multiplied(value, &y_by);
-        store_block(y + done, narrowed(value, value, &range), 8);
+        store_block(y + done, values, &range, 8, 8, ROUND_FIXED);
     }
     return done;
+}
+
+/* Computes as much of an int8 row as it can, eight at a time, and returns how much that is. */
+OWN_FRAME int32_t apply_vectors(const struct kernel_binary_int *restrict p, const int8_t *a,
+                                const int8_t *b, int8_t *y)
+{
+    if ((p->a[WALK_LAST] | p->b[WALK_LAST]) & ~1 || p->y[WALK_LAST] != 1) return 0;
+    switch (p->operation) {
+    case QUANTISED_ADD: return apply_eights(p, a, b, y, QUANTISED_ADD);
+    case QUANTISED_SUB: return apply_eights(p, a, b, y, QUANTISED_SUB);
+    case QUANTISED_MUL: return apply_eights(p, a, b, y, QUANTISED_MUL);
+    default: return 0;
+    }
 }
 
 #endif
@@ -72,7 +82,7 @@ int kernel_binary_int(const struct kernel_binary_int *p, void *const tensors[])
     do {
         ptrdiff_t a = walk_offset(&at, p->a), b = walk_offset(&at, p->b);
         ptrdiff_t y = walk_offset(&at, p->y), i = 0;
-#if KERNELS_AVX2
+#if INTEGER_LANES > 1
         if (p->element == ELEMENT_INT8)
             i = apply_vectors(p, (const int8_t *)tensors[0] + a, (const int8_t *)tensors[1] + b,
                               (int8_t *)tensors[2] + y);

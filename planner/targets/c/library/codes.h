@@ -85,14 +85,4 @@ INLINE vf in_block(vf codes, const struct block *block)
     return CODES_ARE_INTEGERS ? vf_mul_add(codes, block->scale, block->offset) : codes;
 }
 
-/* Weights that are read once come from main memory, faster if they are asked for early. */
-INLINE void prefetch(const code *codes, ptrdiff_t ahead)
-{
-#if KERNELS_AVX2 || KERNELS_NEON
-    __builtin_prefetch((const void *)((uintptr_t)codes + (size_t)ahead * sizeof(code)));
-#else
-    (void)codes, (void)ahead;
-#endif
-}
-
 #endif

@@ -76,13 +76,11 @@ int kernel_depthwise_f32(const struct kernel_depthwise_f32 *p, void *const tenso
     struct pixel at = {0, 0, 0};
     for (; at.image < p->images; pixel_next(&at, p->rows.outputs, p->columns.outputs)) {
         struct patch patch = patch_at(&p->rows, &p->columns, &p->x, &at);
-        int is_empty = patch.rows == 0 || patch.columns == 0;
-        run.x = (const float *)tensors[0] + (is_empty ? 0 : patch.x);
-        run.weights = (const code *)tensors[1] + (is_empty ? 0 : patch.tap * p->channels);
+        run.x = (const float *)tensors[0] + patch.x;
+        run.weights = (const code *)tensors[1] + patch.tap * p->channels;
         run.y = (float *)tensors[2] + image_offset(&p->y, &at);
         if (tensors[5]) run.addend = (const float *)tensors[5] + image_offset(&p->addend, &at);
-        int is_whole = !is_empty && patch.columns == p->columns.size;
-        run.pixels = is_whole ? whole_windows(&p->columns, at.column) : 1;
+        run.pixels = patches_alike(&p->columns, &patch, &at);
         if (LANES > 1 && patch.rows == 3 && patch.columns == 3) compute_3x3(p, &run);
         else compute_any(p, &run, patch.rows, patch.columns);
         at.column += run.pixels - 1;

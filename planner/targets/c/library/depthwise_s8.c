@@ -4,107 +4,106 @@
 
 #define FEW 4
 
+/* A run of pixels in one row whose windows have the same part inside the image. */
+struct run {
+    const int8_t *x, *weights;
+    int8_t *y;
+    struct channel_tables tables;
+    int32_t pixels;
+};
+
+/* The part of the window, and the weights' zero point. The compiler may know them. */
+struct shape {
+    int32_t rows, columns, zero_point;
+};
+
 /* `width` is FEW or 1. A few channels at once share the work of walking over the window. */
-INLINE void compute_few(const struct kernel_depthwise_s8 *p, void *const tensors[],
-                        const struct patch *patch, int32_t channel, int width, int8_t *y)
+INLINE void compute_few(const struct kernel_depthwise_s8 *p, const struct run *at,
+                        struct shape shape, int32_t channel, int width)
 {
-    const struct channel_tables tables = {tensors[3], tensors[4], tensors[5]};
-    const int8_t *x = tensors[0], *weights = tensors[1];
-    uint32_t sums[FEW] = {0};
-    for (int32_t row = 0; row < patch->rows; row++) {
-        ptrdiff_t from = patch->x + (ptrdiff_t)row * p->rows.dilation * p->x.row + channel;
-        ptrdiff_t w = (patch->tap + row * p->columns.size) * p->channels + channel;
-        for (int32_t column = 0; column < patch->columns; column++) {
+    uint32_t sums[FEW];
+    UNROLL for (int i = 0; i < width; i++)
+        sums[i] = (uint32_t)at->tables.bias[channel + i];
+    for (int32_t row = 0; row < shape.rows; row++) {
+        ptrdiff_t from = (ptrdiff_t)row * p->rows.dilation * p->x.row + channel;
+        ptrdiff_t w = (ptrdiff_t)row * p->columns.size * p->channels + channel;
+        for (int32_t column = 0; column < shape.columns; column++) {
             UNROLL for (int i = 0; i < width; i++)
-                sums[i] += (uint32_t)((x[from + i] - p->x_zero_point) * weights[w + i]);
+                sums[i] += (uint32_t)((at->x[from + i] - p->x_zero_point) *
+                                      (at->weights[w + i] - shape.zero_point));
             from += (ptrdiff_t)p->columns.dilation * p->x.column, w += p->channels;
         }
     }
     UNROLL for (int i = 0; i < width; i++)
-        y[channel + i] = channel_result(&tables, &p->range, channel + i, sums[i]);
+        at->y[channel + i] = channel_result(&at->tables, &p->range, channel + i, sums[i]);
 }
 
-#if KERNELS_AVX2
+#if INTEGER_LANES > 1
+#define WIDTH BLOCK
 
-INLINE __m256i load_channels(const int8_t *from, int32_t width)
+INLINE void compute_block(const struct kernel_depthwise_s8 *p, const struct run *at,
+                          struct shape shape, int32_t channel, int width)
 {
-    if (width == BLOCK) return load_widened(from);
-    return _mm256_castsi128_si256(_mm_cvtepi8_epi16(_mm_loadl_epi64((const void *)from)));
-}
-
-/* `width` is BLOCK or half of it. Each product fits 16 bits. */
-INLINE void compute_block(const struct kernel_depthwise_s8 *p, void *const tensors[],
-                          const struct patch *patch, int32_t channel, int32_t width, int8_t *y)
-{
-    const struct channel_tables tables = {tensors[3], tensors[4], tensors[5]};
-    const int8_t *x = tensors[0], *weights = tensors[1];
-    __m256i zero_point = _mm256_set1_epi16((int16_t)p->x_zero_point), ones = _mm256_set1_epi16(1);
-    __m256i both = _mm256_setzero_si256(), odd = both;
-    for (int32_t row = 0; row < patch->rows; row++) {
-        ptrdiff_t from = patch->x + (ptrdiff_t)row * p->rows.dilation * p->x.row + channel;
-        ptrdiff_t w = (patch->tap + row * p->columns.size) * p->channels + channel;
-        for (int32_t column = 0; column < patch->columns; column++) {
-            __m256i centred = _mm256_sub_epi16(load_channels(x + from, width), zero_point);
-            __m256i products = _mm256_mullo_epi16(centred, load_channels(weights + w, width));
-            both = _mm256_add_epi32(both, _mm256_madd_epi16(products, ones));
-            odd = _mm256_add_epi32(odd, _mm256_srai_epi32(products, 16));
+    struct tap_sums sums = no_taps();
+    for (int32_t row = 0; row < shape.rows; row++) {
+        ptrdiff_t from = (ptrdiff_t)row * p->rows.dilation * p->x.row + channel;
+        ptrdiff_t w = (ptrdiff_t)row * p->columns.size * p->channels + channel;
+        for (int32_t column = 0; column < shape.columns; column++) {
+            add_tap(&sums, at->x + from, p->x_zero_point, at->weights + w, shape.zero_point, width);
             from += (ptrdiff_t)p->columns.dilation * p->x.column, w += p->channels;
         }
     }
-    __m256i even = _mm256_sub_epi32(both, odd);
-    __m256i low = _mm256_unpacklo_epi32(even, odd), high = _mm256_unpackhi_epi32(even, odd);
-    __m256i sums[2] = {_mm256_permute2x128_si256(low, high, 0x20),
-                       _mm256_permute2x128_si256(low, high, 0x31)};
-    UNROLL for (int h = 0; h < width / 8; h++) {
-        struct lanes_multiplier by = channel_multiplier(&tables, channel + 8 * h);
-        __m256i bias = _mm256_loadu_si256((const void *)(tables.bias + channel + 8 * h));
-        sums[h] = lanes_multiplied(_mm256_add_epi32(sums[h], bias), &by);
-    }
-    store_block(y + channel, narrowed(sums[0], sums[width / 8 - 1], &p->range), width);
+    struct block block = block_of(at->tables.bias + channel, width, width);
+    add_tap_sums(&block, &sums, width);
+    store_results(&at->y, &block, &at->tables, &p->range, channel, width, 1, width);
 }
 
-#endif
-
-INLINE void compute_pixel(const struct kernel_depthwise_s8 *p, void *const tensors[],
-                          struct patch patch, int8_t *y)
-{
-    int32_t channel = 0;
-#if KERNELS_AVX2
-    for (; channel + BLOCK <= p->channels; channel += BLOCK)
-        compute_block(p, tensors, &patch, channel, BLOCK, y);
-    if (channel + BLOCK / 2 <= p->channels) {
-        compute_block(p, tensors, &patch, channel, BLOCK / 2, y);
-        channel += BLOCK / 2;
-    }
 #else
-    for (; channel + FEW <= p->channels; channel += FEW)
-        compute_few(p, tensors, &patch, channel, FEW, y);
+#define WIDTH FEW
+#define compute_block compute_few
 #endif
-    for (; channel < p->channels; channel++) compute_few(p, tensors, &patch, channel, 1, y);
+
+INLINE void compute_run(const struct kernel_depthwise_s8 *p, struct run at, struct shape shape)
+{
+    for (;;) {
+        int32_t channel = 0;
+        for (; channel + WIDTH <= p->channels; channel += WIDTH)
+            compute_block(p, &at, shape, channel, WIDTH);
+        if (WIDTH == BLOCK && channel + WIDTH / 2 <= p->channels) {
+            compute_block(p, &at, shape, channel, WIDTH / 2);
+            channel += WIDTH / 2;
+        }
+        for (; channel < p->channels; channel++) compute_few(p, &at, shape, channel, 1);
+        if (--at.pixels == 0) return;
+        at.x += (ptrdiff_t)p->columns.stride * p->x.column, at.y += p->y.column;
+    }
 }
 
-/* The commonest case has loops of a known length: a run of pixels whose 3 x 3 windows are whole. */
-OWN_FRAME void compute_run(const struct kernel_depthwise_s8 *restrict p,
-                           void *const tensors[restrict], ptrdiff_t x, int8_t *y, int32_t pixels)
+/* The commonest case has loops of a known length. */
+OWN_FRAME void compute_3x3(const struct kernel_depthwise_s8 *restrict p, const struct run *at)
 {
-    ptrdiff_t step = (ptrdiff_t)p->columns.stride * p->x.column;
-    for (ptrdiff_t i = 0; i < pixels; i++)
-        compute_pixel(p, tensors, (struct patch){3, 3, x + i * step, 0}, y + i * p->y.column);
+    compute_run(p, *at, (struct shape){3, 3, 0});
 }
 
-int kernel_depthwise_s8(const struct kernel_depthwise_s8 *restrict p, void *const tensors[restrict])
+OWN_FRAME void compute_any(const struct kernel_depthwise_s8 *restrict p, const struct run *at,
+                           int32_t rows, int32_t columns)
 {
+    compute_run(p, *at, (struct shape){rows, columns, p->weight_zero_point});
+}
+
+int kernel_depthwise_s8(const struct kernel_depthwise_s8 *p, void *const tensors[])
+{
+    struct run run = {.tables = {tensors[3], tensors[4], tensors[5]}};
     struct pixel at = {0, 0, 0};
     for (; at.image < p->images; pixel_next(&at, p->rows.outputs, p->columns.outputs)) {
         struct patch patch = patch_at(&p->rows, &p->columns, &p->x, &at);
-        int8_t *y = (int8_t *)tensors[2] + image_offset(&p->y, &at);
-        if (patch.rows == 3 && patch.columns == 3 && p->rows.size * p->columns.size == 9) {
-            int32_t pixels = whole_windows(&p->columns, at.column);
-            compute_run(p, tensors, patch.x, y, pixels);
-            at.column += pixels - 1;
-        } else {
-            compute_pixel(p, tensors, patch, y);
-        }
+        run.x = (const int8_t *)tensors[0] + patch.x;
+        run.weights = (const int8_t *)tensors[1] + patch.tap * p->channels;
+        run.y = (int8_t *)tensors[2] + image_offset(&p->y, &at);
+        run.pixels = patches_alike(&p->columns, &patch, &at);
+        if (patch.rows == 3 && patch.columns == 3 && !p->weight_zero_point) compute_3x3(p, &run);
+        else compute_any(p, &run, patch.rows, patch.columns);
+        at.column += run.pixels - 1;
     }
     return 0;
 }

@@ -2,13 +2,18 @@
 
 #include "codes.h"
 
-/* A tile is one pixel by FILTERS, or PIXELS by two filters, which then share their widening. */
+/* A tile is one pixel by FILTERS, or PIXELS, which share the widening, by SHARED filters. */
 #define PIXELS (VECTOR_REGISTERS >= 16 ? 4 : 2)
 #define FILTERS 4
+#define SHARED (CODES_ARE_INTEGERS || VECTOR_REGISTERS < 16 ? 2 : 3)
+/* The filters that stay in the second cache while each tile of pixels, in the first, meets them. */
+#define PANEL 48
 
-/* Spare places repeat the last pixel or filter, and are not stored. */
+/* Its filters are `spread` apart, so that each walks through a part of the weights of its own:
+ * memory gives several such streams faster than one. Spare places repeat the last pixel or filter,
+ * and are not stored. */
 struct tile {
-    int32_t pixels, filter, filters;
+    int32_t pixels, filter, filters, spread;
     const float *x[PIXELS];
     ptrdiff_t y[PIXELS], addend[PIXELS];
     const code *weights;
@@ -33,7 +38,7 @@ OWN_FRAME void finish(const struct matrices *m, void *const tensors[], const str
     const float *scale = tensors[3], *bias = tensors[4], *addend = tensors[5];
     for (int32_t i = 0; i < tile->pixels; i++) {
         for (int32_t f = 0; f < tile->filters; f++) {
-            ptrdiff_t filter = tile->filter + f;
+            ptrdiff_t filter = tile->filter + f * tile->spread;
             float value = totals[i][f] * (scale ? scale[filter] : 1) + (bias ? bias[filter] : 0);
             if (addend) value += addend[tile->addend[i] + filter * m->addend.channel];
             value = m->low > value ? m->low : m->high < value ? m->high : value;
@@ -47,11 +52,14 @@ INLINE void accumulate(vf sums[PIXELS][FILTERS], const struct tile *tile,
                        int32_t at, int32_t count, ptrdiff_t step, int pixels, int filters)
 {
     vf w[FILTERS];
-    UNROLL for (int f = 0; f < filters; f++)
+    UNROLL for (int f = 0; f < filters; f++) {
         w[f] = in_block(load_codes(weights[f], (size_t)at, count), &blocks[f]);
+        KEEP_IN_REGISTER(w[f]);
+    }
     UNROLL for (int i = 0; i < pixels; i++) {
         vf x = vf_load_strided(tile->x[i] + at * step, step, count);
         x = vf_first(x, count, vf_splat(0.0f));
+        KEEP_IN_REGISTER(x);
         UNROLL for (int f = 0; f < filters; f++)
             sums[i][f] = vf_mul_add(x, w[f], sums[i][f]);
     }
@@ -66,7 +74,7 @@ INLINE void compute(const struct kernel_dots_f32 *p, void *const tensors[], cons
     ptrdiff_t rows[FILTERS];
     vf sums[PIXELS][FILTERS];
     UNROLL for (int f = 0; f < filters; f++) {
-        rows[f] = tile->filter + min_i32(f, tile->filters - 1);
+        rows[f] = tile->filter + min_i32(f, tile->filters - 1) * tile->spread;
         weights[f] = tile->weights + rows[f] * m->weight_step;
         UNROLL for (int i = 0; i < pixels; i++)
             sums[i][f] = vf_splat(0.0f);
@@ -99,7 +107,7 @@ OWN_FRAME void compute_one(const struct kernel_dots_f32 *p, void *const tensors[
 OWN_FRAME void compute_many(const struct kernel_dots_f32 *p, void *const tensors[],
                             const struct tile *tile)
 {
-    compute(p, tensors, tile, 1, PIXELS, 2, 0);
+    compute(p, tensors, tile, 1, PIXELS, SHARED, 0);
 }
 
 OWN_FRAME void compute_any(const struct kernel_dots_f32 *p, void *const tensors[],
@@ -115,19 +123,23 @@ static struct pixel compute_band(const struct kernel_dots_f32 *p, void *const te
     const struct matrices *m = &p->product;
     int is_usual = m->x.channel == 1 && (m->depth | p->blocks.size) % LANES == 0;
     int32_t height = is_usual && pixels > 1 ? PIXELS : 1;
-    int32_t width = is_usual && pixels == 1 ? FILTERS : 2;
+    int32_t width = !is_usual ? 2 : pixels == 1 ? FILTERS : SHARED;
     struct pixel at = start;
     struct tile tile;
     tile.weights = (const code *)tensors[1] + (ptrdiff_t)start.image * m->weight_batch;
-    if (pixels <= height) locate(m, tensors[0], &at, pixels, &tile);
-    for (tile.filter = 0; tile.filter < m->filters; tile.filter += width) {
-        tile.filters = min_i32(width, m->filters - tile.filter);
-        if (pixels > height) at = start;
+    for (int32_t first = 0, stop; first < m->filters; first = stop) {
+        stop = pixels > height ? min_i32(first + PANEL, m->filters) : m->filters;
+        tile.spread = (stop - first + width - 1) / width;
+        at = start;
         for (int32_t done = 0; done < pixels; done += height) {
-            if (pixels > height) locate(m, tensors[0], &at, min_i32(height, pixels - done), &tile);
-            if (!is_usual) compute_any(p, tensors, &tile);
-            else if (pixels == 1) compute_one(p, tensors, &tile);
-            else compute_many(p, tensors, &tile);
+            locate(m, tensors[0], &at, min_i32(height, pixels - done), &tile);
+            tile.filters = width;
+            for (tile.filter = first; tile.filter < first + tile.spread; tile.filter++) {
+                while (tile.filter + (tile.filters - 1) * tile.spread >= stop) tile.filters--;
+                if (!is_usual) compute_any(p, tensors, &tile);
+                else if (pixels == 1) compute_one(p, tensors, &tile);
+                else compute_many(p, tensors, &tile);
+            }
         }
     }
     return at;

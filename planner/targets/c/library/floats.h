@@ -24,6 +24,10 @@ INLINE int32_t nibble(const uint8_t *bytes, size_t index)
 #include "portable/vf.h"
 #endif
 
+#ifndef KEEP_IN_REGISTER
+#define KEEP_IN_REGISTER(x) (void)0
+#endif
+
 /* All three keep a NaN. */
 INLINE vf vf_max(vf a, vf b) { return vf_if_nan(b, b, vf_at_least(a, b)); }
 INLINE vf vf_min(vf a, vf b) { return vf_if_nan(b, b, vf_at_most(a, b)); }

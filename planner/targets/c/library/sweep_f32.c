@@ -2,13 +2,14 @@
 
 #include "codes.h"
 
-#define INPUTS 4 /* whose rows of weights are read side by side */
+/* So many rows of weights are read side by side. They are `spread` apart, each in a part of its own:
+ * memory gives several such streams faster than one. */
+#define INPUTS 4
 
 INLINE void add_lanes(const struct kernel_sweep_f32 *p, const float *scale, const code *zeros,
-                      const float x[INPUTS], const code *weights, float *y, int32_t filter,
-                      int32_t count, int inputs)
+                      const float x[INPUTS], const code *weights, ptrdiff_t step, float *y,
+                      int32_t filter, int32_t count, int inputs)
 {
-    ptrdiff_t step = p->product.weight_step;
     vf sum = vf_splat(0.0f), zero = channel_zeros(zeros, p->zero, filter, count);
     UNROLL for (int i = 0; i < inputs; i++) {
         vf w = centred(load_codes(weights + i * step, (size_t)filter, count), zero);
@@ -23,14 +24,15 @@ INLINE void add_inputs(const struct kernel_sweep_f32 *restrict p, void *const te
 {
     const float *scale = tensors[3];
     const code *zeros = tensors[6];
+    ptrdiff_t spread = p->product.depth / INPUTS, step = spread * p->product.weight_step;
     float x[INPUTS];
     UNROLL for (int i = 0; i < inputs; i++)
-        x[i] = from[(ptrdiff_t)i * p->product.x.channel];
+        x[i] = from[i * spread * p->product.x.channel];
     int32_t filter = 0, filters = p->product.filters;
     for (; filter + LANES <= filters; filter += LANES)
-        add_lanes(p, scale, zeros, x, weights, y, filter, LANES, inputs);
+        add_lanes(p, scale, zeros, x, weights, step, y, filter, LANES, inputs);
     if (filter < filters)
-        add_lanes(p, scale, zeros, x, weights, y, filter, filters - filter, inputs);
+        add_lanes(p, scale, zeros, x, weights, step, y, filter, filters - filter, inputs);
 }
 
 static void start(const struct matrices *m, void *const tensors[], const struct pixel *at)
@@ -63,14 +65,14 @@ int kernel_sweep_f32(const struct kernel_sweep_f32 *p, void *const tensors[])
         struct pixel at;
         for (at = first; at.image == image; pixel_next(&at, m->rows, m->columns))
             start(m, tensors, &at);
-        for (int32_t input = 0, inputs; input < m->depth; input += inputs) {
+        for (int32_t input = 0, spread = m->depth / INPUTS; input < m->depth; input++) {
+            if (input >= spread && input < spread * INPUTS) continue;
             const code *weights = matrix + (ptrdiff_t)input * m->weight_step;
             const float *x = (const float *)tensors[0] + (ptrdiff_t)input * m->x.channel;
-            inputs = input + INPUTS <= m->depth ? INPUTS : 1;
             for (at = first; at.image == image; pixel_next(&at, m->rows, m->columns)) {
                 const float *from = x + image_offset(&m->x, &at);
                 float *y = (float *)tensors[2] + image_offset(&m->y, &at);
-                if (inputs == INPUTS) add_inputs(p, tensors, from, weights, y, INPUTS);
+                if (input < spread) add_inputs(p, tensors, from, weights, y, INPUTS);
                 else add_inputs(p, tensors, from, weights, y, 1);
             }
         }

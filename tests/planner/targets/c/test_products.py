@@ -10,7 +10,8 @@ import pytest
 from ir.ops import elementwise as ops
 from ir.ops.linalg import MatMul
 from ir.ops.narrow import Narrow, NarrowGather
-from ir.ops.spatial import ConvTranspose
+from ir.ops.spatial import Conv, ConvTranspose, Window
+from ir.types import Quantisation
 from tests.planner.targets.c import test_kernels as kernels
 from tests.support.boards import need_emulator
 from tests.support.c_programs import PATHS, WARNINGS
@@ -45,6 +46,25 @@ class Cases(kernels.Cases):
         zeros = [self.codes(dtype, channels)] * (zero is None)
         narrow = None if dtype == "float32" else Narrow(zero)
         self.stored_product(replace(op, narrow=narrow), a, [codes, *zeros], codes.size / channels)
+
+    def quantised_product(self, op, a, b):
+        """Any rounding and zero points. Powers of two make halves, and large biases wrap."""
+        shape = op.product_shape(a, b)
+        channels, depth = shape[-1], math.prod(b) // shape[-1]
+        op = replace(op, bias=True, arithmetic=self.pick("fixed_point", "fixed_point", "float32"))
+        zero, size = self.pick(0, 0, 0, 9, -128), self.pick(1, 1, 64)
+        scales = size * 2.0 ** (self.random.integers(-9, -6, channels) - depth.bit_length() // 2)
+        scales *= self.random.choice([1, 1.37, 1e-12], channels, p=[0.5, 0.4, 0.1])
+        axis = 0 if isinstance(op, Conv) else len(b) - 1
+        weights = Quantisation(scales[:1], (zero,))
+        if not zero and getattr(op, "groups", 1) in (1, channels * (axis == 0)):
+            weights = Quantisation(scales, (0,) * channels, axis)
+        bias = self.integers("int32", channels) >> self.random.choice([1, 20, 20, 26], channels)
+        x = self.integers("int8", *a) // size
+        values = (x, self.integers("int8", *b) // self.pick(1, size), bias.astype("int32"))
+        quantised = (Quantisation((1,), (self.pick(-128, 0, 3, 127) // size,)), weights)
+        result = Quantisation((1,), (self.pick(-128, -5, 100),))
+        self.op(op, *values, constant=(1, 2), quantised=quantised, result=result)
 
     def in_blocks(self, rows, depth):
         """A format, and its operands with a row for each channel."""
@@ -89,12 +109,32 @@ def few_rows(cases):
         ):
             cases.narrow_product(MatMul(), (rows, b[0]), b, dtype, order)
     for _ in range(25):
-        rows, depth, columns = cases.pick(1, 2, 3, 4), cases.pick(3, 16, 64), cases.pick(1, 9, 64)
+        rows, depth, columns = cases.pick(1, 2, 4, 7), cases.pick(3, 16, 64), cases.pick(1, 9, 64)
         batch = cases.pick((), (3,), (2, 2))
         cases.float_product(MatMul(), (*batch, rows, depth), (*batch, depth, columns))
 
 
-FAMILIES = (narrow_weights, few_rows)
+def blocks_of_channels(cases):
+    for _ in range(70):
+        cases.quantised_product(*cases.convolution(True))
+    for size, stride, padding, channels, filters in [
+        *((1, 1, 0, 8, 16), (1, 1, 0, 17, 8), (1, 2, 0, 96, 40), (3, 2, 1, 3, 8)),
+        *((3, 1, 1, 16, 16), (3, 1, 0, 5, 21), (3, 1, 1, 27, 33), (2, 2, 0, 6, 4)),
+    ] * 3:
+        op = Conv(Window.of((size, size), stride, padding), channels_last=True)
+        image = (cases.pick(1, 2), cases.pick(3, 5), cases.pick(7, 8, 22), channels)
+        cases.quantised_product(op, image, (filters, size, size, channels))
+        cases.quantised_product(replace(op, groups=channels), image, (channels, size, size, 1))
+    for a, b in kernels.MATRICES[:4] * 4:
+        cases.quantised_product(MatMul(), a, b)
+    a, b, y = (Quantisation((s,), (z,)) for s, z in ((0.5, 3), (0.13, -128), (0.25, -9)))
+    for op in (ops.Add(), ops.Sub(ops.Relu()), ops.Mul()):
+        for other in ((5, 43), (5, 1)):
+            values = cases.integers("int8", 5, 43), cases.integers("int8", *other)
+            cases.op(op, *values, quantised=(a, b), result=y)
+
+
+FLOAT_FAMILIES = (narrow_weights, few_rows)
 
 
 @cache
@@ -106,7 +146,7 @@ def cases_of(family):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("path", PATHS)
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [*FLOAT_FAMILIES, blocks_of_channels])
 def test_kernels_compute_what_numpy_does(family, path):
     cases_of(family).check(path)
 
@@ -114,7 +154,13 @@ def test_kernels_compute_what_numpy_does(family, path):
 @pytest.mark.slow
 @pytest.mark.parametrize("cpu", ["aarch64", "cortex-m55"])
 @pytest.mark.parametrize(
-    "family", [*FAMILIES, kernels.float_products, kernels.elementwise, kernels.statistics]
+    "family", [*FLOAT_FAMILIES, kernels.float_products, kernels.elementwise, kernels.statistics]
 )
 def test_float_kernels_on_arm(family, cpu):
     cases_of(family).check(need_emulator(cpu, WARNINGS))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("extensions", ["-march=armv8-a", "-march=armv8.2-a+dotprod"])
+def test_integer_kernels_on_neon(extensions):
+    cases_of(blocks_of_channels).check(need_emulator("aarch64", f"{WARNINGS} {extensions}"))

@@ -9,6 +9,9 @@
 
 typedef __m256 vf;
 
+/* GCC would otherwise load a vector again for each instruction that uses it. */
+#define KEEP_IN_REGISTER(x) __asm__("" : "+x"(x))
+
 INLINE __m256i vf_mask(int32_t count)
 {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
