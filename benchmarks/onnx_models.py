@@ -76,6 +76,15 @@ def _mobilenetv2() -> tuple[Any, Any]:
     return MobileNetV2ForImageClassification(config), torch.randn(1, 3, 224, 224)
 
 
+def _resnet18() -> tuple[Any, Any]:
+    import torch
+    from transformers import ResNetConfig, ResNetForImageClassification
+
+    sizes = {"depths": [2] * 4, "hidden_sizes": [64, 128, 256, 512], "num_labels": 1000}
+    config = ResNetConfig(layer_type="basic", **sizes)
+    return ResNetForImageClassification(config), torch.randn(1, 3, 224, 224)
+
+
 def _image_classifier(source: str) -> tuple[Any, Any]:
     import torch
     from transformers import AutoModelForImageClassification
@@ -161,6 +170,7 @@ _MAKERS: dict[str, Callable[[Path], None]] = {
     "minilm": partial(_download_minilm, "onnx/model.onnx"),
     "minilm_quantized": partial(_download_minilm, "onnx/model_quantized.onnx"),
     "mobilenetv2": partial(_export, _mobilenetv2),
+    "resnet18": partial(_export, _resnet18),
     "unet": partial(_export, _unet),
     "resnet50": partial(_export, partial(_image_classifier, "microsoft/resnet-50")),
     "whisper_enc": partial(_export, _whisper_encoder),

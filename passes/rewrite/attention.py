@@ -1,8 +1,7 @@
 """Letting attention read a cache where it is.
 
 Exporters scale all the keys on every run, and copy each head of a cache once for every head of
-queries that shares it. Here the scale moves to the queries, and the heads that share one become
-more rows of the same product.
+queries that shares it. Here the scale moves to the queries, and the product broadcasts the cache.
 """
 
 from dataclasses import replace
@@ -92,9 +91,10 @@ def _product(node: Node, reading: _Reading, names: Names) -> list[Node] | None:
     *_, rows, depth = queries.type.shape
     for scale in reading.scales:
         queries = add(Mul(), queries, scale)
-    queries = add(Reshape((*batch, heads, copies * rows, depth)), queries)
+    queries = add(Reshape((*batch, heads, copies, rows, depth)), queries)
+    cache = add(Reshape((*batch, heads, 1, positions, width)), cache)
     if is_transposed:
-        cache = add(Transpose((*range(len(batch) + 1), len(batch) + 2, len(batch) + 1)), cache)
+        cache = add(Transpose((*range(len(batch) + 2), len(batch) + 3, len(batch) + 2)), cache)
     product = add(MatMul(), queries, cache)
     return [*made, replace(node, op=Reshape(node.results[0].type.shape), operands=(product,))]
 

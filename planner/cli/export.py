@@ -50,6 +50,15 @@ def export_command(
     shared_kernels: Annotated[
         bool, typer.Option("--shared-kernels", help="Share C kernels with other such exports.")
     ] = False,
+    self_test: Annotated[
+        bool, typer.Option("--self-test", help="Also write a seeded input and its right output.")
+    ] = False,
+    yield_every: Annotated[
+        int | None,
+        typer.Option(
+            "--yield-every", metavar="N", help="Let a C run pause every N multiply-accumulates."
+        ),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a planned model for TensorFlow Lite Micro, or as C."""
@@ -71,6 +80,8 @@ def export_command(
             weights=weights,
             weights_section=weights_section,
             shared_kernels=shared_kernels,
+            self_test=self_test,
+            yield_every=yield_every,
             progress=report,
         )
     if as_json:

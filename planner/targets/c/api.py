@@ -45,6 +45,9 @@ def api_values(
     found |= {"kept": graph.kept} if graph.kept else {}
     return {
         "is_external": options.is_external,
+        "has_self_test": options.self_test,
+        "self_test_parameters": self_test_parameters(memory, options),
+        "yields": options.yield_every,
         "is_in_arena": "input" in found,
         "is_callers": boundary.caller_inputs,
         "kept_count": len(graph.kept),
@@ -59,9 +62,14 @@ def api_values(
         "parameters": ", ".join(each.declaration for each in parameters),
         "members": "\n".join(f"        {member}," for member in members),
         "checks": "\n".join(f"    {check}" for each in parameters for check in each.checks),
+        "inner_checks": "\n".join(f"        {c}" for each in parameters for c in each.checks),
         "finders": "".join(_finder(memory, name, formulas, *each) for each in found.items()),
         **{f"{role}_signature": _signature(memory, name, role) for role in found},
     }
+
+
+def self_test_parameters(memory: MemoryPlan, options: ExportOptions) -> str:
+    return f"{_arena(memory)}, void *state{', const void *weights' * options.is_external}"
 
 
 def _parameters(memory: MemoryPlan, macro: str, options: ExportOptions) -> Iterator[Parameter]:

@@ -1,7 +1,7 @@
 """Writing a model's C files into a folder, beside those of other models and of the user."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -15,10 +15,12 @@ from planner.targets.c.cmake import write_cmake_lists
 from planner.targets.c.folder import first_lines, models_in, needed_files, own_files, shared_files
 from planner.targets.c.generate import export_files
 from planner.targets.c.options import ExportOptions
+from planner.targets.c.self_test import self_test_source
 from planner.targets.c.sources import GIVEN_NAME, filled, given_name
 from planner.targets.c.syntax import identifier
 from planner.targets.c.weight_files import BINARY_SUFFIX
 from planner.targets.shared.cpus import Cpu
+from planner.targets.shared.self_test import SeededRun
 
 
 class Exported(NamedTuple):
@@ -34,9 +36,12 @@ def export_c(
     cpu: Cpu | None,
     options: ExportOptions,
     progress: Progress,
+    test_runs: Sequence[SeededRun] = (),
 ) -> Exported:
     name = identifier(given)
     made = export_files(memory, given, cpu, options, progress)
+    if options.self_test:
+        made[f"{name}_self_test.c"] = self_test_source(memory, name, options, test_runs)
     files = {folder / file: content for file, content in made.items()}
     progress(f"writing into {folder}")
     try:

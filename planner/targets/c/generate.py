@@ -41,7 +41,7 @@ def export_files(
     weights = Weights(options.is_external)
     macros = tensor_macros(graph, name, weights)
     tables = _tables(name, memory, weights, shared_library(cpu) if options.shared_kernels else None)
-    stages = chain(run_stages(memory, cpu), delivery_stages(memory))
+    stages = chain(run_stages(memory, cpu, options.yield_every), delivery_stages(memory))
     operators = tables.add("run_calls", _reported(stages, len(memory.steps), progress))
     tables.add("reset_calls", reset_stages(memory))
     api = api_values(memory, name, options, tables.formulas)

@@ -124,6 +124,9 @@ class Kernel:
         return list(self.calls(bound if any(map(largest, needs)) else bound._replace(scratch=None)))
 
 
+Entries: TypeAlias = Callable[[Node, Bound], list[Entry]]
+"""What runs a node whose tensors are there."""
+
 Factory: TypeAlias = Callable[[Node], Kernel]
 """It raises `UnsupportedError` with the reason. Planning calls it often: keep it cheap."""
 

@@ -26,17 +26,16 @@ from planner.targets.c.kernel import (
     Bound,
     Call,
     Due,
+    Entries,
     Entry,
     Jump,
     Label,
     Stage,
     Value,
     Watch,
-    kernel_for,
 )
 from planner.targets.c.operands import Constant, Memory, Operand, array_operand
 from planner.targets.c.weights import alignment_of
-from planner.targets.shared.cpus import Cpu
 
 Cases = Callable[[Callable[[Case], list[Entry]]], list[Entry]]
 """The entries that some work gives, for every value of the variables."""
@@ -69,11 +68,11 @@ def loop_entries(
     plan: MemoryPlan,
     bound: Bound,
     parts: Mapping[Memory, Operand],
-    cpu: Cpu | None,
+    calls: Entries,
     cases: Cases,
 ) -> list[Entry]:
     """`parts` are those of the loop's arena. Pieces use `bound.scratch` if theirs is smaller."""
-    return _Loop(op, plan, bound, parts, cpu, cases).entries()
+    return _Loop(op, plan, bound, parts, calls, cases).entries()
 
 
 class _Loop:
@@ -83,10 +82,10 @@ class _Loop:
         plan: MemoryPlan,
         bound: Bound,
         parts: Mapping[Memory, Operand],
-        cpu: Cpu | None,
+        calls: Entries,
         cases: Cases,
     ) -> None:
-        self.op, self.plan, self.cpu, self.cases = op, plan, cpu, cases
+        self.op, self.plan, self.calls, self.cases = op, plan, calls, cases
         self.scratch = bound.scratch
         self.counters = _Counters(
             *(Symbol(f"loop {name}", 0, op.trips) for name in _Counters._fields)
@@ -143,7 +142,7 @@ class _Loop:
         own = self.plan.steps[step].scratch
         rooms = (None if own is None else self.starts.get(own), self.scratch)
         scratch = max(filter(None, rooms), key=lambda each: each.shape, default=None)
-        return kernel_for(node, self.cpu).entries(Bound(operands, [result], scratch))
+        return self.calls(node, Bound(operands, [result], scratch))
 
     def _operand(self, tensor: Tensor, track: Track | None, run: Run, case: Case) -> Operand:
         if track is None:

@@ -17,10 +17,18 @@ class ExportOptions:
     """One of `WEIGHT_FORMS`, or None to choose by their size."""
     weights_section: str | None = None
     shared_kernels: bool = False
+    self_test: bool = False
+    yield_every: int | None = None
+    """A run can be taken about this many multiply-accumulates at a time."""
 
     def __post_init__(self) -> None:
         if self.weights not in (None, *WEIGHT_FORMS):
             raise InputError(f"weights is {self.weights!r}. Use one of: {', '.join(WEIGHT_FORMS)}.")
+        work = self.yield_every
+        if work is not None and (type(work) is not int or work < 1):
+            raise InputError(
+                f"yield_every is {work!r}. Give a whole number above 0, such as 50000."
+            )
         section = self.weights_section
         if section is None:
             return

@@ -13,10 +13,11 @@ from ir.ops.tiled import Tiled
 from ir.rewrite import specialise_node
 from ir.sizes import Case, Outcome, Split, by_cases, dim_of
 from passes.plan import MemoryPlan, Space
-from planner.targets.c.kernel import Bound, Entry, Jump, Label, Stage, kernel_for
+from planner.targets.c.kernel import Bound, Entries, Entry, Jump, Label, Stage
 from planner.targets.c.kernels.walks import copy_calls
 from planner.targets.c.loops import loop_entries
 from planner.targets.c.operands import Memory, Operand, array_operand, table
+from planner.targets.c.slices import sliced_entries
 from planner.targets.shared.cpus import Cpu
 
 Places = Mapping[Memory, Operand]
@@ -27,14 +28,15 @@ _EVERY_SIZE = Case()
 
 
 def run_stages(
-    memory: MemoryPlan,
-    cpu: Cpu | None = None,
-    places: Places | None = None,
-    case: Case = _EVERY_SIZE,
+    memory: MemoryPlan, cpu: Cpu | None = None, most_work: int | None = None
 ) -> Iterator[Stage]:
-    """One for each step."""
+    """One for each step. A call is divided, if it can be, until it does at most `most_work`."""
+    return _stages(memory, partial(sliced_entries, cpu=cpu, most_work=most_work), {}, _EVERY_SIZE)
+
+
+def _stages(memory: MemoryPlan, entries: Entries, places: Places, case: Case) -> Iterator[Stage]:
     for index, (node, step) in enumerate(zip(memory.graph.nodes, memory.steps, strict=True)):
-        work = partial(_step_calls, memory, index, cpu, places or {})
+        work = partial(_step_calls, memory, index, entries, places)
         try:
             calls = [] if step.skipped else _cases(case, work)
         except UnsupportedError as error:
@@ -56,7 +58,7 @@ def _chosen(tree: Split | Outcome[list[Entry]]) -> list[Entry]:
 
 
 def _step_calls(
-    memory: MemoryPlan, index: int, cpu: Cpu | None, places: Places, case: Case
+    memory: MemoryPlan, index: int, entries: Entries, places: Places, case: Case
 ) -> list[Entry]:
     def placed(operand: Operand) -> Operand:
         if not isinstance(operand.base, Memory) or operand.base not in places:
@@ -76,11 +78,11 @@ def _step_calls(
         [placed(operand_of(memory, tensor, case)) for tensor in node.operands],
         [placed(operand_of(memory, tensor, case)) for tensor in node.results],
         scratch and placed(scratch),
-        [partial(_body_stages, body, cpu, case, arena) for body in step.bodies],
+        [partial(_body_stages, body, entries, case, arena) for body in step.bodies],
     )
     if isinstance(node.op, Tiled):
-        return loop_entries(node.op, step.bodies[0], bound, arena, cpu, partial(_cases, case))
-    return kernel_for(sized, cpu).entries(bound)
+        return loop_entries(node.op, step.bodies[0], bound, arena, entries, partial(_cases, case))
+    return entries(sized, bound)
 
 
 def _cases(case: Case, work: Callable[[Case], list[Entry]]) -> list[Entry]:
@@ -89,7 +91,7 @@ def _cases(case: Case, work: Callable[[Case], list[Entry]]) -> list[Entry]:
 
 def _body_stages(
     body: MemoryPlan,
-    cpu: Cpu | None,
+    entries: Entries,
     case: Case,
     arena: Places,
     inputs: Sequence[Operand],
@@ -98,7 +100,7 @@ def _body_stages(
     places = dict(arena)
     for space, operands in ((Space.INPUT, inputs), (Space.OUTPUT, outputs)):
         places |= {Memory(space, index): each.whole() for index, each in enumerate(operands)}
-    return run_stages(body, cpu, places, case)
+    return _stages(body, entries, places, case)
 
 
 def delivery_stages(memory: MemoryPlan) -> Iterator[Stage]:

@@ -4,6 +4,7 @@ import math
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -108,11 +109,26 @@ def array_lines(values: Array) -> Iterable[str]:
     """The elements of an array from `stored`."""
     if values.dtype == np.float32:
         words = list(map(float_literal, values.tolist()))
+    elif values.dtype == np.float64:
+        words = [
+            repr(each) if math.isfinite(each) else float_literal(each) for each in values.tolist()
+        ]
     elif values.dtype.kind == "u" and values.itemsize >= 4:
         words = [f"{each}u" for each in values.tolist()]
     else:
         words = ["INT64_MIN" if each == -(1 << 63) else str(each) for each in values.tolist()]
     return filled_lines(words, 8)
+
+
+def array_definition(name: str, values: Array) -> str:
+    """Of one or two axes. C has no empty arrays, so one without elements gets a zero."""
+    kind = c_type(DType.of(values.dtype))
+    rows = np.atleast_2d(values if values.size else np.zeros((*values.shape[:-1], 1), values.dtype))
+    lines = [list(array_lines(row if kind == "double" else stored(row)[1])) for row in rows]
+    if values.ndim == 2:
+        lines = [["    {", *each, "    },"] for each in lines]
+    sizes = "".join(f"[{size}]" for size in rows.shape[2 - values.ndim :])
+    return "\n".join([f"static const {kind} {name}{sizes} = {{", *chain(*lines), "};\n"])
 
 
 def filled_lines(words: Sequence[str], indent: int) -> Iterable[str]:

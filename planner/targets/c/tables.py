@@ -109,6 +109,7 @@ class Tables:
             self.name,
             includes="\n".join(f'#include "{stem}.h"' for stem in stems),
             kernels=", ".join([*controls, *(f"RUN_{kernel.upper()}" for kernel in self.kernels)]),
+            first_kernel=len(controls),
             descriptors="\n".join(each.table() for each in descriptors),
             word="uint64_t" if largest >> 32 else "uint32_t",
             spaces=", ".join(f"IN_{space}" for space in (*spaces, "INPUTS")),

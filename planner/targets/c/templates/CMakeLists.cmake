@@ -9,6 +9,8 @@ ${sources}
 
 # The kernels are built with your own flags, which choose their tuned paths.
 if(ESP_PLATFORM)
+    set(sources "")
+    set(definitions "")
     foreach(model IN LISTS models)
         list(APPEND sources $${$${model}_sources})
         list(APPEND definitions $${$${model}_definitions})

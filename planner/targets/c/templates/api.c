@@ -48,3 +48,28 @@ ${members}
 ${checks}
     return execute(run_calls, &memory);
 }
+@if yields
+
+int ${name}_${run}_some(${parameters}, struct ${name}_progress *progress)
+{
+    if (!progress || progress->position >= sizeof run_calls / sizeof(word))
+        return ${NAME}_BAD_MEMORY;
+@if variable_count
+    ptrdiff_t *v = progress->v;
+@end
+    const struct memory memory = {
+${members}
+    };
+    const word *next = run_calls + progress->position;
+    int status = 0, has_worked = 0;
+    if (progress->position == 0) {
+${inner_checks}
+    }
+    while (*next != END && status == 0 && !has_worked) {
+        has_worked = (*next & 63) >= FIRST_KERNEL;
+        status = advance(run_calls, &next, &memory);
+    }
+    progress->position = *next != END && status == 0 ? (size_t)(next - run_calls) : 0;
+    return *next != END && status == 0 ? ${NAME}_UNFINISHED : status;
+}
+@end

@@ -87,6 +87,26 @@ ${output_signature};
  * read. */
 @end
 int ${name}_${run}(${parameters});
+@if yields
+
+/* The same run, about ${yields} multiply-accumulates at a time. Start with a `progress` of zeros,
+ * and call again with the same arguments while this returns ${NAME}_UNFINISHED. To cancel, stop
+ * calling, zero `progress`, and reset any state. */
+#define ${NAME}_UNFINISHED (-1)
+struct ${name}_progress {
+    size_t position;
+@if variable_count
+    ptrdiff_t v[${variable_count}];
+@end
+};
+int ${name}_${run}_some(${parameters}, struct ${name}_progress *progress);
+@end
+@if has_self_test
+
+/* Runs seeded inputs, and returns 0 if the outputs are right. It leaves the state reset. */
+#define ${NAME}_WRONG_OUTPUT 6
+int ${name}_self_test(${self_test_parameters});
+@end
 @if kept_count
 
 /* Where a dense tensor that --keep named is after a run. NULL if there is no such index, or if it

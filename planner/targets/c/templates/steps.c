@@ -13,6 +13,7 @@ ${includes}
 #endif
 
 enum kernel { ${kernels} };
+#define FIRST_KERNEL ${first_kernel}
 
 ${descriptors}
 typedef ${word} word;
