@@ -1,0 +1,211 @@
+"""QDQ and QLinear models become integer operators, and give what ONNX Runtime gives."""
+
+import json
+from collections import Counter
+from functools import cache
+
+import numpy as np
+import onnx
+import pytest
+
+import planner
+from planner.cli.summary import summary_json
+from planner.runtime.check.feeds import seeded_feeds
+from tests.support import quantised_onnx as nets
+from tests.support.needs import need_data, need_program
+from tests.support.onnx_graphs import parsed, peer_session, run_planned
+
+slow = pytest.mark.slow
+OPTIONS = {
+    "int8": {},
+    "uint8": {"activations": "QUInt8", "weights": "QUInt8", "per_channel": True},
+    "qlinear": {"form": "QOperator", "activations": "QUInt8", "per_channel": True},
+    "int16": {"activations": "QInt16", "per_channel": True},
+}
+RARER_OPTIONS = {
+    "symmetric": {"ActivationSymmetric": True},
+    "dedicated": {"AddQDQPairToWeight": True, "DedicatedQDQPair": True, "per_channel": True},
+    "float bias": {"QuantizeBias": False, "QDQKeepRemovableActivations": True},
+    "asymmetric weights": {"WeightSymmetric": False, "ForceQuantizeNoInputCheck": True},
+    "uint16": {"activations": "QUInt16", "weights": "QUInt8"},
+    "int16 weights": {"activations": "QInt16", "weights": "QInt16", "UseQDQContribOps": True},
+    "int4 weights": {"weights": "QInt4", "per_channel": True},
+    "qlinear int8": {"form": "QOperator"},
+}
+NETWORKS = ("classifier", "segmenter", "attention")
+
+
+@cache
+def model_of(network, options):
+    return nets.quantised(getattr(nets, network)(), **(OPTIONS | RARER_OPTIONS)[options])
+
+
+def kinds(plan):
+    return [node.op.kind for node in plan.memory.graph.nodes]
+
+
+def in_floats(plan):
+    return json.loads(json.dumps(summary_json(plan, 0)))["float_operators"]
+
+
+@pytest.mark.parametrize(
+    "options", [*OPTIONS, *(pytest.param(o, marks=slow) for o in RARER_OPTIONS)]
+)
+@pytest.mark.parametrize("network", NETWORKS)
+def test_each_operator_is_within_a_step_and_qlinear_is_exact(network, options):
+    model = model_of(network, options)
+    cut, feeds, expected = nets.cut_apart(model, nets.feeds_for(model, 9))
+    plan = planner.compile(cut, without=["search", "reorder"])
+    found = planner.Runtime(plan).run(feeds)
+    for node in cut.graph.node:
+        for name in set(node.output) & set(expected):
+            # The peer truncates a linear resize of plain integers, where ONNX's reference rounds.
+            steps = 0 if options.startswith("qlinear") and node.op_type != "Resize" else 1
+            assert np.abs(found[name].astype(int) - expected[name]).max() <= steps, name
+    # Only 8 bits have tables, and the quantiser has no QLinear form of a ConvTranspose.
+    allowed = (
+        {"Sigmoid"} if "16" in options else {"ConvTranspose"} if "qlinear" in options else set()
+    )
+    assert {label.split()[0] for label in in_floats(plan)} <= allowed
+
+
+@slow
+@pytest.mark.parametrize("options", OPTIONS)
+@pytest.mark.parametrize("network", NETWORKS)
+def test_c_and_tiling_give_the_same_bits(network, options):
+    need_program("cc")
+    model = model_of(network, options)
+    feeds = nets.feeds_for(model, 9)
+    plan = planner.compile(model, target="c", budget="min", io="caller")
+    planner.check(plan, feeds)
+    stored = sum(onnx.numpy_helper.to_array(each).nbytes for each in model.graph.initializer)
+    assert plan.weight_bytes <= stored
+    (expected,) = peer_session(model).run(None, feeds)
+    assert np.abs(run_planned(plan, feeds)[0] - expected).max() <= 0.02 * np.abs(expected).max()
+
+
+CASES = {
+    "cases/qdq_dense": 1e-6,
+    "cases/kws_qdq": 1 / 255,
+    "cases/vww_qdq": 1 / 255,
+    "cases/keyword_pt2e": 0.01,
+    "cases/keyword_qoperator": 0,
+    "corpus/kws_m_qdq": 1 / 255,
+    "corpus/kws_m_qoperator": 0,
+}
+
+
+@pytest.mark.parametrize("target", ["numpy", pytest.param("c", marks=slow)])
+@pytest.mark.parametrize("name", CASES)
+def test_real_files_run_in_int8(name, target):
+    path = need_data(f"{name}.onnx")
+    model = onnx.load(path)
+    dims = {
+        dim.dim_param: 1 for dim in model.graph.input[0].type.tensor_type.shape.dim if dim.dim_param
+    }
+    plan = planner.compile(path, target=target, dims=dims)
+    assert in_floats(plan) == [] and plan.notes == ()
+    assert plan.weight_bytes < path.stat().st_size
+    feeds = seeded_feeds(plan)
+    (expected,) = peer_session(model).run(None, feeds)
+    assert np.abs(run_planned(plan, feeds)[0] - expected).max() <= CASES[name]
+
+
+@pytest.mark.parametrize("name", ["kws", pytest.param("vww", marks=slow)])
+def test_qdq_has_the_layers_and_the_arena_of_tflite(name):
+    options = {"target": "c", "cpu": "cortex-m4", "io": "caller"}
+    files = need_data(f"cases/{name}_qdq.onnx"), need_data(f"tflite/{name}.tflite")
+    ours, theirs = (planner.compile(each, **options) for each in files)
+    for kind in ("Conv", "MatMul", "Softmax"):
+        assert Counter(kinds(ours))[kind] == Counter(kinds(theirs))[kind]
+    assert ours.arena_bytes <= 1.1 * theirs.arena_bytes
+
+
+def between_pairs(body, shape="1,4,3,3", **constants):
+    """`body` computes `b` from `a`, which are between two pairs of Q and DQ."""
+    text = f"""g (float[{shape}] x) => (y) {{
+        xq = QuantizeLinear(x, s, z)
+        a = DequantizeLinear(xq, s, z)
+        {body}
+        yq = QuantizeLinear(b, t, z)
+        y = DequantizeLinear(yq, t, z)
+    }}"""
+    numbers = {"s": np.float32(0.02), "t": np.float32(0.03), "z": np.int8(-5)}
+    return parsed(text, **(numbers | constants))
+
+
+def steps_from_peer(model, **options):
+    plan, feeds = planner.compile(model, **options), nets.feeds_for(model, 0)
+    (expected,) = peer_session(model).run(None, feeds)
+    return plan, round(float(np.abs(run_planned(plan, feeds)[0] - expected).max() / 0.03))
+
+
+def inner_kinds(plan):
+    return [kind for kind in kinds(plan) if kind not in ("Requantise", "Transpose")]
+
+
+def test_a_chain_on_one_int8_tensor_is_one_table():
+    body = """g = Sigmoid(a)  gq = QuantizeLinear(g, fine, z)  h = DequantizeLinear(gq, fine, z)
+        m = Mul(a, h)  b = Add(m, s)"""
+    plan, steps = steps_from_peer(between_pairs(body, fine=np.float32(1 / 128)))
+    assert (inner_kinds(plan), steps) == (["Lookup"], 0)
+
+
+WEIGHTS = np.random.default_rng(0).integers(-127, 128, (4, 4, 1, 1)).astype(np.int8)
+CONV = "k = DequantizeLinear<axis = 0>(w, ws)  "
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (CONV + "c = Conv(a, k, v)  b = Clip(c, s, top)", ["Conv"]),
+        (CONV + "c = Conv(a, k)  d = Add(c, column)  b = Relu(d)", ["Conv"]),
+        (
+            CONV + "c = Conv(a, k)  d = Relu(c)  b = MaxPool<kernel_shape = [2,2]>(d)",
+            ["Conv", "MaxPool"],
+        ),
+        ("b = BatchNormalization(a, v, v, v, ws)", ["Conv"]),
+        ("b = AveragePool<kernel_shape = [3,3]>(a)", ["ReduceMean"]),
+        ("b = Div(a, column)", ["Div"]),
+    ],
+)
+def test_what_lies_between_two_pairs_is_folded(body, expected):
+    v = np.float32([0.5, -1, 0.25, 2])
+    constants = {"v": v, "column": v.reshape(4, 1, 1), "top": np.float32(1.51)}
+    plan, steps = steps_from_peer(between_pairs(body, w=WEIGHTS, ws=np.abs(v) / 100, **constants))
+    assert inner_kinds(plan) == expected and steps <= 1 and not plan.notes
+
+
+def test_a_bias_too_large_for_a_dead_channels_scale_is_still_right():
+    scales, bias = np.float32([1e-12, 0, 0.01, 0.01]), np.float32([2, -1.5, 0.5, 0])
+    plan, steps = steps_from_peer(
+        between_pairs(CONV + "b = Conv(a, k, v)", w=WEIGHTS, ws=scales, v=bias)
+    )
+    assert inner_kinds(plan) == ["Conv"] and steps <= 1
+    assert plan.memory.graph.nodes[-3].results[0].type.dtype.bits == 8
+
+
+def test_what_runs_in_floats_is_named():
+    plan, steps = steps_from_peer(
+        between_pairs("[norm] b = LayerNormalization(a, v)", v=np.float32([1, 2, 3]))
+    )
+    assert steps <= 1 and in_floats(plan) == ["LayerNorm norm"]
+    assert plan.notes == (
+        "The model is quantised, but these operators run in floats: LayerNorm norm.",
+    )
+    assert in_floats(planner.compile(nets.attention())) == []
+
+
+def test_a_kept_float_is_still_computed():
+    model = between_pairs(CONV + "b = Conv(a, k)", w=WEIGHTS, ws=np.float32([0.01] * 4))
+    plan, steps = steps_from_peer(model, keep=["b", "xq"])
+    assert steps <= 1
+    assert [str(each.type.dtype) for each in plan.memory.graph.kept] == ["float32", "int8"]
+
+
+def test_weights_that_a_branch_captures_are_constants_there():
+    body = """k = DequantizeLinear<axis = 0>(w, ws)  m = ReduceSum<keepdims = 0>(a)  c = Less(m, s)
+        b = If(c) <then_branch = t () => (p) { p = Conv(a, k) }, else_branch = e () => (q) { q = Neg(a) }>"""
+    plan, steps = steps_from_peer(between_pairs(body, w=WEIGHTS, ws=np.float32([0.01] * 4)))
+    (branch,) = (node for node in plan.memory.graph.nodes if node.bodies)
+    assert steps <= 1 and len(branch.operands) == 2
