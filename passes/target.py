@@ -173,6 +173,10 @@ class Target(ABC):
         )
         return self.tiling.time(1, read + written, products)
 
+    def plan_cost(self, plan: MemoryPlan) -> float | None:
+        """The time of a whole run, if a finished plan tells more of it than `step_cost` could."""
+        return None
+
     def overhead_bytes(self, graph: Graph) -> int:
         """About what the runtime keeps beside the planned buffers, to steer a search by."""
         return 0

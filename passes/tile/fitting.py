@@ -63,7 +63,8 @@ def fit(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
     if best.fitter is None:
         return best.plan
     return replace(
-        best.plan, tiling=trade(best.fitter.untiled, best.plan, best.chosen, untiled.size)
+        best.plan,
+        tiling=trade(best.fitter.untiled, best.plan, best.chosen, untiled.size, untiled.plan),
     )
 
 

@@ -20,11 +20,20 @@ from passes.tile.unrolled.timetable import timetable
 _MAX_LISTED = 5
 
 
-def trade(base: Baseline, plan: MemoryPlan, chosen: Sequence[Candidate], untiled: int) -> Tiling:
+def trade(
+    base: Baseline,
+    plan: MemoryPlan,
+    chosen: Sequence[Candidate],
+    untiled: int,
+    untiled_plan: MemoryPlan | None = None,
+) -> Tiling:
     before = sum(base.times)
     after = before + sum(candidate.estimate.costs.time for candidate in chosen)
     if not base.costs.loops:
         after = sum(map(base.prober.target.step_cost, plan.graph.nodes))
+    target = base.prober.target
+    if untiled_plan and (cost := target.plan_cost(untiled_plan)):
+        before, after = cost, target.plan_cost(plan) or cost
     return Tiling(
         regions=tuple(_described(base, each) for each in chosen),
         untiled_bytes=untiled,

@@ -28,6 +28,8 @@ class Kernel:
     bind: Bind
     measure: Callable[[Sequence[Array]], Sequence[int]] | None = None
     """From the operands' values, the size of each of the operator's `measured_dims`, in order."""
+    block_count: Callable[[int], int] | None = None
+    """In how many blocks it works with this much scratch, if its contract doesn't tell that."""
 
 
 Factory = Callable[[Node], Kernel]

@@ -8,10 +8,12 @@ from ir.errors import InputError
 from ir.graph import Graph, Node
 from ir.ops.foreign import Opaque
 from ir.ops.spatial import is_channels_first
+from passes.plan import MemoryPlan
 from passes.target import Contract, Target, TilingCosts
 from planner.targets.numpy.evaluate import evaluate
 from planner.targets.numpy.kernel import kernel_for
 from planner.targets.numpy.lowering import settle_constants
+from planner.targets.numpy.timing import quantised_run_ns
 from planner.targets.shared.cpus import Cpu
 
 
@@ -31,6 +33,9 @@ class NumpyTarget(Target):
 
     def contract(self, node: Node) -> Contract:
         return Contract() if isinstance(node.op, Opaque) else kernel_for(node).contract
+
+    def plan_cost(self, plan: MemoryPlan) -> float | None:
+        return quantised_run_ns(plan, self)
 
     def evaluate(self, node: Node, values: Sequence[Array]) -> Sequence[Array]:
         return evaluate(node, values)

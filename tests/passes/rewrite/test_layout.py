@@ -32,17 +32,43 @@ def outputs(source):
     ("body", "expected"),
     [
         (f"{POOL} y = Neg(p)", "Transpose MaxPool Neg Transpose"),
-        (f"constant c: float32[3,1,1] = [1, 2, 3] {POOL} y = Mul(p, c)", "Transpose MaxPool Mul Transpose"),
-        (f"{POOL} a, b = Split(p, axis=1, sizes=[1,2]) y = Concat(b, a, axis=1)", "Transpose MaxPool Split Concat Transpose"),
-        (f"{POOL} a = Softmax(p, axis=1) b = Pad(a, before=[0,1,0,2], after=[0,0,0,0]) y = Slice(b, starts=[0,1,0,1], sizes=[1,2,3,2], steps=[1,1,1,2])", "Transpose MaxPool Softmax Pad Slice Transpose"),
-        (f'{POOL} y = Reduce(p, reduction="mean", axes=[2,3], keep_dims=false)', "Transpose MaxPool ReduceMean"),
-        (f'{POOL} y = Reduce(p, reduction="max", axes=[3], keep_dims=false)', "Transpose MaxPool Transpose ReduceMax"),
-        (f'{POOL} m = Reduce(p, reduction="mean", axes=[2,3]) y = Reshape(m, shape=[3])', "Transpose MaxPool ReduceMean Reshape"),
+        (
+            f"constant c: float32[3,1,1] = [1, 2, 3] {POOL} y = Mul(p, c)",
+            "Transpose MaxPool Mul Transpose",
+        ),
+        (
+            f"{POOL} a, b = Split(p, axis=1, sizes=[1,2]) y = Concat(b, a, axis=1)",
+            "Transpose MaxPool Split Concat Transpose",
+        ),
+        (
+            f"{POOL} a = Softmax(p, axis=1) b = Pad(a, before=[0,1,0,2], after=[0,0,0,0]) "
+            "y = Slice(b, starts=[0,1,0,1], sizes=[1,2,3,2], steps=[1,1,1,2])",
+            "Transpose MaxPool Softmax Pad Slice Transpose",
+        ),
+        (
+            f'{POOL} y = Reduce(p, reduction="mean", axes=[2,3], keep_dims=false)',
+            "Transpose MaxPool ReduceMean",
+        ),
+        (
+            f'{POOL} y = Reduce(p, reduction="max", axes=[3], keep_dims=false)',
+            "Transpose MaxPool Transpose ReduceMax",
+        ),
+        (
+            f'{POOL} m = Reduce(p, reduction="mean", axes=[2,3]) y = Reshape(m, shape=[3])',
+            "Transpose MaxPool ReduceMean Reshape",
+        ),
         (f"{POOL} y = Reshape(p, shape=[36])", "Transpose MaxPool Transpose Reshape"),
-        (f'a = Transpose(x, permutation=[0,3,1,2]) p = Pool(a, reduction="max", {WINDOW}) y = Transpose(p, permutation=[0,2,3,1])', "MaxPool"),
-        ("a = Reshape(x, shape=[60]) b = Identity(a) c = Reshape(b, shape=[1,3,4,5]) y = Neg(c)", "Neg"),
+        (
+            f'a = Transpose(x, permutation=[0,3,1,2]) p = Pool(a, reduction="max", {WINDOW}) '
+            "y = Transpose(p, permutation=[0,2,3,1])",
+            "MaxPool",
+        ),
+        (
+            "a = Reshape(x, shape=[60]) b = Identity(a) c = Reshape(b, shape=[1,3,4,5]) y = Neg(c)",
+            "Neg",
+        ),
     ],
-)  # fmt: skip
+)
 def test_regions_grow_and_transposes_cancel(body, expected):
     source = graph("x: float32[1,3,4,5]", f"{body} return y")
     result = rewrite(source, WantsLast(), Settings())

@@ -1,6 +1,7 @@
 """QDQ and QLinear models become integer operators, and give what ONNX Runtime gives."""
 
 import json
+import sys
 from collections import Counter
 from functools import cache
 
@@ -205,7 +206,27 @@ def test_a_kept_float_is_still_computed():
 
 def test_weights_that_a_branch_captures_are_constants_there():
     body = """k = DequantizeLinear<axis = 0>(w, ws)  m = ReduceSum<keepdims = 0>(a)  c = Less(m, s)
-        b = If(c) <then_branch = t () => (p) { p = Conv(a, k) }, else_branch = e () => (q) { q = Neg(a) }>"""
+        b = If(c) <then_branch = t () => (p) { p = Conv(a, k) },
+            else_branch = e () => (q) { q = Neg(a) }>"""
     plan, steps = steps_from_peer(between_pairs(body, w=WEIGHTS, ws=np.float32([0.01] * 4)))
     (branch,) = (node for node in plan.memory.graph.nodes if node.bodies)
     assert steps <= 1 and len(branch.operands) == 2
+
+
+@slow
+def test_the_estimated_slowdown_follows_the_calls_that_numpy_gets():
+    """Calls stand in for time, which they are nearly all of. The benchmark measures that."""
+
+    def calls(plan):
+        runtime, feeds, counts = planner.Runtime(plan), seeded_feeds(plan), Counter()
+        runtime.run(feeds)
+        sys.setprofile(lambda frame, event, argument: counts.update([event]))
+        try:
+            runtime.run(feeds)
+        finally:
+            sys.setprofile(None)
+        return counts["call"] + counts["c_call"]
+
+    path = need_data("cases/keyword_qoperator.onnx")
+    whole, tiled = planner.compile(path), planner.compile(path, budget="min")
+    assert 0.5 < calls(tiled) / calls(whole) / tiled.memory.tiling.estimated_slowdown < 2

@@ -77,9 +77,17 @@ class BlockSizes:
                     fitting.append(replace(block, positions=min(positions, whole.positions)))
         return min(fitting, key=self._cost)
 
-    def _cost(self, block: "BlockSizes") -> int:
+    def block_count(self, nbytes: int) -> int:
+        """Storing a block of sums costs about as much as adding to it."""
+        outer, inner = self._counts(self.block_within(min(nbytes, CACHE_BYTES)))
+        return outer * (inner + 1)
+
+    def _counts(self, block: "BlockSizes") -> tuple[int, int]:
         outer = -(-self.positions // block.positions) * -(-self.channels // block.channels)
-        inner = -(-self.depth // block.depth)
+        return outer, -(-self.depth // block.depth)
+
+    def _cost(self, block: "BlockSizes") -> int:
+        outer, inner = self._counts(block)
         copied = block.positions * block.patch_size + 2 * block.positions * block.channels
         if inner > 1:
             copied += block.channels * block.depth

@@ -8,6 +8,7 @@ import numpy as np
 
 from ir.dtypes import Array
 from ir.graph import Node
+from ir.op import element_count
 from ir.ops.linalg import MatMul
 from ir.ops.spatial import Conv, ConvTranspose
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel
@@ -28,7 +29,10 @@ def _product_kernel(node: Node, sizes: BlockSizes, run: _Run) -> Kernel:
         bias = operands[2] if len(operands) > 2 else None
         return lambda: run(accumulator, operands[0], operands[1], bias, results[0])
 
-    return Kernel(blockwise_contract(node, sizes.whole().nbytes), bind)
+    # Batches, groups and phases each take a turn at these sizes.
+    turns = max(element_count(node.results[0].type) // max(sizes.positions * sizes.channels, 1), 1)
+    contract = blockwise_contract(node, sizes.whole().nbytes)
+    return Kernel(contract, bind, block_count=lambda nbytes: turns * sizes.block_count(nbytes))
 
 
 @kernel(MatMul, numbers="quantised")
