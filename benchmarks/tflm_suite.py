@@ -82,12 +82,17 @@ def print_summary(columns: list[tuple[Result, ...]]) -> None:
     print_row("identical outputs", "", *identical)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", type=Path, help="default: twelve public models")
+def model_paths(parser: argparse.ArgumentParser) -> list[Path]:
     paths = parser.parse_args().models or [DATA / "tflite" / f"{name}.tflite" for name in TWELVE]
     if missing := [str(path) for path in paths if not path.is_file()]:
         parser.error(f"{', '.join(missing)} not found. Set PLANNER_DATA, or give other models.")
+    return paths
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", type=Path, help="default: twelve public models")
+    paths = model_paths(parser)
     titles = (
         f"`{target}`{f', `--budget {budget}`' if budget else ''}" for target, budget in SETTINGS
     )

@@ -14,6 +14,7 @@ from passes.allocate.liveness import last_reads
 from passes.allocate.share.geometry import extent, is_contiguous
 from passes.plan import Decision, MemoryPlan, Space
 from passes.settings import Technique
+from passes.target import Target
 from planner.formats.model import Model
 from planner.formats.options import Options
 from planner.formats.sizes import format_size
@@ -32,7 +33,6 @@ from planner.report.model import (
     Use,
 )
 from planner.report.shapes import clipped, runs_of, with_faces
-from planner.targets import target_of
 
 _ON_THE_MAP = (Space.ARENA, Space.STATE)
 _KINDS = {
@@ -59,6 +59,8 @@ class Planned(Protocol):
     @property
     def options(self) -> Options: ...
     @property
+    def bound_target(self) -> Target: ...
+    @property
     def unshared_bytes(self) -> int: ...
     @property
     def weight_bytes(self) -> int: ...
@@ -73,7 +75,7 @@ def plan_report(plan: Planned, title: str | None = None) -> Report:
         plan.unshared_bytes,
         plan.weight_bytes,
         memory.state_bytes,
-        target_of(plan.options).overhead_bytes(memory.graph),
+        max(plan.bound_target.budgeted_bytes(memory) - memory.arena_bytes, 0),
     )
     sources = source_tensors(model.graph)
     # A chart adds its sub-graphs to the end of this list, so the loop reaches them too.
