@@ -8,7 +8,6 @@ from passes.verify import verify
 from planner.api.plan import Plan
 from planner.formats.files import PathLike
 from planner.formats.plan_file import REVISION, SavedPlan, blaming_plan_file, read_plan
-from planner.targets import target_of
 
 
 def load(path: PathLike) -> Plan:
@@ -20,13 +19,13 @@ def load(path: PathLike) -> Plan:
     saved = read_plan(path)
     with blaming_plan_file(path):
         try:
-            memory = saved.read_steps()
-            verify(memory, target_of(saved.options))
+            plan = Plan(saved.read_steps(), saved.model, saved.options, saved.unshared_bytes)
+            verify(plan.memory, plan.bound_target)
         except (InputError, VerificationError):
             if saved.revision == REVISION:
                 raise
             return _planned_again(saved)
-    return Plan(memory, saved.model, saved.options, saved.unshared_bytes)
+    return plan
 
 
 def _planned_again(saved: SavedPlan) -> Plan:

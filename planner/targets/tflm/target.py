@@ -1,5 +1,6 @@
 """What TFLM's kernels tolerate. docs/tflm.md lists the sources that each rule was checked in."""
 
+from collections.abc import Container
 from copy import copy
 from dataclasses import replace
 from typing import Self
@@ -28,6 +29,7 @@ from planner.targets.tflm.lowering import lower_padding
 from planner.targets.tflm.notes import device_fault, library_notes
 from planner.targets.tflm.tail import estimated_tail_bytes
 
+_DEPTHWISE = "DEPTHWISE_CONV_2D"
 _USUAL_CPUS = (CPUS["cortex-m4"], CPUS["cortex-m55"])
 
 
@@ -41,7 +43,9 @@ class TflmTarget(Target):
     tiling = TilingCosts(loops=False)
 
     source: Source
-    """Set by `for_file`. Contracts need none, and sizes and notes do."""
+    """Set by `for_file`."""
+    _depthwise: Container[int | None] = ()
+    """Which of the file's operators are. With one input channel, a node doesn't show it."""
 
     def __init__(self, cpu: Cpu | None = None) -> None:
         self.cpu, self.library = cpu, library_of(cpu)
@@ -55,7 +59,15 @@ class TflmTarget(Target):
         """The target for one model, whose graph is the file as TFLM runs it."""
         target = copy(self)
         target.source = Source(file, graph, self.name, self.library)
+        operators = enumerate(file.subgraphs[0].operators)
+        target._depthwise = {i for i, each in operators if file.builtin(each) == _DEPTHWISE}
         return target
+
+    def _stock(self, node: Node) -> StockOperator:
+        operator = StockOperator.of_node(node)
+        if isinstance(node.op, Conv) and node.origin in self._depthwise:
+            return replace(operator, name=_DEPTHWISE)
+        return operator
 
     def _library_on(self, cpu: Cpu) -> Library:
         return library_of(cpu)
@@ -69,7 +81,7 @@ class TflmTarget(Target):
             leads={} if lead is None or lead >= result_bytes else {0: lead},
             # The operator still runs, and copies each byte onto itself.
             skippable=isinstance(node.op, ViewOp | JoinOp) and not isinstance(node.op, Transpose),
-            scratch_bytes=sum(map(aligned, self.library.scratch(StockOperator.of_node(node)))),
+            scratch_bytes=sum(map(aligned, self.library.scratch(self._stock(node)))),
         )
 
     def lead(self, node: Node) -> int | None:
@@ -87,7 +99,7 @@ class TflmTarget(Target):
         except UnsupportedError:
             return False
         # A piece can have a shape that a library gets wrong, where the whole has not.
-        return not any(device_fault(StockOperator.of_node(node), each) for each in self.devices)
+        return not any(device_fault(self._stock(node), each) for each in self.devices)
 
     def notes(self, graph: Graph) -> tuple[str, ...]:
         with blaming("the model"):
@@ -96,7 +108,7 @@ class TflmTarget(Target):
     def step_cost(self, node: Node) -> float:
         if self.cpu is None:
             return super().step_cost(node)
-        return instructions(StockOperator.of_node(node), self.library)
+        return instructions(self._stock(node), self.library)
 
     def overhead_bytes(self, graph: Graph) -> int:
         return estimated_tail_bytes(graph, self.library)

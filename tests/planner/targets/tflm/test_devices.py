@@ -141,6 +141,13 @@ def test_kws_is_given_the_arena_that_it_needs_on_helium(tmp_path, capsys):
     assert figures["arena_bytes"] == figures["after"]["head_bytes"] == 20_464
 
 
+@pytest.mark.parametrize(("cpu", "head"), [("cortex-m4", 5968), ("cortex-m55", 6928)])
+def test_a_depthwise_convolution_of_one_channel_is_planned_as_one(cpu, head, tmp_path):
+    planner.compile(model_path("micro_speech"), target="tflm", cpu=cpu).save(tmp_path / "m.plan")
+    plan = planner.load(tmp_path / "m.plan")
+    assert (plan.memory.arena_bytes, plan.arena_bytes, plan.optimal) == (head, head, True)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("cpu", ["cortex-m4", "cortex-m55", "esp32s3"])
 @pytest.mark.parametrize(("name", "budget"), [("vww_40x40", None), ("larger_when_tiled", "min")])
