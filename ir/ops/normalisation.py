@@ -81,6 +81,9 @@ class UnitLength(Op):
         require_axes([0], operands[0].rank)
         return operands
 
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        return None if axis == result.rank - 1 else Cut(result.static_shape[axis], (Reach(axis),))
+
 
 @dataclass(frozen=True)
 class ChannelAffine(Op):

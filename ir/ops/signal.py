@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from ir.cuts import Cut, Reach
 from ir.dims import Dim, upper
 from ir.op import Op, Types, require, require_axes, require_count
 from ir.ops.views import resized
+from ir.types import TensorType
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,13 @@ class Frames(Op):
         require(min(self.length, self.step) > 0 <= upper(room), "its frames must fit its signal")
         before, after = x.shape[: self.axis], x.shape[self.axis + 1 :]
         return (x.with_shape((*before, room // self.step + 1, self.length, *after)),)
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        if axis == self.axis + 1:
+            return None
+        framed = Reach(axis, self.step, 0, self.length - 1)
+        reach = framed if axis == self.axis else Reach(axis - (axis > self.axis))
+        return Cut(result.static_shape[axis], (reach,))
 
 
 @dataclass(frozen=True)
@@ -44,3 +53,7 @@ class Fourier(Op):
         require(x.shape[-1] in (1, 2 - is_real), "its last axis must hold one number's parts")
         shape = resized(x.shape, self.axis, self.length // 2 + 1 if is_real else self.length)
         return (x.with_shape((*shape[:-1], 1 if self.one_sided and self.inverse else 2)),)
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        is_apart = axis not in (self.axis, result.rank - 1)
+        return Cut(result.static_shape[axis], (Reach(axis),)) if is_apart else None

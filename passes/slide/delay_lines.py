@@ -8,10 +8,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ir.graph import Graph, Node, State, Tensor
-from ir.ops.spatial import Conv, Pool
 from ir.ops.views import Concat, Identity, Slice
-from ir.pieces import Division
-from passes.slide.lines import Line, Lines, piece_reads
+from passes.slide.lines import Line, Lines
 
 
 class _DelayLine(NamedTuple):
@@ -35,7 +33,7 @@ def ring_delay_lines(graph: Graph) -> Graph:
             line.pieces.append((line.length(state.current), new))
             lines.remember(line, 0, state, line.length(new))
         elif node not in replaced:
-            _add_reader(lines, node)
+            lines.add(node)
     return lines.finish(graph.inputs)
 
 
@@ -90,18 +88,3 @@ def _ending(graph: Graph, state: State) -> list[Node]:
             return nodes if isinstance(node.op, Slice) else []
         (tensor,) = node.operands
     return []
-
-
-def _add_reader(lines: Lines, node: Node) -> None:
-    """It is given only the positions of a line that it reads."""
-    line = lines.of.get(node.operands[0]) if node.operands else None
-    is_static = all(each.type.is_static for each in (*node.operands, *node.results))
-    if line and is_static and isinstance(node.op, Conv | Pool | Slice):
-        cut = node.op.cut(node.operand_types, node.results[0].type, line.axis)
-        if cut and cut.length:
-            op, (spans, *_) = piece_reads(Division(node, cut, line.axis, 0, 0), 0, cut.length)
-            if spans and spans[0][0] < spans[0][1]:
-                operands = (lines.take(line, spans), *map(lines.whole, node.operands[1:]))
-                lines.nodes.append(replace(node, op=op, operands=operands))
-                return
-    lines.add(node)

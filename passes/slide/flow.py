@@ -15,6 +15,7 @@ from ir.build.builder import values_of
 from ir.errors import InputError
 from ir.graph import Graph, Node, Tensor
 from ir.names import brief
+from ir.ops.views import Slice
 from ir.pieces import Division, divide
 from passes.plan import Slide
 
@@ -50,13 +51,18 @@ def find_flows(graph: Graph, slides: Mapping[Tensor, Slide]) -> Flows:
     )
     for node in graph.nodes:
         stopped = next((flows.stops[t] for t in node.operands if t in flows.stops), None)
-        if stopped is None and any(each in flows.of for each in node.operands):
+        if stopped is None and node.results and any(each in flows.of for each in node.operands):
             problem = _follow(node, flows)
-            stopped = problem and f"{brief(node.label)} {problem}"
+            stopped = problem and f"{source_label(node)} {problem}"
         if stopped:
             flows.stops.update(dict.fromkeys(node.results, stopped))
     _require_whole_hops(flows, slides)
     return flows
+
+
+def source_label(node: Node) -> str:
+    """By its name in the user's model, whatever rewrites have called its result."""
+    return brief(f"{node.op.kind} {node.name or node.results[0].itself.tensor}")
 
 
 def _follow(node: Node, flows: Flows) -> str | None:
@@ -66,7 +72,7 @@ def _follow(node: Node, flows: Flows) -> str | None:
             return f"also reads {brief(operand.name)}, which doesn't slide"
     division = _division(node, flows)
     if division is None or division.axis is None:
-        return "reads the whole window"
+        return "takes one position" if _takes_one(node, flows) else "reads the whole window"
     cut, hops = division.cut, set()
     positions = np.arange(cut.length)
     is_steady = np.ones(cut.length, bool)
@@ -91,6 +97,11 @@ def _follow(node: Node, flows: Flows) -> str | None:
     flows.of[node.results[0]] = Flow(division.axis, hops.pop(), steady)
     flows.divisions[node] = division
     return None
+
+
+def _takes_one(node: Node, flows: Flows) -> bool:
+    flow = flows.of.get(node.operands[0])
+    return flow is not None and isinstance(node.op, Slice) and node.op.sizes[flow.axis] == 1
 
 
 def _division(node: Node, flows: Flows) -> Division | None:
@@ -148,5 +159,5 @@ def _require_whole_hops(flows: Flows, slides: Mapping[Tensor, Slide]) -> None:
     remedy = f"Use a multiple of {unit}{others}: {listed}." if hops else "No hop within it does."
     raise InputError(
         f"a hop of {slide.hop} along axis {slide.axis} of {brief(tensor.name)} doesn't suit the "
-        f"model's strides: {brief(culprit.label)} would move by a part of a position. {remedy}"
+        f"model's strides: {source_label(culprit)} would move by a part of a position. {remedy}"
     )

@@ -42,6 +42,18 @@ def piece_reads(division: Division, start: int, stop: int) -> tuple[Op, list[Spa
     return op, reads
 
 
+def whole_reads(node: Node, axis: int) -> tuple[Op, Spans] | None:
+    """Likewise for all of a result and the first operand, if the node may skip some of that."""
+    is_static = all(each.type.is_static for each in (*node.operands, *node.results))
+    if not is_static or not isinstance(node.op, Conv | Pool | Slice):
+        return None
+    cut = node.op.cut(node.operand_types, node.results[0].type, axis)
+    if cut is None or not cut.length:
+        return None
+    op, (spans, *_) = piece_reads(Division(node, cut, axis, 0, 0), 0, cut.length)
+    return (op, spans) if spans and spans[0][0] < spans[0][1] else None
+
+
 @dataclass
 class _Ring:
     start: int
@@ -77,8 +89,13 @@ class Lines:
         self._oldest: dict[Advance, Tensor] = {}
 
     def add(self, node: Node) -> None:
-        """A node that reads its operands whole."""
-        self.nodes.append(replace(node, operands=tuple(map(self.whole, node.operands))))
+        """A node that runs whole. Of a line, it is given only what it reads."""
+        line = self.of.get(node.operands[0]) if node.operands else None
+        if line and (reads := whole_reads(node, line.axis)):
+            operands = (self.take(line, reads[1]), *map(self.whole, node.operands[1:]))
+            self.nodes.append(replace(node, op=reads[0], operands=operands))
+        else:
+            self.nodes.append(replace(node, operands=tuple(map(self.whole, node.operands))))
 
     def whole(self, tensor: Tensor) -> Tensor:
         line = self.of.get(tensor)

@@ -7,14 +7,15 @@ from itertools import accumulate
 
 import numpy as np
 
-from ir.build.builder import constant_tensor
+from ir.build.builder import constant_tensor, values_of
 from ir.dtypes import Array
 from ir.graph import Graph, Node, State, Tensor
-from ir.names import brief
-from ir.ops.views import Slice, Split
+from ir.ops.movement import Gather
+from ir.ops.views import Reshape, Slice, Split
 from ir.pieces import Division, constant_part, part_name, part_type
+from ir.rewrite import Names
 from passes.plan import Recomputed, Slide, Sliding
-from passes.slide.flow import Flows, find_flows
+from passes.slide.flow import Flows, find_flows, source_label
 from passes.slide.lines import Line, Lines, piece_reads
 from passes.slide.work import Work, find_work
 from passes.target import Target
@@ -22,7 +23,8 @@ from passes.target import Target
 
 def slide_windows(graph: Graph, target: Target, given: tuple[Slide, ...]) -> tuple[Graph, Sliding]:
     """Each run gives the graph's outputs on the latest window, which starts full of zeros."""
-    graph = replace(graph, nodes=tuple(part for node in graph.nodes for part in _unsplit(node)))
+    names = Names(graph.tensors)
+    graph = replace(graph, nodes=tuple(n for node in graph.nodes for n in _as_slices(node, names)))
     slides = {graph.tensors[each.input]: each for each in given}
     flows = find_flows(graph, slides)
     work = find_work(graph, flows)
@@ -36,14 +38,30 @@ def slide_windows(graph: Graph, target: Target, given: tuple[Slide, ...]) -> tup
     return slider.finish(inputs), _account(graph, given, flows, work)
 
 
-def _unsplit(node: Node) -> list[Node]:
-    """Only a node with one result runs in pieces."""
-    if not isinstance(op := node.op, Split) or not node.operands[0].type.is_static:
+def _as_slices(node: Node, names: Names) -> list[Node]:
+    """A slice says which positions it reads. A split, or a gather of one position, doesn't."""
+    op = node.op
+    if not isinstance(op, Split | Gather) or not node.operands[0].type.is_static:
         return [node]
-    shape, stops = node.operands[0].type.shape, accumulate(op.sizes)
+    x = node.operands[0]
+    if isinstance(op, Split):
+        parts = zip(op.sizes, accumulate(op.sizes), node.results, strict=True)
+        return [
+            replace(node, op=Slice.along(x.type.shape, op.axis, stop - size, stop), results=(y,))
+            for size, stop, y in parts
+        ]
+    picks, (y,), length = node.operands[1], node.results, x.type.static_shape[op.axis]
+    is_one = (
+        picks.is_constant and picks.type.size == 1 and x.type.quantisation == y.type.quantisation
+    )
+    if not is_one or not -length <= (index := int(values_of(picks).item())) < length:
+        return [node]
+    start = index % length
+    part = Tensor(names.fresh(f"{y.name}.picked"), part_type(x.type, op.axis, start, start + 1))
+    take = Slice.along(x.type.shape, op.axis, start, start + 1)
     return [
-        replace(node, op=Slice.along(shape, op.axis, stop - size, stop), results=(result,))
-        for size, stop, result in zip(op.sizes, stops, node.results, strict=True)
+        replace(node, op=take, operands=(x,), results=(part,)),
+        replace(node, op=Reshape(y.type.shape), operands=(part,)),
     ]
 
 
@@ -154,7 +172,9 @@ def _account(
             inside = sum(max(min(b, steady.stop) - max(a, steady.start), 0) for a, b in spans)
             new += whole * inside // length
             if edges := sum(b - a for a, b in spans) - inside:
-                padded = padded or f"padding changes the window's ends, from {brief(node.label)} on"
+                padded = (
+                    padded or f"padding changes the window's ends, from {source_label(node)} on"
+                )
                 again[padded].append(whole * edges // length)
         elif reason := next((flows.stops[t] for t in node.results if t in flows.stops), None):
             again[reason].append(whole)

@@ -10,7 +10,7 @@ from ir.ops.delay import Span
 from ir.ops.movement import Pad
 from ir.pieces import Division
 from passes.slide.flow import Flow, Flows
-from passes.slide.lines import piece_reads
+from passes.slide.lines import piece_reads, whole_reads
 
 
 class Work(NamedTuple):
@@ -32,7 +32,11 @@ def find_work(graph: Graph, flows: Flows) -> dict[Tensor, Work]:
     work: dict[Tensor, Work] = {}
     for node in reversed(graph.nodes):
         if (division := flows.divisions.get(node)) is None:
-            need_whole(node.operands)
+            flow = flows.of.get(node.operands[0]) if node.operands else None
+            reads = whole_reads(node, flow.axis) if flow else None
+            if reads:
+                needs[node.operands[0]] += reads[1]
+            need_whole(node.operands[bool(reads) :])
             continue
         (result,) = node.results
         work[result] = _work(division, flows.of[result], needs[result])

@@ -260,6 +260,7 @@ CASES = {
         "DYNAMIC_UPDATE_SLICE", m.x(), m.x((2, 2, 3, 4)), m.given([0, 9, 1, 0], "int32")
     ),
     "range": lambda m: m.call("ADD", m.x(), m.call("RANGE", *np.float32([2, 0.2, -0.5]))),
+    "frames": _plain("GATHER", [[0, 1, 2], [2, 3, 4]], given=options("GatherOptions", axis=1)),
     "top_k": _top_k,
     "one_hot": _one_hot,
     "scatter": lambda m: m.call(

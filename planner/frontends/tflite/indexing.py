@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from ir.build.builder import values_of
 from ir.dims import Dim, Shape, fixed_shape
 from ir.dtypes import DType
 from ir.errors import GraphError
@@ -14,6 +15,7 @@ from ir.ops.elementwise import Add, Cast, Equal, Less, Max, Min, Sub, Where
 from ir.ops.indexing import Combination, GatherElements, GatherND, ScatterND
 from ir.ops.movement import Gather, Range
 from ir.ops.reduction import TopK
+from ir.ops.signal import Frames
 from ir.ops.views import Broadcast, Identity, Slice
 from planner.frontends.tflite.scope import Context, Converter, expressible
 
@@ -38,7 +40,22 @@ def _gather(context: Context) -> Tensor:
     options, data, indices = context.options("GatherOptions"), *map(context.operand, (0, 1))
     batch_rank = options.batch_dims + (indices.type.rank if options.batch_dims < 0 else 0)
     op = Gather(context.axis(options.axis, data.type.rank), batch_rank)
+    if not batch_rank and (frames := _as_frames(op.axis, data, indices)):
+        return context.compute(frames, data)
     return context.compute(op, data, indices)
+
+
+def _as_frames(axis: int, data: Tensor, indices: Tensor) -> Frames | None:
+    """`tf.signal.frame` gathers its frames. Known as such, they can be made one at a time."""
+    kind = data.type
+    if not (indices.is_constant and indices.type.rank == 2 and kind.is_static) or kind.quantisation:
+        return None
+    picks, (count, length) = values_of(indices), indices.type.static_shape
+    step = int(picks[1, 0]) if count > 1 and length else 0
+    if step < 1 or (kind.static_shape[axis] - length) // step + 1 != count:
+        return None
+    is_even = np.array_equal(picks, np.add.outer(step * np.arange(count), np.arange(length)))
+    return Frames(axis, length, step) if is_even else None
 
 
 def _gather_nd(context: Context) -> Tensor:

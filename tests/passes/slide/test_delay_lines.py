@@ -87,6 +87,7 @@ def test_a_causal_stack_holds_no_copy_of_its_state(target):
     check(plan)
 
 
+@pytest.mark.slow
 def test_the_c_kernels_keep_to_their_contracts():
     cases = Cases()
     for dtype, shape, axis in (

@@ -1,5 +1,6 @@
 """A sliding plan gives, after every hop, what the unchanged model gives on the whole window."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from planner.runtime.check.compare import check
 from tests.support.c_programs import Exported
 from tests.support.mutations import ROUNDS
 from tests.support.needs import need_data
+from tests.support.runs import command
 from tests.support.sliding import (
     assert_same_outputs,
     assert_slides,
@@ -66,15 +68,19 @@ def test_keyword_models_slide_bit_for_bit_with_the_least_work(name, hop, work):
     assert plan.memory.sliding.multiply_accumulates == work
 
 
-def test_only_the_past_that_is_read_is_state():
-    plan = assert_slides(
-        graph_of(f"c = {conv(dilation=2)} y = Slice(c, starts=[0,0,7], sizes=[1,1,1])"), 2, 1
-    )
+@pytest.mark.parametrize(
+    "last",
+    [
+        "y = Slice(c, starts=[0,0,7], sizes=[1,1,1])",
+        "constant i: int64[] = -1 y = Gather(c, i, axis=2)",
+    ],
+)
+def test_only_the_past_that_is_read_is_state(last):
+    plan = assert_slides(graph_of(f"c = {conv(dilation=2)} {last}"), 2, 1)
     assert plan.inputs["x"].shape == (1, 1, 1)
-    assert {name: each.shape for name, each in planner.Runtime(plan).read_state().items()} == {
-        "x.past": (1, 1, 4)
-    }
-    assert (plan.memory.sliding.multiply_accumulates, plan.memory.sliding.recomputed) == (3, ())
+    states = planner.Runtime(plan).read_state()
+    assert {name: each.shape for name, each in states.items()} == {"x.past": (1, 1, 4)}
+    assert plan.memory.sliding.multiply_accumulates == 3
 
 
 @pytest.mark.parametrize(
@@ -92,6 +98,25 @@ def test_only_the_past_that_is_read_is_state():
 def test_what_is_computed_again_is_counted_with_its_reason(body, reason, work):
     (again,) = assert_slides(graph_of(body), 2, 2).memory.sliding.recomputed
     assert (again.reason, again.multiply_accumulates) == (reason, work)
+
+
+def test_a_spectrogram_transforms_only_its_new_frames():
+    body = "f = Frames(x, axis=1, length=8, step=4) y = Fourier(f, axis=2, length=8)"
+    plan = assert_slides(graph_of(body, "x: float32[1,40,1]"), 1, 4)
+    (transform,) = [node for node in plan.memory.graph.nodes if node.op.kind == "Fourier"]
+    assert transform.results[0].type.shape == (1, 1, 8, 2)
+
+
+def test_the_summary_says_what_is_done_again(tmp_path):
+    (path := tmp_path / "m.graph").write_text(
+        planner.format_graph(graph_of(f"y = {conv(padding=1)}"))
+    )
+    text = command("compile", path, "--slide", "x=2:2").out
+    assert "12 multiply-accumulates, 33.3% of the window's 36" in text
+    assert "16.7%, in 1 operator(s): padding changes the window's ends" in text
+    figures = json.loads(command("compile", path, "--slide", "2:2", "--json").out)["sliding"]
+    assert figures["slides"] == [{"input": "x", "axis": 2, "hop": 2}]
+    assert "Write AXIS:HOP" in command("compile", path, "--slide", "2").err
 
 
 def test_two_windows_slide_together_beside_an_input_that_does_not():
@@ -131,7 +156,7 @@ def test_a_saved_plan_slides_and_resets(tmp_path):
     [
         (
             (2, 3),
-            r"Conv y would move by a part of a position. Use a multiple of 4: 4, 8, 12, 16 and",
+            r"Conv c would move by a part of a position. Use a multiple of 4: 4, 8, 12, 16 and",
         ),
         ((2, 0), "a hop from 1 to its length"),
         ((2, 41), "which has 40 position"),

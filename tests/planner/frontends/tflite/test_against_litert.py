@@ -43,6 +43,7 @@ def test_each_operator_runs_in_c(budget, tmp_path):
     assert_same(found, run(compile_bytes(data, tmp_path), feeds))
 
 
+@pytest.mark.slow
 def test_the_c_kernels_of_these_operators_keep_to_their_contracts():
     trials = Trials()
     for name in (
