@@ -73,6 +73,10 @@ class Op:
         """The bounded dimensions whose values this operator finds from its operands' data."""
         return ()
 
+    def own_dims(self) -> tuple[Symbol, ...]:
+        """The bounded dimensions that it sets itself, for its sub-graphs."""
+        return ()
+
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
         return 0
 

@@ -118,7 +118,7 @@ def _validate_symbols(graph: Graph) -> None:
     for tensor in graph.inputs:
         known.update(*(symbols_in(dim) for dim in tensor.type.shape if isinstance(dim, Expr)))
     for each in graph.walk():
-        known.update(*(node.op.measured_dims() for node in each.nodes))
+        known.update(*(node.op.measured_dims() + node.op.own_dims() for node in each.nodes))
     known.update(cache.length for cache in caches_of(graph))
     by_name = {each.name: each for each in known}
     for used in symbols_in(graph):

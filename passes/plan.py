@@ -213,8 +213,9 @@ class MemoryPlan:
 
     @cached_property
     def dims(self) -> tuple[Symbol, ...]:
-        """The bounded dimensions."""
-        return tuple(symbols_in(self.graph))
+        """The bounded dimensions, apart from those that its loops set."""
+        own = {dim for node in self.graph.nodes for dim in node.op.own_dims()}
+        return tuple(dim for dim in symbols_in(self.graph) if dim not in own)
 
     @cached_property
     def live_bytes(self) -> list[int]:

@@ -6,7 +6,7 @@ from ir.errors import VerificationError
 from ir.graph import Node, Tensor
 from ir.ops.tiled import Tiled
 from passes.plan import MemoryPlan, Space, Step
-from passes.target import LOOP_CONTRACT, Contract, Target
+from passes.target import LOOP_CONTRACT, Contract, Target, sample_dims
 from passes.verify.kernels import PlacedNode
 from passes.verify.ledger import Footprint, Ledger, Write
 from passes.verify.loops import check_loop
@@ -122,7 +122,8 @@ class _Replay:
                 check_loop(node.op, body, ends, self.target)
                 continue
             try:
-                replay(body, self.target)
+                for values in sample_dims(body.dims) if body.dims else [None]:
+                    replay(body.specialise(values) if values else body, self.target)
             except VerificationError as error:
                 raise Fault(f"runs sub-graph {body.graph.name}, where {error}") from None
 

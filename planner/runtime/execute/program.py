@@ -255,9 +255,10 @@ def _bind_body(
     dims: Dims,
     inputs: Sequence[Array],
     outputs: Sequence[Array],
+    own: Dims | None = None,
 ) -> Thunk:
     program = Program(memory, target, parts, parts[0].part(0, 0), hooks)
-    program.prepare(dims)
+    program.prepare({**dims, **(own or {})})
     program.attach(inputs, outputs)
     return program.execute
 

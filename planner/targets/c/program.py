@@ -4,16 +4,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from ir.dims import minimum
 from ir.dtypes import DType
 from ir.errors import UnsupportedError, VerificationError
 from ir.graph import Tensor
 from ir.layout import Layout
 from ir.ops.cache import caches_of
+from ir.ops.chunked import Chunked
 from ir.ops.tiled import Tiled
 from ir.rewrite import specialise_node
 from ir.sizes import Case, Outcome, Split, by_cases, dim_of
 from passes.plan import MemoryPlan, Space
-from planner.targets.c.kernel import Bound, Entries, Entry, Jump, Label, Stage
+from planner.targets.c.kernel import Assign, Bound, Entries, Entry, Jump, Label, Stage
 from planner.targets.c.kernels.walks import copy_calls
 from planner.targets.c.loops import loop_entries
 from planner.targets.c.operands import Memory, Operand, array_operand, table
@@ -41,7 +43,15 @@ def _stages(memory: MemoryPlan, entries: Entries, places: Places, case: Case) ->
             calls = [] if step.skipped else _cases(case, work)
         except UnsupportedError as error:
             raise UnsupportedError(f"no C code can be made for {node.label}: {error}") from None
+        if isinstance(node.op, Chunked):
+            calls = _for_each_piece(node.op, calls)
         yield Stage(f"{index}: {node.label}", calls)
+
+
+def _for_each_piece(op: Chunked, calls: list[Entry]) -> list[Entry]:
+    (start, count), top, left = op.own_dims(), Label(), op.length - op.start
+    sizing, moving = Assign(count, minimum(left, op.size)), Assign(start, op.start + op.count)
+    return [Assign(start, 0), top, sizing, *calls, moving, Jump(top, when=left)]
 
 
 def _chosen(tree: Split | Outcome[list[Entry]]) -> list[Entry]:
@@ -68,7 +78,7 @@ def _step_calls(
         return replace(operand, base=outer.base, byte_offset=start + operand.byte_offset)
 
     node, step = memory.graph.nodes[index], memory.steps[index]
-    sized = specialise_node(node, case.size) if memory.dims else node
+    sized = specialise_node(node, case.size) if memory.dims or node.op.own_dims() else node
     if not any(result.type.nbytes for result in sized.results):
         return []
     parts = (_bytes_of(memory, each) for each in step.body_buffers)

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain
 from typing import NamedTuple
 
+from ir.dims import fixed
 from ir.dtypes import DType
 from ir.graph import Node, Tensor
+from ir.ops.chunked import Chunked
 from ir.ops.control import COUNT, Expect, If, Loop, Scan
 from ir.ops.elementwise import Add, Less, Xor
 from passes.allocate.buffers import align
@@ -16,6 +18,7 @@ from planner.targets.c.kernels.elementwise import scalar_calls
 from planner.targets.c.kernels.indexing import row_transfer_calls
 from planner.targets.c.kernels.walks import copy_calls
 from planner.targets.c.operands import Operand, table
+from planner.targets.shared.chunked import chunked_contract
 
 _IN_CALLERS_MEMORY = Boundary(caller_inputs=True, caller_outputs=True)
 _SLOT_ALIGNMENT = 8
@@ -146,3 +149,27 @@ def _repeated(
 
 def _number(value: int, dtype: DType = DType.INT64) -> Operand:
     return table(f"the number {value}", [value], dtype).transposed(())
+
+
+@kernel(Chunked, numbers="any")
+def chunked(node: Node) -> Kernel:
+    """The calls of one trip. The loop around them is the program's, since they depend on it."""
+    op = node.op
+    assert isinstance(op, Chunked)
+
+    def calls(bound: Bound) -> Iterator[Entry]:
+        assert bound.scratch
+        base, first, count = bound.scratch.base, bound.scratch.byte_offset, len(bound.operands)
+        ends, offsets = (*bound.operands, *bound.results), op.slot_offsets(_SLOT_ALIGNMENT)
+        parts, slots = list(ends), list(ends)
+        for index, axis in enumerate(op.axes):
+            if axis is not None:
+                part = parts[index] = ends[index].part(axis, fixed(op.start), fixed(op.count))
+                slots[index] = Operand.dense(base, part.dtype, part.shape, first + offsets[index])
+        for part, slot in zip(parts[:count], slots[:count], strict=True):
+            yield from copy_calls(part, slot)
+        yield from bound.bodies[0](slots[:count], slots[count:])
+        for part, slot in zip(parts[count:], slots[count:], strict=True):
+            yield from copy_calls(slot, part)
+
+    return Kernel(chunked_contract(node, _SLOT_ALIGNMENT), calls)

@@ -5,25 +5,33 @@ writes into scratch, from where its values are copied once it has ended, so that
 overwritten while another still needs it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
-from ir.dims import fixed_shape
+from ir.dims import fixed, fixed_shape, symbols
 from ir.dtypes import Array
 from ir.errors import InputError, UnsupportedError
 from ir.graph import Node, Tensor
+from ir.ops.chunked import Chunked
 from ir.ops.control import Expect, If, Loop, Scan
+from ir.ops.views import resized
 from passes.settings import Boundary
 from passes.target import Contract, any_strides, dense
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel
-from planner.targets.numpy.scratch import Scratch, aligned
+from planner.targets.numpy.scratch import ALIGNMENT, Scratch, aligned
+from planner.targets.shared.chunked import chunked_contract
 
 Arrays = Sequence[Array]
-Body = Callable[[Arrays, Arrays], Thunk]
-"""Binds a sub-graph to dense arrays for its inputs and its outputs."""
+
+
+class Body(Protocol):
+    def __call__(self, inputs: Arrays, outputs: Arrays, own: Mapping[str, int] = ..., /) -> Thunk:
+        """Binds a sub-graph to dense arrays, with values for the dimensions that its node sets."""
+
 
 _IN_CALLERS_MEMORY = Boundary(caller_inputs=True, caller_outputs=True)
 
@@ -70,6 +78,13 @@ def scan(node: Node) -> Kernel:
     slots = (*op.body.inputs[op.carried : end], *op.body.outputs)
     contract = _loop_contract(node, 0, op.carried, end, slots)
     return ControlKernel(contract, _without_bodies, bind_bodies=partial(_bind_scan, op))
+
+
+@kernel(Chunked, numbers="any")
+def chunked(node: Node) -> Kernel:
+    assert isinstance(node.op, Chunked)
+    contract = chunked_contract(node, ALIGNMENT)
+    return ControlKernel(contract, _without_bodies, bind_bodies=partial(_bind_chunked, node.op))
 
 
 def _without_bodies(operands: Arrays, results: Arrays, scratch: Array) -> Thunk:
@@ -141,6 +156,44 @@ def _bind_scan(
                 np.copyto(row, whole[index, ...])
             body()
             _advance(carried, stacks, given, index)
+
+    return run
+
+
+def _bind_chunked(
+    op: Chunked, bodies: Sequence[Body], operands: Arrays, results: Arrays, scratch: Array
+) -> Thunk:
+    length, count, (piece,) = fixed(op.length), len(operands), symbols(op.count)
+    ends = list(zip((*operands, *results), op.axes, op.slot_offsets(ALIGNMENT), strict=False))
+
+    def bind(size: int) -> Callable[[int], None]:
+        slots = [
+            whole
+            if axis is None
+            else np.ndarray(fixed_shape(resized(whole.shape, axis, size)), whole.dtype, scratch, at)
+            for whole, axis, at in ends
+        ]
+        body = bodies[0](slots[:count], slots[count:], {piece.name: size})
+        pairs = [
+            (index < count, whole.swapaxes(0, axis), slots[index].swapaxes(0, axis))
+            for index, (whole, axis, _) in enumerate(ends)
+            if axis is not None
+        ]
+
+        def run_piece(start: int) -> None:
+            for _, whole, slot in (each for each in pairs if each[0]):
+                np.copyto(slot, whole[start : start + size])
+            body()
+            for _, whole, slot in (each for each in pairs if not each[0]):
+                np.copyto(whole[start : start + size], slot)
+
+        return run_piece
+
+    pieces = {size: bind(size) for size in {min(op.size, length), length % op.size} - {0}}
+
+    def run() -> None:
+        for start in range(0, length, op.size):
+            pieces[min(op.size, length - start)](start)
 
     return run
 
