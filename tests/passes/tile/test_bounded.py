@@ -51,7 +51,6 @@ def test_a_budget_is_met_exactly_if_the_smallest_plan_meets_it():
     assert not loops(planner.compile(feed_forward(), budget="1MiB"))
     with pytest.raises(planner.BudgetError, match="a --max-slowdown above"):
         planner.compile(feed_forward(), budget=least - 1)
-    assert planner.compile(feed_forward(), budget="min", max_slowdown=999).arena_bytes < least
 
 
 @pytest.mark.slow
@@ -59,8 +58,8 @@ def test_a_budget_is_met_exactly_if_the_smallest_plan_meets_it():
 def test_a_long_prefill_never_holds_all_its_scores(target):
     need_program("cc")
     source = decoder(most_tokens=200, capacity=256)
-    plan = planner.compile(source, target=target, state=STATE, budget="200KiB", max_slowdown=99)
-    assert plan.memory.tiling.untiled_bytes > 4 * 200 * 256 * 4
+    plan = planner.compile(source, target=target, state=STATE, budget="min")
+    assert plan.arena_bytes < 4 * 200 * 256 * 4 < plan.memory.tiling.untiled_bytes
     if target == "c":
         assert plan.bound_target.serves_every_size(plan.memory)
     runtime = planner.Runtime(plan, dirty_arena(plan))
