@@ -3,7 +3,6 @@
 Needs onnxruntime, and for the Cortex-M4, arm-none-eabi-gcc and qemu-system-arm.
 """
 
-import argparse
 import logging
 import time
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ import planner
 from benchmarks.onnx_models import cache_folder, model_path
 from planner.runtime.check.board import run_on_board
 from planner.runtime.check.feeds import seeded_feeds
+from tests.support.needs import DATA
 
 
 def quantised_path(name: str) -> Path:
@@ -35,11 +35,11 @@ def quantised_path(name: str) -> Path:
     return path
 
 
-def on_cortex_m4(data: Path) -> Iterator[str]:
+def on_cortex_m4() -> Iterator[str]:
     yield "| model | `--io` | QDQ arena | TFLite arena | ratio | QDQ instructions | TFLite's |"
     yield "|-|-|-:|-:|-:|-:|-:|"
     for name in ("kws", "vww"):
-        paths = data / "cases" / f"{name}_qdq.onnx", data / "tflite" / f"{name}.tflite"
+        paths = DATA / "cases" / f"{name}_qdq.onnx", DATA / "tflite" / f"{name}.tflite"
         for io in ("arena", "caller"):
             plans = [planner.compile(each, target="c", cpu="cortex-m4", io=io) for each in paths]
             ours, theirs = (plan.arena_bytes for plan in plans)
@@ -69,11 +69,11 @@ def _seconds(plan: planner.Plan) -> float:
     return float(np.min(times))
 
 
-def estimates(data: Path) -> Iterator[str]:
+def estimates() -> Iterator[str]:
     yield "| model, on numpy | untiled | `--budget min` over that | estimated |"
     yield "|-|-:|-:|-:|"
     for name in ("cases/keyword_qoperator.onnx", "corpus/kws_m_qoperator.onnx"):
-        whole, tiled = planner.compile(data / name), planner.compile(data / name, budget="min")
+        whole, tiled = planner.compile(DATA / name), planner.compile(DATA / name, budget="min")
         assert tiled.memory.tiling
         seconds, estimate = _seconds(whole), tiled.memory.tiling.estimated_slowdown
         slowdown = f"{_seconds(tiled) / seconds:.1f}x | {estimate:.1f}x"
@@ -81,10 +81,7 @@ def estimates(data: Path) -> Iterator[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder with cases/, corpus/ and tflite/")
-    data = parser.parse_args().data
-    for table in (on_cortex_m4(data), against_floats(), estimates(data)):
+    for table in (on_cortex_m4(), against_floats(), estimates()):
         for line in (*table, ""):
             print(line, flush=True)
 

@@ -1,7 +1,7 @@
-"""The answers as lines of plain text."""
+"""The answers as lines of plain text, with the memory map in a few lines of ASCII."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from string import ascii_uppercase
 
 from rich.cells import cell_len
@@ -12,9 +12,8 @@ from planner.formats.sizes import format_exact_size, format_size
 from planner.report.comparison import Comparison
 from planner.report.findings import describe_replan, findings, headlines, refusals_at_peak
 from planner.report.legend import STYLES
-from planner.report.model import Chart, Entry, Live, Replan, Report, Savings, Share
+from planner.report.model import Chart, Entry, Live, Replan, Report, Run, Savings, Share
 from planner.report.sections import comparison_sections
-from planner.report.sketch import sketch
 
 _WIDTH = 100
 _MAX_LISTED = 12
@@ -155,3 +154,48 @@ def _table(rows: Iterable[Sequence[str]], alignments: str) -> Iterator[str]:
             padding = " " * (width - cell_len(cell))
             cells.append(cell + padding if alignment == "<" else padding + cell)
         yield "  ".join(cells).rstrip()
+
+
+_ROWS, _COLUMNS, _MARGIN = 12, 64, 11
+_OTHER = "."
+
+
+def sketch(chart: Chart, step: int, marks: Mapping[str, Sequence[Run]]) -> list[str]:
+    """Each of `marks` is drawn in its character, over the other buffers. `^` points at `step`."""
+    steps = chart.upper - chart.lower
+    columns = _COLUMNS if steps >= _COLUMNS else steps * min(_COLUMNS // steps, 6)
+    grid = [[" "] * columns for _ in range(_ROWS)]
+
+    def paint(runs: Sequence[Run], character: str) -> None:
+        # A marked buffer always shows. If the others did too, slivers would fill the map.
+        least = 0 if character == _OTHER else 1
+        for run in runs:
+            left, right = _cells(run.lower - chart.lower, run.upper - chart.lower, steps, columns)
+            for row in grid[slice(*_cells(run.start, run.stop, chart.arena_bytes, _ROWS, least))]:
+                row[left:right] = character * (right - left)
+
+    for entry in chart.entries:
+        if chart.blocks[entry.block].space is Space.ARENA:
+            paint(entry.runs, _OTHER)
+    # The first marks are the largest, which must not hide the small ones.
+    for character, runs in marks.items():
+        paint(runs, character)
+    scale = {0: format_size(chart.arena_bytes), _ROWS - 1: "0"}
+    lines = [
+        f"{scale.get(index, ''):>{_MARGIN}} |{''.join(row)}".rstrip()
+        for index, row in enumerate(reversed(grid))
+    ]
+    left, right = _cells(step - chart.lower, step + 1 - chart.lower, steps, columns)
+    rule = ("-" * ((left + right) // 2) + "^").ljust(columns, "-")
+    first, last = f"{chart.lower:,}", f"{chart.upper - 1:,}" if steps > 1 else ""
+    return [
+        *lines,
+        f"{'':>{_MARGIN}} +{rule}",
+        f"{'step':>{_MARGIN}}  {first} {last:>{max(columns - len(first) - 1, 1)}}".rstrip(),
+    ]
+
+
+def _cells(low: int, high: int, total: int, cells: int, least: int = 1) -> tuple[int, int]:
+    """The nearest range of cells, with at least `least` in it."""
+    first = min(round(low * cells / total), cells - least)
+    return first, max(round(high * cells / total), first + least)

@@ -40,7 +40,7 @@ def best_order(model: CostModel) -> list[int]:
         during, before = model.profile(order)
         peak = max(during)
         first = max(0, min(during.index(peak) - _WINDOW // 2, count - _WINDOW))
-        window = _Window(model, order, first, min(first + _WINDOW, count))
+        window = _Stretch(model, order, first, min(first + _WINDOW, count))
         better = window.search(before[first], peak, effort // 2)
         if better is None:
             break
@@ -80,7 +80,7 @@ class _Prefix(NamedTuple):
     before: "_Prefix | None"
 
 
-class _Window:
+class _Stretch:
     """Steps `[first, stop)` of an order. Reordering them changes nothing outside them."""
 
     def __init__(self, model: CostModel, order: list[int], first: int, stop: int) -> None:

@@ -42,7 +42,7 @@ def share(
     settings: Settings,
     restraint: Restraint,
 ) -> Sharing:
-    """Give every tensor of a settled graph a layout in a group."""
+    """Give every tensor of a scheduled graph a layout in a group."""
     context = Context(graph, contracts, target, settings, restraint)
     for step, node in enumerate(graph.nodes):
         _visit(context, step, node)

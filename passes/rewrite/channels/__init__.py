@@ -12,13 +12,13 @@ import numpy as np
 from ir.dtypes import Array
 from ir.graph import Graph, Node, Tensor
 from ir.rewrite import Names, replace_tensors
-from passes.rewrite.channels.flow import Flow
-from passes.rewrite.channels.sums import Channels, Sums, taken
+from passes.rewrite.channels.flow import ChannelFlow
+from passes.rewrite.channels.sums import KnownChannels, Sums, taken
 from passes.target import Target
 
 
 def remove_constant_channels(graph: Graph, target: Target) -> Graph:
-    flow = Flow(graph, target)
+    flow = ChannelFlow(graph, target)
     kept = _kept_channels(flow)
     if not kept:
         return graph
@@ -40,7 +40,7 @@ def _touches(node: Node, kept: dict[Tensor, Array]) -> bool:
     return not kept.keys().isdisjoint((*node.operands, *node.results))
 
 
-def _kept_channels(flow: Flow) -> dict[Tensor, Array]:
+def _kept_channels(flow: ChannelFlow) -> dict[Tensor, Array]:
     """For the tensors that lose any. Residual connections make needs depend on each other."""
     needed = {
         group: np.full(flow.channels[group].count, group in flow.whole_groups)
@@ -56,7 +56,7 @@ def _kept_channels(flow: Flow) -> dict[Tensor, Array]:
     return {tensor: np.flatnonzero(mask) for tensor, mask in masks.items() if not mask.all()}
 
 
-def _needs(flow: Flow, needed: dict[Tensor, Array]) -> Iterator[tuple[Tensor, Array]]:
+def _needs(flow: ChannelFlow, needed: dict[Tensor, Array]) -> Iterator[tuple[Tensor, Array]]:
     for node, sums in reversed(flow.mixing.items()):
         if (x := node.operands[0]) in flow.channels and not needed[flow.group(x)].all():
             y = node.results[0]
@@ -67,7 +67,7 @@ def _needs(flow: Flow, needed: dict[Tensor, Array]) -> Iterator[tuple[Tensor, Ar
             yield group, np.arange(mask.size) == 0  # No tensor is left empty.
 
 
-def _narrowed(node: Node, flow: Flow, kept: dict[Tensor, Array], names: Names) -> Node:
+def _narrowed(node: Node, flow: ChannelFlow, kept: dict[Tensor, Array], names: Names) -> Node:
     """With its constants and its operator cut down. Its other tensors are replaced afterwards."""
     if not _touches(node, kept):
         return node
@@ -88,7 +88,7 @@ def _narrowed(node: Node, flow: Flow, kept: dict[Tensor, Array], names: Names) -
 
 
 def _narrowed_sums(
-    sums: Sums, source: Channels | None, inputs: Array | None, filters: Array | None
+    sums: Sums, source: KnownChannels | None, inputs: Array | None, filters: Array | None
 ) -> Node:
     node = sums.node
     if source is not None and inputs is not None:

@@ -9,20 +9,20 @@ from ir.cuts import Cut, Reach
 from ir.dtypes import Array
 from ir.errors import UnsupportedError
 from ir.graph import Graph, Node, Tensor
-from passes.rewrite.channels.sums import Channels, Sums, taken
+from passes.rewrite.channels.sums import KnownChannels, Sums, taken
 from passes.target import Target
 
 # Constants are followed through an operator by running it, which planning does only so far.
 _MOST_EVALUATED_BYTES = 1 << 20
 
 
-class Flow:
+class ChannelFlow:
     """Channels begin at a product. Operators that keep them apart link tensors into a group."""
 
     def __init__(self, graph: Graph, target: Target) -> None:
         self._target = target
         self._links: dict[Tensor, Tensor] = {}
-        self.channels: dict[Tensor, Channels] = {}
+        self.channels: dict[Tensor, KnownChannels] = {}
         self.mixing: dict[Node, Sums] = {}
         """The products in which every filter may read every channel."""
         whole = set(graph.observed)
@@ -91,13 +91,13 @@ class Flow:
                 return False
         return True
 
-    def _constant_results(self, node: Node, axis: int, sources: list[Tensor]) -> Channels:
+    def _constant_results(self, node: Node, axis: int, sources: list[Tensor]) -> KnownChannels:
         known = [self.channels[each] for each in sources]
         sums = Sums.of(node)
         if sums and sums.is_depthwise and sums.input_axis == axis:
             found = sums.constant_results(known[0], self._target)
         else:
-            found = Channels(
+            found = KnownChannels(
                 axis, np.zeros(known[0].count, bool), np.zeros(known[0].count, np.int64)
             )
         indices = np.flatnonzero(

@@ -19,7 +19,7 @@ _LARGEST_SUM = 1 << 29
 
 
 @dataclass(frozen=True)
-class Channels:
+class KnownChannels:
     """What is known of a tensor whatever the model's inputs are."""
 
     axis: int
@@ -99,7 +99,7 @@ class Sums:
         filters = self._weights.type.static_shape[self.filter_axis]
         return np.zeros(filters, np.int64) if value is None else value.astype(np.int64)
 
-    def constant_results(self, source: Channels | None, target: Target) -> Channels:
+    def constant_results(self, source: KnownChannels | None, target: Target) -> KnownChannels:
         """The filters whose least and greatest possible sums round to the same value."""
         y, weights = self.node.results[0].type, self._weights.type.quantisation
         assert y.quantisation and weights
@@ -116,9 +116,9 @@ class Sums:
         if (filters := np.flatnonzero(is_flat)).size:
             low, high = (self._rounded(each[filters], filters, target) for each in sums)
             is_flat[filters], values[filters] = low == high, low
-        return Channels(self._op.channel_axis(y.rank), is_flat, values)
+        return KnownChannels(self._op.channel_axis(y.rank), is_flat, values)
 
-    def _sum_bounds(self, source: Channels | None) -> Array:
+    def _sum_bounds(self, source: KnownChannels | None) -> Array:
         x, weights = self.node.operands[0].type, self._centred()
         limits = np.iinfo(x.dtype.numpy)
         ends = np.repeat([[limits.min], [limits.max]], x.static_shape[self.input_axis], 1)
@@ -158,7 +158,7 @@ class Sums:
             return self.node.operands[2].type.dtype
         return DType.INT32 if self.node.operands[0].type.dtype is DType.INT8 else DType.INT64
 
-    def needed_inputs(self, filters: Array | slice, source: Channels) -> Array:
+    def needed_inputs(self, filters: Array | slice, source: KnownChannels) -> Array:
         """Only a zero can be left out under a padded window, since borders miss some taps."""
         is_zero = source.values == self._x.zero_point
         has_room = (
@@ -167,7 +167,7 @@ class Sums:
         is_folded = source.is_constant & (is_zero | (has_room and not self._is_padded))
         return np.asarray(self._reads[filters].any(0) & ~is_folded)
 
-    def without_inputs(self, dropped: Array, source: Channels) -> Node:
+    def without_inputs(self, dropped: Array, source: KnownChannels) -> Node:
         """Filters that read a dropped input which isn't constant must be dropped too."""
         x, weights, *bias = self.node.operands
         shares = np.where(dropped & source.is_constant, source.values - self._x.zero_point, 0)

@@ -8,7 +8,7 @@ from ir.graph import Node, Tensor
 from ir.ops import elementwise as ops
 from ir.ops.normalisation import LayerNorm, Softmax
 from ir.ops.reduction import Reduce
-from passes.rewrite.fuse.polynomial import Expansion, is_close, term
+from passes.rewrite.fuse.polynomial import Expander, is_close, term
 from passes.rewrite.fuse.rewriter import Fusion, Rewriter, Rule, either_way, is_plain, scalar
 
 
@@ -35,7 +35,7 @@ _GATED = (
 
 def _gated_activation(node: Node, rewriter: Rewriter) -> Iterator[Fusion]:
     dtype = node.results[0].type.dtype
-    outer = Expansion(rewriter)
+    outer = Expander(rewriter)
     whole = outer.of_node(node) if dtype.is_float else None
     pair = max(whole, key=len) if whole else ()
     if not whole or len(pair) != 2:
@@ -45,7 +45,7 @@ def _gated_activation(node: Node, rewriter: Rewriter) -> Iterator[Fusion]:
         gate = rewriter.producer(gated, ops.Unary)
         if gate is None or not is_plain(gate):
             continue
-        inner = Expansion(rewriter)
+        inner = Expander(rewriter)
         argument = inner.of_tensor(gate.operands[0])
         for form in _GATED:
             powers = {(x,) * power: each for power, each in enumerate(form.inner)}
@@ -69,7 +69,7 @@ def _layer_norm(node: Node, rewriter: Rewriter) -> Iterator[Fusion]:
     if not _is_bare(node) or not node.results[0].type.dtype.is_float:
         return
     for deviation, variance, group in _divisions_by_root(node, rewriter):
-        padded, squared = Expansion(rewriter), Expansion(rewriter)
+        padded, squared = Expander(rewriter), Expander(rewriter)
         terms = padded.of_tensor(variance)
         epsilon = terms.pop((), 0.0)
         if [(len(key), value) for key, value in terms.items()] != [(1, 1)]:

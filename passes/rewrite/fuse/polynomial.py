@@ -16,7 +16,7 @@ Polynomial = dict[tuple[Tensor, ...], float]
 _MOST_NODES = 6
 
 
-class Expansion:
+class Expander:
     """Expands tensors into polynomials, and remembers the nodes that it has looked through."""
 
     def __init__(self, rewriter: Rewriter) -> None:

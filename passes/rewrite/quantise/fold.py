@@ -23,7 +23,7 @@ from ir.ops.sampling import Resize
 from ir.ops.spatial import Conv, Pool, Window
 from ir.types import Quantisation, TensorType
 from passes.rewrite.quantise.signed import signed_type
-from passes.rewrite.quantise.tables import EVERY_INT8, Table, Tables
+from passes.rewrite.quantise.tables import EVERY_INT8, Function, Functions
 from passes.rewrite.quantise.twins import Twins, on_twins, picked_operands
 from passes.rewrite.quantise.weights import linear_type, real_values, with_whole_bias
 from passes.target import Target
@@ -36,10 +36,10 @@ def fold_quantisation(graph: Graph, target: Target) -> Graph:
     """Not its sub-graphs. It must run before constants are folded, which would widen weights."""
     if not any(isinstance(node.op, LinearMap) for node in graph.nodes):
         return graph
-    folder = _Folder(graph, target)
+    quantiser = _Quantiser(graph, target)
     for node in graph.nodes:
-        folder.visit(node)
-    return folder.finish()
+        quantiser.visit(node)
+    return quantiser.finish()
 
 
 def _stored_values(reals: Array, kind: TensorType) -> Array:
@@ -64,10 +64,10 @@ def _clamp(op: ops.Relu | ops.Clip, kind: TensorType) -> ops.Unary | None:
     return ops.Clip((low - zero) * scale, (high - zero) * scale)
 
 
-class _Folder(Twins):
+class _Quantiser(Twins):
     def __init__(self, graph: Graph, target: Target) -> None:
         super().__init__(graph, target)
-        self._tables = Tables(self)
+        self._functions = Functions(self)
         self._quantised: dict[tuple[Tensor, TensorType], Tensor] = {}
 
     def visit(self, node: Node) -> None:
@@ -77,7 +77,7 @@ class _Folder(Twins):
             else:
                 self._quantise(node, signed_type(kind))
         elif not self.pick(node):
-            self._tables.follow(node)
+            self._functions.follow(node)
             self.add(self._float_product(node) or node)
 
     def _integer_type(self, node: Node) -> TensorType | None:
@@ -97,10 +97,10 @@ class _Folder(Twins):
         if (x, kind) not in self._quantised:
             result = self.tensor(y, "quantised", kind)
             twin = self._quantised[x, kind] = self._compute(x, result, node, _MOST_DEPTH)
-            table = self._tables.of(x)
+            table = self._functions.of(x)
             if table and twin is result and kind.dtype is DType.INT8:
-                stored = Table(table.source, _stored_values(table.values, kind))
-                self._tables.follow_stored(y, twin, stored)
+                stored = Function(table.source, _stored_values(table.values, kind))
+                self._functions.follow_stored(y, twin, stored)
         self.stands_for(self._quantised[x, kind], y, node)
 
     def _compute(self, x: Tensor, y: Tensor, cause: Node, depth: int) -> Tensor:
@@ -118,7 +118,7 @@ class _Folder(Twins):
         return y
 
     def _look_up(self, x: Tensor, y: Tensor, cause: Node) -> Tensor | None:
-        table = self._tables.of(x)
+        table = self._functions.of(x)
         if table is None or y.type.dtype is not DType.INT8:
             return None
         values = _stored_values(table.values, y.type)

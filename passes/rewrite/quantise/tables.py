@@ -17,25 +17,25 @@ from passes.rewrite.quantise.weights import real_values
 EVERY_INT8 = np.arange(-128, 128, dtype=np.int8)
 
 
-class Table(NamedTuple):
+class Function(NamedTuple):
     source: Tensor
     values: Array
     """For each of `EVERY_INT8` in the source."""
 
 
-class Tables:
+class Functions:
     def __init__(self, twins: Twins) -> None:
         self._twins = twins
-        self._reals: dict[Tensor, Table] = {}
-        self._stored: dict[Tensor, Table] = {}
+        self._reals: dict[Tensor, Function] = {}
+        self._stored: dict[Tensor, Function] = {}
 
-    def of(self, tensor: Tensor) -> Table | None:
+    def of(self, tensor: Tensor) -> Function | None:
         """The float tensor as a function of an int8 one."""
         twin = self._twins.twin_of(tensor)
         if twin is None or twin.type.dtype is not DType.INT8 or twin.is_constant:
             return self._reals.get(tensor)
-        source, stored = self._stored.get(twin, Table(twin, EVERY_INT8))
-        return Table(source, real_values(Tensor("", twin.type.with_shape((256,)), stored)))
+        source, stored = self._stored.get(twin, Function(twin, EVERY_INT8))
+        return Function(source, real_values(Tensor("", twin.type.with_shape((256,)), stored)))
 
     def follow(self, node: Node) -> None:
         if (
@@ -56,9 +56,9 @@ class Tables:
             small = Node(node.op, operands, (Tensor("", TensorType(DType.FLOAT32, (256,))),))
             with suppress(UnsupportedError):
                 (found,) = self._twins.target.evaluate(small, values)
-                self._reals[node.results[0]] = Table(source, found)
+                self._reals[node.results[0]] = Function(source, found)
 
-    def follow_stored(self, tensor: Tensor, twin: Tensor, table: Table) -> None:
+    def follow_stored(self, tensor: Tensor, twin: Tensor, table: Function) -> None:
         """With several readers it is a source itself, so that its own can be freed."""
         if _reader_count(self._twins.graph, tensor) == 1:
             self._stored[twin] = table

@@ -97,10 +97,6 @@ class TfliteFile:
     def operator_name(self, operator: Table) -> str:
         return code_name(self.model.operator_codes[operator.opcode_index])
 
-    def is_builtin(self, operator: Table) -> bool:
-        """Whether the schema defines the operator, so that its name says what it does."""
-        return builtin_name(self.model.operator_codes[operator.opcode_index]) is not None
-
     def builtin(self, operator: Table) -> str:
         """The name of a built-in operator, and "" for any other, whatever that calls itself."""
         return builtin_name(self.model.operator_codes[operator.opcode_index]) or ""

@@ -61,7 +61,7 @@ def check(plan: Plan, feeds: Mapping[str, Any] | None = None) -> CheckResult:
     feeds = seeded_feeds(plan) if feeds is None else feeds
     windows, whole = Windows(plan), replace(plan, options=replace(plan.options, slide=()))
     unshared = planned_for_numpy(whole, *(set(Technique) - {Technique.DEAD_CODE}), io="arena")
-    comparison = _Comparison(running)
+    comparison = _Comparer(running)
     reference = _Watched(unshared, None, None, comparison.record)
     runs = windows.hops(feeds) or successive_feeds(running, feeds)
     checked = _Watched(
@@ -107,7 +107,7 @@ def _results(runtime: Runtime, feeds: Mapping[str, Any]) -> dict[str, Array]:
     return outputs | kept | runtime.read_state()
 
 
-class _Comparison:
+class _Comparer:
     """Follows both runs step by step.
 
     A float that passes is replaced by the reference's, so that rounding doesn't add up, nor tip

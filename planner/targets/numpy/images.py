@@ -5,13 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
+
 from ir.dims import Shape, fixed_shape
 from ir.dtypes import Array
+from ir.graph import Node
 from ir.layout import reshaped_strides
 from ir.ops.spatial import Window
+from passes.target import Contract, any_strides
 from planner.targets.numpy.narrow import SomeFactor, viewed
-from planner.targets.numpy.products import Finish, ProductNode, is_matrix
-from planner.targets.numpy.scratch import Block, NumpyType, Scratch
+from planner.targets.numpy.products import Epilogue, ProductNode, is_matrix
+from planner.targets.numpy.scratch import Block, NumpyType, Scratch, scratch_range
 
 
 def channels_first(image: Array, channels_last: bool) -> Array:
@@ -26,13 +30,13 @@ def grouped(image: Array, groups: int, channels_last: bool) -> Array:
 
 def grouped_product(
     product: ProductNode, operands: Sequence[Array], out: Array, groups: int, channels_last: bool
-) -> tuple[Array, Finish]:
+) -> tuple[Array, Epilogue]:
     """A convolution's image and epilogue, with the axes of `grouped`."""
     x, out = (grouped(each, groups, channels_last) for each in (operands[0], out))
-    finish = product.finish(operands, out, (1, *out.shape[1:3], *(1,) * (out.ndim - 3)))
-    if finish.addend is not None:
-        finish = replace(finish, addend=grouped(finish.addend, groups, channels_last))
-    return x, finish
+    epilogue = product.epilogue(operands, out, (1, *out.shape[1:3], *(1,) * (out.ndim - 3)))
+    if epilogue.addend is not None:
+        epilogue = replace(epilogue, addend=grouped(epilogue.addend, groups, channels_last))
+    return x, epilogue
 
 
 def take_grouped(room: Scratch, shape: Sequence[int], dtype: NumpyType, interleave: bool) -> Array:
@@ -41,6 +45,27 @@ def take_grouped(room: Scratch, shape: Sequence[int], dtype: NumpyType, interlea
         return room.take(shape, dtype)
     stored = room.take((*shape[:2], *shape[3:], shape[2]), dtype)
     return stored.transpose(0, 1, -1, *range(2, stored.ndim - 1))
+
+
+def by_tap(
+    matrices: Array, channels: int, window: Window, channels_last: bool, spatial: Sequence[int]
+) -> Array:
+    """Grouped matrices whose rows are ordered as weights are: with axes for the channel and for
+    each of the window's in place of the rows, and `spatial` in place of the columns."""
+    depth = (*window.size, channels) if channels_last else (channels, *window.size)
+    taps = matrices.reshape((*matrices.shape[:2], *depth, *spatial), copy=False)
+    return np.moveaxis(taps, 2 + window.rank, 2) if channels_last else taps
+
+
+def convolution_contract(node: Node, product: ProductNode, least: int, most: int) -> Contract:
+    """For a kernel that can use any scratch between these."""
+    return Contract(
+        reads=(any_strides, filters_are_matrix, *(any_strides for _ in node.operands[2:])),
+        writes=any_strides,
+        in_place=product.in_place(node),
+        interleaves=True,
+        **scratch_range(node, least, most),
+    )
 
 
 def filters_are_matrix(shape: Shape, strides: Shape) -> bool:

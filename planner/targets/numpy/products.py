@@ -62,7 +62,7 @@ def _needed(shape: Sequence[int], block: Block) -> Block:
 
 
 @dataclass(frozen=True, slots=True)
-class Finish:
+class Epilogue:
     """A product's epilogue. Every array has the rank of `out`, and broadcasts to it."""
 
     out: Array
@@ -76,10 +76,10 @@ class Finish:
         """Whether `out` holds the addend, so that the sums must go elsewhere first."""
         return self.addend is not None and is_same_view(self.addend, self.out)
 
-    def within(self, sums: Array, block: Block) -> "Finish":
+    def within(self, sums: Array, block: Block) -> "Epilogue":
         """The epilogue of one block, but for any addend, with its result left in `sums`."""
         scale, bias = (None if a is None else part_of(a, block) for a in (self.scale, self.bias))
-        return Finish(sums, scale, bias, None, self.activation)
+        return Epilogue(sums, scale, bias, None, self.activation)
 
     def calls(self, sums: Array | None, block: Block, scratch: Array) -> Calls:
         """Turn `sums`, in scratch, into `out[block]`. None says that they are there already.
@@ -152,13 +152,13 @@ class ProductNode:
         narrow = self.op.narrow
         return Codes.of(narrow, operands[1:], channel_axis) if narrow else operands[1]
 
-    def finish(self, operands: Sequence[Array], out: Array, channels: Sequence[int]) -> Finish:
+    def epilogue(self, operands: Sequence[Array], out: Array, channels: Sequence[int]) -> Epilogue:
         """The epilogue, with scale and bias in the shape `channels`."""
         scale, bias = (
             None if index is None else operands[index].reshape(channels, copy=False)
             for index in (self.op.scale_index, self.op.bias_index)
         )
-        return Finish(out, scale, bias, operands[-1] if self.op.addend else None, self.activation)
+        return Epilogue(out, scale, bias, operands[-1] if self.op.addend else None, self.activation)
 
 
 def matmul_calls(a: Factor, b: Factor, sums: Array, scratch: Array) -> Calls:
@@ -204,26 +204,28 @@ def _factors(a: Factor, b: Factor, block: Block) -> tuple[Factor, Factor]:
     return a[_needed(a.shape, (*batch, rows, _ALL))], b[_needed(b.shape, (*batch, _ALL, columns))]
 
 
-def product_calls(a: Factor, b: Factor, finish: Finish, wide: NumpyType, scratch: Array) -> Calls:
+def product_calls(
+    a: Factor, b: Factor, epilogue: Epilogue, wide: NumpyType, scratch: Array
+) -> Calls:
     """`a @ b`, finished. The scratch is as `product_bytes` says."""
-    out = finish.out
+    out = epilogue.out
     is_narrow = wide != out.dtype
-    if is_narrow or finish.keeps_out:
+    if is_narrow or epilogue.keeps_out:
         # Half of the scratch is left for whatever else needs any.
         widens = is_narrow or a.dtype != b.dtype
-        share = 2 if widens or (finish.activation and finish.activation.spare) else 1
+        share = 2 if widens or (epilogue.activation and epilogue.activation.spare) else 1
         limit = scratch.size // share // ALIGNMENT * ALIGNMENT // wide.itemsize
         for block in _square_blocks(out.shape, limit):
             room = Scratch(scratch)
             sums = _take_like(room, out[block], wide)
             yield from matmul_calls(*_factors(a, b, block), sums, room.rest)
-            yield from finish.calls(sums, block, room.rest)
+            yield from epilogue.calls(sums, block, room.rest)
         return
     is_entangled = any(isinstance(x, np.ndarray) and np.may_share_memory(x, out) for x in (a, b))
     limit = TEMPORARY_BYTES // out.itemsize if is_entangled else out.size
     for block in _square_blocks(out.shape, limit):
         yield from matmul_calls(*_factors(a, b, block), out[block], scratch)
-        yield from finish.calls(None, block, scratch)
+        yield from epilogue.calls(None, block, scratch)
 
 
 def product_bytes(product: ProductNode, depth: int, count: int, lines: int) -> int:

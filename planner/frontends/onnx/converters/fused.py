@@ -1,4 +1,4 @@
-"""The products that ONNX Runtime's optimiser fuses with their neighbours, taken apart again."""
+"""The products, activations and norms that ONNX Runtime's optimiser fuses, taken apart again."""
 
 from collections.abc import Callable, Sequence
 
@@ -7,6 +7,7 @@ from ir.graph import Tensor
 from ir.op import require
 from ir.ops import elementwise as e
 from ir.ops.linalg import MatMul
+from ir.ops.normalisation import LayerNorm
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context
 from planner.frontends.onnx.converters.linalg import gemm, matrix_product, scaled
@@ -70,3 +71,31 @@ def fused_matmul(node: Context, g: Builder) -> Tensor:
 
     y = matrix_product(g, MatMul(), factor(0, "A"), factor(1, "B"))
     return scaled(g, y, node.number("alpha", 1.0))
+
+
+@converts("Gelu", "BiasGelu", "FastGelu", domain=RUNTIME_DOMAIN)
+def gelu(node: Context, g: Builder) -> Tensor:
+    x = plus(g, node.operand(0), node.optional(1))
+    return g.apply(e.Gelu(approximate=node.op_type == "FastGelu"), x)
+
+
+@converts("QuickGelu", domain=RUNTIME_DOMAIN)
+def quick_gelu(node: Context, g: Builder) -> Tensor:
+    x = node.operand(0)
+    return g.apply(
+        e.Mul(), x, g.apply(e.Sigmoid(), g.apply(e.Mul(), x, node.number("alpha", 1.702)))
+    )
+
+
+@converts("SkipLayerNormalization", "SkipSimplifiedLayerNormalization", domain=RUNTIME_DOMAIN)
+def skip_layer_norm(node: Context, g: Builder) -> Sequence[Tensor | None]:
+    is_centred = node.op_type == "SkipLayerNormalization"
+    beta, bias = (node.optional(3), node.optional(4)) if is_centred else (None, node.optional(3))
+    total = plus(g, g.apply(e.Add(), node.operand(0), node.operand(1)), bias)
+    epsilon = node.number("epsilon", 1e-12)
+    op = LayerNorm(total.type.rank - 1, epsilon, bias=beta is not None, centred=is_centred)
+    return g.apply(op, total, node.operand(2), *filter(None, [beta])), None, None, total
+
+
+def plus(g: Builder, x: Tensor, bias: Tensor | None) -> Tensor:
+    return g.apply(e.Add(), x, bias) if bias else x

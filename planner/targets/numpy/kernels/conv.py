@@ -12,11 +12,11 @@ from ir.dims import fixed, fixed_shape
 from ir.dtypes import Array
 from ir.graph import Node
 from ir.ops.spatial import Conv, split_image
-from passes.target import Contract, any_strides
 from planner.targets.numpy.calls import Calls, planning_binder
 from planner.targets.numpy.images import (
+    by_tap,
+    convolution_contract,
     filter_matrices,
-    filters_are_matrix,
     grouped_product,
     take_grouped,
     tap_ranges,
@@ -24,7 +24,7 @@ from planner.targets.numpy.images import (
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel, shared
 from planner.targets.numpy.narrow import Factor
 from planner.targets.numpy.products import (
-    Finish,
+    Epilogue,
     ProductNode,
     holds_matrices,
     matmul_calls,
@@ -36,7 +36,6 @@ from planner.targets.numpy.scratch import (
     Block,
     Scratch,
     largest_block,
-    scratch_range,
     scratch_size,
     tiles,
 )
@@ -55,14 +54,7 @@ _MOST_SPAN_PER_TAP = 4
 @shared
 def _conv(node: Node) -> Kernel:
     conv = _Convolution.of(node)
-    scratch_needs = scratch_range(node, conv.least_bytes, conv.useful_bytes)
-    contract = Contract(
-        reads=(any_strides, filters_are_matrix, *(any_strides for _ in node.operands[2:])),
-        writes=any_strides,
-        in_place=conv.product.in_place(node),
-        interleaves=True,
-        **scratch_needs,
-    )
+    contract = convolution_contract(node, conv.product, conv.least_bytes, conv.useful_bytes)
     return Kernel(contract, planning_binder(conv.plan))
 
 
@@ -165,16 +157,18 @@ class _Convolution:
         self, operands: Sequence[Array], results: Sequence[Array], scratch: Array
     ) -> Callable[[], Calls]:
         op = self.op
-        x, finish = grouped_product(self.product, operands, results[0], op.groups, op.channels_last)
+        x, epilogue = grouped_product(
+            self.product, operands, results[0], op.groups, op.channels_last
+        )
         weights = filter_matrices(self.product.weights(operands, 0), op.groups)
         if max(op.window.size + op.window.strides) == 1 and x.shape[3:] == self.shape[2:]:
-            columns, flat = _as_matrices(x), _flattened(finish)
+            columns, flat = _as_matrices(x), _flattened(epilogue)
             if columns is not None and flat is not None:
                 return partial(product_calls, weights, columns, flat, self.product.wide, scratch)
-        return _Walk(self, x, weights, finish, scratch).calls
+        return _BoundConvolution(self, x, weights, epilogue, scratch).calls
 
 
-class _Span(NamedTuple):
+class _Reading(NamedTuple):
     """Where a range of positions reads one axis of the image."""
 
     positions: slice
@@ -183,7 +177,7 @@ class _Span(NamedTuple):
     """How many positions there are, and where the image starts and stops in the padded copy."""
 
 
-class _Stage(NamedTuple):
+class _Views(NamedTuple):
     """The views of scratch that serve every block of one form."""
 
     clear: Thunk | None
@@ -200,25 +194,25 @@ class _Stage(NamedTuple):
     spare: Array
 
 
-class _Walk:
+class _BoundConvolution:
     """A convolution on its arrays. Most blocks are alike, so each costs little to describe."""
 
     def __init__(
-        self, conv: _Convolution, x: Array, weights: Factor, finish: Finish, scratch: Array
+        self, conv: _Convolution, x: Array, weights: Factor, epilogue: Epilogue, scratch: Array
     ) -> None:
         self._conv, self._x, self._weights = conv, x, weights
-        self._finish, self._scratch = finish, scratch
+        self._epilogue, self._scratch = epilogue, scratch
         self._block = conv.largest_block(scratch.size)
-        self._stages: dict[object, _Stage] = {}
-        is_free = finish.out.dtype == conv.product.wide and not finish.keeps_out
+        self._views: dict[object, _Views] = {}
+        is_free = epilogue.out.dtype == conv.product.wide and not epilogue.keeps_out
         self._may_write_out = is_free and not conv.has_surplus
         # Narrow weights are widened strip by strip, which takes too many calls to keep.
         self._shares_calls = (
-            conv.has_surplus and finish.addend is None and weights.dtype == conv.product.wide
+            conv.has_surplus and epilogue.addend is None and weights.dtype == conv.product.wide
         )
 
     def calls(self) -> Calls:
-        activation = self._finish.activation
+        activation = self._epilogue.activation
         spoils_padding = activation is not None and bool(activation.spare)
         previous = None
         for images in tiles(self._conv.shape[:2], self._block[:2]):
@@ -227,40 +221,42 @@ class _Walk:
             for spans in self._spans(0):
                 positions, parts, forms = zip(*spans, strict=True)
                 key = x.shape[:2], forms
-                stage = self._stages.get(key) or self._stages.setdefault(key, self._stage(*key))
-                if stage.clear and (stage is not previous or spoils_padding):
-                    yield stage.clear
-                previous = stage
+                views = self._views.get(key) or self._views.setdefault(key, self._make_views(*key))
+                if views.clear and (views is not previous or spoils_padding):
+                    yield views.clear
+                previous = views
                 if self._conv.is_sparse:
-                    yield from _tap_calls(self._conv.op, x, positions, stage.image)
+                    yield from _tap_calls(self._conv.op, x, positions, views.image)
                 else:
-                    yield partial(assign, indexed(x, ..., *parts), stage.image)
+                    yield partial(assign, indexed(x, ..., *parts), views.image)
                 block = (*images, slice(None), *positions)
                 if self._shares_calls:
                     # All else happens in scratch, so one set of calls serves many blocks.
-                    yield from shared.get(key) or shared.setdefault(key, self._staged(stage, block))
-                    yield partial(assign, stage.wanted, self._finish.out[block])
+                    yield from shared.get(key) or shared.setdefault(
+                        key, self._scratch_calls(views, block)
+                    )
+                    yield partial(assign, views.wanted, self._epilogue.out[block])
                 else:
-                    yield from self._finishing_calls(stage, block)
+                    yield from self._finishing_calls(views, block)
 
-    def _staged(self, stage: _Stage, block: Block) -> list[Thunk]:
-        finish = self._finish.within(stage.sums, block)
+    def _scratch_calls(self, views: _Views, block: Block) -> list[Thunk]:
+        epilogue = self._epilogue.within(views.sums, block)
         return [
-            *self._product_calls(stage, block, stage.matrices),
-            *finish.calls(None, (slice(None),) * len(block), stage.spare),
+            *self._product_calls(views, block, views.matrices),
+            *epilogue.calls(None, (slice(None),) * len(block), views.spare),
         ]
 
-    def _product_calls(self, stage: _Stage, block: Block, sums: Array) -> Calls:
-        if stage.gather:
-            yield stage.gather
-        yield from matmul_calls(self._weights[block[1]], stage.columns, sums, stage.widening)
+    def _product_calls(self, views: _Views, block: Block, sums: Array) -> Calls:
+        if views.gather:
+            yield views.gather
+        yield from matmul_calls(self._weights[block[1]], views.columns, sums, views.widening)
 
-    def _finishing_calls(self, stage: _Stage, block: Block) -> Calls:
-        out = _as_matrices(self._finish.out[block]) if self._may_write_out else None
-        yield from self._product_calls(stage, block, stage.matrices if out is None else out)
-        yield from self._finish.calls(stage.sums if out is None else None, block, stage.spare)
+    def _finishing_calls(self, views: _Views, block: Block) -> Calls:
+        out = _as_matrices(self._epilogue.out[block]) if self._may_write_out else None
+        yield from self._product_calls(views, block, views.matrices if out is None else out)
+        yield from self._epilogue.calls(views.sums if out is None else None, block, views.spare)
 
-    def _spans(self, axis: int) -> Iterator[tuple[_Span, ...]]:
+    def _spans(self, axis: int) -> Iterator[tuple[_Reading, ...]]:
         window = self._conv.op.window
         if axis == window.rank:
             yield ()
@@ -271,11 +267,11 @@ class _Walk:
             for inner in self._spans(axis + 1):
                 yield (span, *inner)
 
-    def _span(self, axis: int, positions: slice) -> _Span:
+    def _span(self, axis: int, positions: slice) -> _Reading:
         window = self._conv.op.window
         count, stride = positions.stop - positions.start, window.strides[axis]
         if self._conv.is_sparse:
-            return _Span(positions, slice(None), (count, 0, count))
+            return _Reading(positions, slice(None), (count, 0, count))
         origin = positions.start * stride - fixed(window.before[axis])
         # With one tap, the copy skips what the stride steps over, and is itself the columns.
         skip, size = (
@@ -286,9 +282,9 @@ class _Walk:
         start = min(max(-(origin // skip), 0), size)
         stop = max(min(-((origin - self._x.shape[3 + axis]) // skip), size), start)
         image = slice(origin + start * skip, origin + stop * skip, skip)
-        return _Span(positions, image, (count, start, stop))
+        return _Reading(positions, image, (count, start, stop))
 
-    def _stage(self, images: tuple[int, ...], forms: Sequence[tuple[int, int, int]]) -> _Stage:
+    def _make_views(self, images: tuple[int, ...], forms: Sequence[tuple[int, int, int]]) -> _Views:
         conv = self._conv
         positions = [count for count, _, _ in forms]
         box = positions if conv.is_direct else conv.box(positions)
@@ -317,7 +313,7 @@ class _Walk:
             for each in (columns, sums)
         )
         wanted = sums[..., : forms[-1][0]]
-        return _Stage(clear, image, gather, columns, sums, wanted, matrices, room.rest, spare)
+        return _Views(clear, image, gather, columns, sums, wanted, matrices, room.rest, spare)
 
 
 def _windows(op: Conv, memory: Array, padded: Array, positions: Sequence[int]) -> Array:
@@ -337,11 +333,7 @@ def _windows(op: Conv, memory: Array, padded: Array, positions: Sequence[int]) -
 
 def _tap_calls(op: Conv, x: Array, positions: Block, columns: Array) -> Calls:
     """Fill the columns, which have the spatial axes of `positions`, one tap at a time."""
-    channels, size = x.shape[2], op.window.size
-    depth = (*size, channels) if op.channels_last else (channels, *size)
-    windows = columns.reshape((*x.shape[:2], *depth, *columns.shape[3:]), copy=False)
-    if op.channels_last:
-        windows = np.moveaxis(windows, 2 + len(size), 2)
+    windows = by_tap(columns, x.shape[2], op.window, op.channels_last, columns.shape[3:])
     yield partial(columns.fill, 0)
     inside = tuple(slice(0, dim) for dim in x.shape[3:])
     for tap, at, source in tap_ranges(op.window, positions, inside):
@@ -358,13 +350,13 @@ def _as_matrices(image: Array) -> Array | None:
     return merged if merged is not None and holds_matrices(merged) else None
 
 
-def _flattened(finish: Finish) -> Finish | None:
+def _flattened(epilogue: Epilogue) -> Epilogue | None:
     """The epilogue with one spatial axis, if its arrays allow that."""
-    out = _as_matrices(finish.out)
+    out = _as_matrices(epilogue.out)
     scale, bias, addend = (
         None if each is None else _merged(each)
-        for each in (finish.scale, finish.bias, finish.addend)
+        for each in (epilogue.scale, epilogue.bias, epilogue.addend)
     )
-    if out is None or (addend is None and finish.addend is not None):
+    if out is None or (addend is None and epilogue.addend is not None):
         return None
-    return Finish(out, scale, bias, addend, finish.activation)
+    return Epilogue(out, scale, bias, addend, epilogue.activation)

@@ -11,25 +11,24 @@ from ir.dims import fixed_shape
 from ir.dtypes import Array
 from ir.graph import Node
 from ir.ops.spatial import ConvTranspose, Window, split_image
-from passes.target import Contract, any_strides
 from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.images import (
+    by_tap,
+    convolution_contract,
     filter_matrices,
-    filters_are_matrix,
     grouped_product,
     take_grouped,
     tap_ranges,
 )
 from planner.targets.numpy.kernel import Kernel, kernel, shared
 from planner.targets.numpy.narrow import Factor, viewed
-from planner.targets.numpy.products import Finish, ProductNode, matmul_calls
+from planner.targets.numpy.products import Epilogue, ProductNode, matmul_calls
 from planner.targets.numpy.scratch import (
     CACHE_BYTES,
     Block,
     Scratch,
     extents,
     largest_block,
-    scratch_range,
     scratch_size,
     tiles,
 )
@@ -50,14 +49,7 @@ def _conv_transpose(node: Node) -> Kernel:
         *fixed_shape((node.operands[1].type.shape[0] // op.groups, filters // op.groups)),
     )
     useful = min(conv.need(conv.shape), max(CACHE_BYTES, node.operands[1].type.nbytes * 4))
-    scratch_needs = scratch_range(node, conv.need((1,) * len(conv.shape)), useful)
-    contract = Contract(
-        reads=(any_strides, filters_are_matrix, *(any_strides for _ in node.operands[2:])),
-        writes=any_strides,
-        in_place=conv.product.in_place(node),
-        interleaves=True,
-        **scratch_needs,
-    )
+    contract = convolution_contract(node, conv.product, conv.need((1,) * len(conv.shape)), useful)
     return Kernel(contract, binder(conv.work))
 
 
@@ -92,13 +84,15 @@ class _Transposed:
 
     def work(self, operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:
         op = self.op
-        x, finish = grouped_product(self.product, operands, results[0], op.groups, op.channels_last)
+        x, epilogue = grouped_product(
+            self.product, operands, results[0], op.groups, op.channels_last
+        )
         weights = self.product.weights(operands, op.channel_axis(operands[1].ndim))
         weights = viewed(filter_matrices(weights, op.groups), np.matrix_transpose)
         block = largest_block(self.shape, self.need, scratch.size)
         sizes = (n * stride for n, stride in zip(block[2:], op.window.strides, strict=True))
-        for each in tiles((*self.shape[:2], *finish.out.shape[3:]), (*block[:2], *sizes)):
-            yield from self._block_calls(x[each[:2]], weights[each[1]], finish, each, scratch)
+        for each in tiles((*self.shape[:2], *epilogue.out.shape[3:]), (*block[:2], *sizes)):
+            yield from self._block_calls(x[each[:2]], weights[each[1]], epilogue, each, scratch)
 
     def _sources(self, x: Array, positions: Block) -> Block:
         """The positions of `x` that reach these of the result."""
@@ -113,7 +107,7 @@ class _Transposed:
         return tuple(sources)
 
     def _block_calls(
-        self, x: Array, weights: Factor, finish: Finish, block: Block, scratch: Array
+        self, x: Array, weights: Factor, epilogue: Epilogue, block: Block, scratch: Array
     ) -> Calls:
         window, last = self.op.window, self.op.channels_last
         sources = self._sources(x, block[2:])
@@ -126,12 +120,9 @@ class _Transposed:
         values, taps = take(x.shape), take((*images, weights.shape[1], count))
         yield from copy_calls(x, values)
         yield from matmul_calls(weights, values.reshape(*x.shape[:3], count), taps, room.rest)
-        sizes = (*window.size, self.filters) if last else (self.filters, *window.size)
-        taps = taps.reshape((*images, *sizes, *x.shape[3:]), copy=False)
-        if last:
-            taps = np.moveaxis(taps, 2 + window.rank, 2)
+        taps = by_tap(taps, self.filters, window, last, x.shape[3:])
         yield from _scatter_calls(window, taps, sources, block[2:], sums)
-        yield from finish.calls(sums, (*block[:2], slice(None), *block[2:]), spare)
+        yield from epilogue.calls(sums, (*block[:2], slice(None), *block[2:]), spare)
 
 
 def _scatter_calls(

@@ -43,9 +43,9 @@ def _matmul(node: Node) -> Kernel:
 
     def work(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Calls:
         (out,) = results
-        finish = product.finish(operands, out, (*(1,) * (out.ndim - 1), out.shape[-1]))
+        epilogue = product.epilogue(operands, out, (*(1,) * (out.ndim - 1), out.shape[-1]))
         weights = product.weights(operands, operands[1].ndim - 1)
-        return product_calls(operands[0], weights, finish, product.wide, scratch)
+        return product_calls(operands[0], weights, epilogue, product.wide, scratch)
 
     return Kernel(contract, binder(work))
 

@@ -19,16 +19,16 @@ from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.formulas import formula_for
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.kernels.quantised.accumulate import Accumulator
-from planner.targets.numpy.kernels.quantised.pooling import divide
-from planner.targets.numpy.kernels.quantised.products import matrix_sizes, multiply_batches
-from planner.targets.numpy.kernels.quantised.reduction import bind_sum, sum_bytes
-from planner.targets.numpy.kernels.quantised.rescale import TERMS, rescaler, saturate
-from planner.targets.numpy.kernels.quantised.workspace import (
+from planner.targets.numpy.kernels.quantised.blockwise import (
     WORD,
     blockwise_contract,
     lanes,
     shaped,
 )
+from planner.targets.numpy.kernels.quantised.pooling import divide
+from planner.targets.numpy.kernels.quantised.products import matrix_sizes, multiply_batches
+from planner.targets.numpy.kernels.quantised.reduction import bind_sum, sum_bytes
+from planner.targets.numpy.kernels.quantised.rescale import TERMS, rescaler, saturate
 from planner.targets.numpy.scratch import Block, blocks, extents, scratch_range
 from planner.targets.numpy.strided import copy_calls, map_calls
 from planner.targets.shared.fixed_point.products import check_product, product_parameters

@@ -10,16 +10,16 @@ import numpy as np
 
 from ir.dims import fixed_shape
 from ir.dtypes import Array, DType
-from ir.errors import UnsupportedError
 from ir.graph import Node
 from ir.op import element_count
 from ir.ops.spatial import Pool
 from passes.target import Contract, any_strides
 from planner.targets.numpy.calls import Calls, binder
-from planner.targets.numpy.formulas import FLOAT64, formula_for, value_range, working_type
+from planner.targets.numpy.formulas import formula_for
 from planner.targets.numpy.images import channels_first, tap_ranges
 from planner.targets.numpy.kernel import Kernel, kernel, shared
-from planner.targets.numpy.products import Finish
+from planner.targets.numpy.kernels.reduction import Combining
+from planner.targets.numpy.products import Epilogue
 from planner.targets.numpy.scratch import (
     CACHE_BYTES,
     Block,
@@ -38,14 +38,11 @@ from planner.targets.numpy.strided import TEMPORARY_BYTES, Formula, copy_calls
 def pool_kernel(node: Node) -> Kernel:
     op, result = node.op, node.results[0].type
     assert isinstance(op, Pool)
-    wide = working_type(result.dtype)
-    if wide.kind not in "fiub":
-        raise UnsupportedError(f"no kernel pools {result.dtype}")
-    if op.reduction == "average" and wide.kind != "f":
-        wide = FLOAT64
+    combining = Combining.of(op.reduction, result.dtype)
+    wide = combining.wide
     activation = formula_for(op.activation, DType.of(wide)) if op.activation else None
     staged = (wide,) if wide != result.dtype.numpy else ()
-    pool = _Pooling(op, wide, activation, staged + (activation.spare if activation else ()))
+    pool = _Pooling(op, *combining, activation, staged + (activation.spare if activation else ()))
     most = min(scratch_size(element_count(result), *pool.scratch_types), CACHE_BYTES)
     scratch_needs = scratch_range(node, scratch_size(1, *pool.scratch_types), most)
     contract = Contract(any_strides, any_strides, interleaves=True, **scratch_needs)
@@ -56,6 +53,8 @@ def pool_kernel(node: Node) -> Kernel:
 class _Pooling:
     op: Pool
     wide: NumpyType
+    ufunc: np.ufunc
+    identity: object
     activation: Formula | None
     scratch_types: tuple[NumpyType, ...]
 
@@ -66,7 +65,7 @@ class _Pooling:
             limit = TEMPORARY_BYTES // self.wide.itemsize
         if self.scratch_types:
             limit = min(limit, scratch_count(scratch.size, *self.scratch_types))
-        finish = Finish(out, activation=self.activation)
+        epilogue = Epilogue(out, activation=self.activation)
         for block in blocks(out.shape, limit):
             room = Scratch(scratch)
             sums = out[block] if out.dtype == self.wide else room.take(out[block].shape, self.wide)
@@ -75,17 +74,10 @@ class _Pooling:
             yield from combine(x[block[:2]], block[2:], sums)
             if self.op.reduction == "average":
                 yield from self._division_calls(x.shape[2:], block[2:], sums)
-            yield from finish.calls(sums if out.dtype != self.wide else None, block, room.rest)
-
-    @property
-    def _reduction(self) -> tuple[np.ufunc, object]:
-        """What combines the values, and its identity."""
-        return (
-            (np.maximum, value_range(self.wide)[0]) if self.op.reduction == "max" else (np.add, 0)
-        )
+            yield from epilogue.calls(sums if out.dtype != self.wide else None, block, room.rest)
 
     def _by_tap(self, x: Array, positions: Block, sums: Array) -> Calls:
-        ufunc, identity = self._reduction
+        ufunc, identity = self.ufunc, self.identity
         image = tuple(slice(0, dim) for dim in x.shape[2:])
         is_started = False
         for _, at, falls in tap_ranges(self.op.window, positions, image):
@@ -101,7 +93,7 @@ class _Pooling:
             yield partial(sums.fill, identity)
 
     def _by_position(self, x: Array, positions: Block, sums: Array) -> Calls:
-        ufunc, identity = self._reduction
+        ufunc, identity = self.ufunc, self.identity
         axes = tuple(range(2, x.ndim))
         for index in np.ndindex(sums.shape[2:]):
             taps = (

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from ir.dtypes import Array
+from ir.dtypes import Array, DType
 from ir.errors import UnsupportedError
 from ir.graph import Node
 from ir.op import element_count
@@ -16,6 +17,7 @@ from planner.targets.numpy.calls import Calls, binder
 from planner.targets.numpy.formulas import FLOAT64, value_range, working_type
 from planner.targets.numpy.kernel import Kernel, kernel
 from planner.targets.numpy.scratch import (
+    NumpyType,
     Scratch,
     blocks,
     scratch_count,
@@ -24,27 +26,36 @@ from planner.targets.numpy.scratch import (
 )
 from planner.targets.numpy.strided import TEMPORARY_BYTES, copy_calls
 
-_UFUNCS: dict[str, np.ufunc] = {
-    "sum": np.add,
-    "mean": np.add,
-    "prod": np.multiply,
-    "max": np.maximum,
-    "min": np.minimum,
-}
+
+class Combining(NamedTuple):
+    """How a reduction or a pool makes one value of many."""
+
+    wide: NumpyType
+    ufunc: np.ufunc
+    identity: object
+
+    @staticmethod
+    def of(reduction: str, dtype: DType) -> "Combining":
+        wide = working_type(dtype)
+        if wide.kind not in "fiub":
+            raise UnsupportedError(f"no kernel reduces {dtype}")
+        if reduction in ("mean", "average") and wide.kind != "f":
+            wide = FLOAT64
+        lowest, highest = value_range(wide)
+        ways: dict[str, tuple[np.ufunc, object]] = {
+            "max": (np.maximum, lowest),
+            "min": (np.minimum, highest),
+            "prod": (np.multiply, 1),
+        }
+        return Combining(wide, *ways.get(reduction, (np.add, 0)))
 
 
 @kernel(Reduce)
 def reduce_kernel(node: Node) -> Kernel:
     op, result = node.op, node.results[0].type
     assert isinstance(op, Reduce)
-    wide = working_type(result.dtype)
-    if wide.kind not in "fiub":
-        raise UnsupportedError(f"no kernel reduces {result.dtype}")
-    if op.reduction == "mean" and wide.kind != "f":
-        wide = FLOAT64
-    lowest, highest = value_range(wide)
-    initial = {"max": lowest, "min": highest, "prod": 1}.get(op.reduction, 0)
-    reduce = partial(_UFUNCS[op.reduction].reduce, dtype=wide, keepdims=True, initial=initial)
+    wide, combine, initial = Combining.of(op.reduction, result.dtype)
+    reduce = partial(combine.reduce, dtype=wide, keepdims=True, initial=initial)
     is_staged = wide != result.dtype.numpy
     most = scratch_size(min(element_count(result), 1 << 14), wide) * is_staged
     scratch_needs = scratch_range(node, scratch_size(is_staged, wide), most)

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ir.dtypes import Array, DType
+from planner.targets.numpy.kernels.quantised.blockwise import WORD, shaped
 from planner.targets.numpy.kernels.quantised.patches import Axis, Patches
 from planner.targets.numpy.kernels.quantised.rescale import TERMS, FloatRescaler, rescaler
-from planner.targets.numpy.kernels.quantised.workspace import WORD, shaped
 from planner.targets.numpy.scratch import CACHE_BYTES, Block, blocks, extents
 from planner.targets.shared.fixed_point.products import ProductParameters
 from planner.targets.shared.fixed_point.scaling import Rescale

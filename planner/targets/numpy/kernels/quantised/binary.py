@@ -20,7 +20,7 @@ from ir.ops.elementwise import (
     Sub,
 )
 from planner.targets.numpy.kernel import Kernel, kernel
-from planner.targets.numpy.kernels.quantised.mapping import Compute, Widening
+from planner.targets.numpy.kernels.quantised.blockwise import Compute, Widening
 from planner.targets.numpy.kernels.quantised.rescale import Rescaler
 from planner.targets.shared.fixed_point.binary import (
     Alignment,

@@ -6,7 +6,7 @@ from ir.dtypes import Array, DType
 from ir.graph import Node
 from ir.ops.elementwise import Requantise
 from planner.targets.numpy.kernel import Kernel, kernel
-from planner.targets.numpy.kernels.quantised.mapping import Compute, Widening
+from planner.targets.numpy.kernels.quantised.blockwise import Compute, Widening
 from planner.targets.numpy.kernels.quantised.rescale import Rescaler
 from planner.targets.shared.fixed_point.scaling import Affine, affine, supported
 from planner.targets.shared.fixed_point.unary import STORED, Requantisation, requantisation

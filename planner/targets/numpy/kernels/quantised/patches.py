@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from ir.dims import fixed_shape
 from ir.dtypes import Array
 from ir.ops.spatial import Window
-from planner.targets.numpy.kernels.quantised.workspace import shaped
+from planner.targets.numpy.kernels.quantised.blockwise import shaped
 from planner.targets.numpy.scratch import Block, extents
 
 

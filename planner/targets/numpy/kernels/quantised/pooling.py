@@ -11,6 +11,12 @@ from ir.dtypes import Array
 from ir.graph import Node
 from ir.ops.spatial import Pool
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel
+from planner.targets.numpy.kernels.quantised.blockwise import (
+    WORD,
+    blockwise_contract,
+    lanes,
+    shaped,
+)
 from planner.targets.numpy.kernels.quantised.patches import (
     Axis,
     Patches,
@@ -18,12 +24,6 @@ from planner.targets.numpy.kernels.quantised.patches import (
     window_axes,
 )
 from planner.targets.numpy.kernels.quantised.rescale import saturate
-from planner.targets.numpy.kernels.quantised.workspace import (
-    WORD,
-    blockwise_contract,
-    lanes,
-    shaped,
-)
 from planner.targets.numpy.scratch import Block, blocks, extents
 from planner.targets.shared.fixed_point.scaling import affine
 

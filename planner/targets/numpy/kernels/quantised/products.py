@@ -13,8 +13,8 @@ from ir.ops.linalg import MatMul
 from ir.ops.spatial import Conv, ConvTranspose
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.kernels.quantised.accumulate import Accumulator, BlockSizes
+from planner.targets.numpy.kernels.quantised.blockwise import blockwise_contract
 from planner.targets.numpy.kernels.quantised.patches import Axis, channels_last, window_axes
-from planner.targets.numpy.kernels.quantised.workspace import blockwise_contract
 from planner.targets.shared.fixed_point.products import check_product, product_parameters
 
 _Run = Callable[[Accumulator, Array, Array, Array | None, Array], None]

@@ -12,16 +12,16 @@ from ir.ops import elementwise as ops
 from ir.ops.normalisation import Softmax
 from ir.ops.spatial import Pool
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel
-from planner.targets.numpy.kernels.quantised.mapping import Widening
-from planner.targets.numpy.kernels.quantised.patches import Patches, channels_last, window_axes
-from planner.targets.numpy.kernels.quantised.pooling import count_taps, with_counted_padding
-from planner.targets.numpy.kernels.quantised.workspace import (
+from planner.targets.numpy.kernels.quantised.blockwise import (
     WORD,
+    Widening,
     blockwise_contract,
     lanes,
     replaceable,
     shaped,
 )
+from planner.targets.numpy.kernels.quantised.patches import Patches, channels_last, window_axes
+from planner.targets.numpy.kernels.quantised.pooling import count_taps, with_counted_padding
 from planner.targets.numpy.scratch import blocks, extents
 from planner.targets.shared.fixed_point.real import (
     EXPONENTIAL_BITS,

@@ -13,15 +13,16 @@ from ir.ops.recurrent import Recurrent, Svdf
 from planner.targets.numpy.calls import prepared
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.kernels.quantised.accumulate import Accumulator, BlockSizes
-from planner.targets.numpy.kernels.quantised.mapping import Compute, Widening
-from planner.targets.numpy.kernels.quantised.rescale import Rescaler, saturate
-from planner.targets.numpy.kernels.quantised.unary import squash
-from planner.targets.numpy.kernels.quantised.workspace import (
+from planner.targets.numpy.kernels.quantised.blockwise import (
     WORD,
+    Compute,
+    Widening,
     blockwise_contract,
     lanes,
     shaped,
 )
+from planner.targets.numpy.kernels.quantised.rescale import Rescaler, saturate
+from planner.targets.numpy.kernels.quantised.unary import squash
 from planner.targets.numpy.scratch import blocks, extents
 from planner.targets.numpy.strided import copy_calls
 from planner.targets.shared.fixed_point.recurrent import (

@@ -10,14 +10,14 @@ from ir.graph import Node
 from ir.op import element_count
 from ir.ops.reduction import Reduce
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel
-from planner.targets.numpy.kernels.quantised.rescale import rescaler
-from planner.targets.numpy.kernels.quantised.stored import on_stored_values
-from planner.targets.numpy.kernels.quantised.workspace import (
+from planner.targets.numpy.kernels.quantised.blockwise import (
     WORD,
     blockwise_contract,
     lanes,
     shaped,
 )
+from planner.targets.numpy.kernels.quantised.movement import on_stored_values
+from planner.targets.numpy.kernels.quantised.rescale import rescaler
 from planner.targets.numpy.scratch import Block, blocks, extents
 from planner.targets.shared.fixed_point.reduction import sum_parameters
 from planner.targets.shared.fixed_point.scaling import supported

@@ -9,13 +9,13 @@ from ir.dtypes import Array
 from ir.graph import Node
 from ir.ops.sampling import Resize
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel
-from planner.targets.numpy.kernels.quantised.rescale import FloatRescaler
-from planner.targets.numpy.kernels.quantised.workspace import (
+from planner.targets.numpy.kernels.quantised.blockwise import (
     WORD,
     blockwise_contract,
     lanes,
     shaped,
 )
+from planner.targets.numpy.kernels.quantised.rescale import FloatRescaler
 from planner.targets.numpy.scratch import blocks
 from planner.targets.shared.fixed_point.resize import ResizeParameters, resize_parameters
 

@@ -8,7 +8,7 @@ from ir.dtypes import Array, DType
 from ir.graph import Node
 from ir.ops.elementwise import Sigmoid, Tanh, Unary
 from planner.targets.numpy.kernel import Kernel, kernel
-from planner.targets.numpy.kernels.quantised.mapping import Compute, Widening
+from planner.targets.numpy.kernels.quantised.blockwise import Compute, Widening
 from planner.targets.numpy.kernels.quantised.rescale import Rescaler
 from planner.targets.shared.fixed_point.functions import sigmoid_table
 from planner.targets.shared.fixed_point.scaling import Rescale

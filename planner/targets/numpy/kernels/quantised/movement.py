@@ -1,4 +1,8 @@
-"""Quantised views and joins. Where the quantisation changes they copy, and then requantise."""
+"""Quantised operators that pick, pad or join stored values, which the plain kernels can do.
+
+Views and joins requantise where the quantisation changes. As in TensorFlow Lite Micro, the others
+never look at their result's.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,12 +12,40 @@ import numpy as np
 
 from ir.dtypes import Array
 from ir.graph import Node, Tensor
+from ir.ops.elementwise import Binary, Cast, Max, Min, Where
+from ir.ops.indexing import GatherND
+from ir.ops.movement import Gather, Pad
+from ir.ops.reduction import ArgReduce
 from ir.ops.views import Broadcast, Concat, Identity, Reshape, Slice, Split, Transpose
-from planner.targets.numpy.kernel import Kernel, Thunk, kernel
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel, kernel_for
+from planner.targets.numpy.kernels.quantised.blockwise import blockwise_contract
 from planner.targets.numpy.kernels.quantised.conversion import REQUANTISE_WIDENING, requantise
-from planner.targets.numpy.kernels.quantised.stored import on_stored_values
-from planner.targets.numpy.kernels.quantised.workspace import blockwise_contract
-from planner.targets.shared.fixed_point.unary import requantisation
+from planner.targets.shared.fixed_point.scaling import affine, supported
+from planner.targets.shared.fixed_point.unary import STORED, requantisation
+
+
+def _plain(tensor: Tensor) -> Tensor:
+    return replace(tensor, type=replace(tensor.type, quantisation=None))
+
+
+@kernel(ArgReduce, Cast, Gather, GatherND, Where, numbers="quantised")
+def on_stored_values(node: Node) -> Kernel:
+    operands, results = (tuple(map(_plain, each)) for each in (node.operands, node.results))
+    return kernel_for(replace(node, operands=operands, results=results))
+
+
+@kernel(Max, Min, numbers="quantised")
+def extreme(node: Node) -> Kernel:
+    assert isinstance(node.op, Binary)
+    supported(node.op.activation is None, "it can't fuse an activation when it is quantised")
+    return on_stored_values(node)
+
+
+@kernel(Pad, numbers="quantised")
+def pad(node: Node) -> Kernel:
+    assert isinstance(node.op, Pad)
+    value = affine(node.results[0], STORED).stored(node.op.value)
+    return on_stored_values(replace(node, op=replace(node.op, value=value)))
 
 
 @kernel(Broadcast, Concat, Identity, Reshape, Slice, Split, Transpose, numbers="quantised")

@@ -1,6 +1,4 @@
-"""Operators of ONNX Runtime's domain that its quantiser and its optimiser leave in models."""
-
-from collections.abc import Sequence
+"""The operators of ONNX Runtime's own domain that its quantiser writes."""
 
 from ir.dtypes import DType
 from ir.errors import UnsupportedError
@@ -9,10 +7,11 @@ from ir.op import Op
 from ir.ops import elementwise as e
 from ir.ops.integer import DequantiseLinear, IntegerMatMul
 from ir.ops.linalg import MatMul
-from ir.ops.normalisation import LayerNorm, Softmax
+from ir.ops.normalisation import Softmax
 from ir.ops.reduction import Reduce
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context
+from planner.frontends.onnx.converters.fused import plus
 from planner.frontends.onnx.converters.linalg import matrix_product
 from planner.frontends.onnx.converters.quantised import (
     dequantise,
@@ -23,40 +22,10 @@ from planner.frontends.onnx.converters.quantised import (
     stored,
 )
 from planner.frontends.onnx.converters.spatial import averaged
-from planner.frontends.onnx.registry import converts
+from planner.frontends.onnx.registry import RUNTIME_DOMAIN, converts
 
-DOMAIN = "com.microsoft"
-
-converts("QuantizeLinear", domain=DOMAIN)(quantise)
-converts("DequantizeLinear", domain=DOMAIN)(dequantise)
-
-
-@converts("Gelu", "BiasGelu", "FastGelu", domain=DOMAIN)
-def gelu(node: Context, g: Builder) -> Tensor:
-    x = _plus(g, node.operand(0), node.optional(1))
-    return g.apply(e.Gelu(approximate=node.op_type == "FastGelu"), x)
-
-
-@converts("QuickGelu", domain=DOMAIN)
-def quick_gelu(node: Context, g: Builder) -> Tensor:
-    x = node.operand(0)
-    return g.apply(
-        e.Mul(), x, g.apply(e.Sigmoid(), g.apply(e.Mul(), x, node.number("alpha", 1.702)))
-    )
-
-
-@converts("SkipLayerNormalization", "SkipSimplifiedLayerNormalization", domain=DOMAIN)
-def skip_layer_norm(node: Context, g: Builder) -> Sequence[Tensor | None]:
-    is_centred = node.op_type == "SkipLayerNormalization"
-    beta, bias = (node.optional(3), node.optional(4)) if is_centred else (None, node.optional(3))
-    total = _plus(g, g.apply(e.Add(), node.operand(0), node.operand(1)), bias)
-    epsilon = node.number("epsilon", 1e-12)
-    op = LayerNorm(total.type.rank - 1, epsilon, bias=beta is not None, centred=is_centred)
-    return g.apply(op, total, node.operand(2), *filter(None, [beta])), None, None, total
-
-
-def _plus(g: Builder, x: Tensor, bias: Tensor | None) -> Tensor:
-    return g.apply(e.Add(), x, bias) if bias else x
+converts("QuantizeLinear", domain=RUNTIME_DOMAIN)(quantise)
+converts("DequantizeLinear", domain=RUNTIME_DOMAIN)(dequantise)
 
 
 def _real(node: Context, g: Builder, index: int) -> Tensor:
@@ -69,34 +38,34 @@ def _stored(node: Context, g: Builder, y: Tensor, index: int, like: int = 0) -> 
     return stored(node, g, y, index, node.operand(like).type.dtype)
 
 
-@converts("QLinearAdd", "QLinearMul", domain=DOMAIN)
+@converts("QLinearAdd", "QLinearMul", domain=RUNTIME_DOMAIN)
 def qlinear_binary(node: Context, g: Builder) -> Tensor:
     op = e.Add() if node.op_type == "QLinearAdd" else e.Mul()
     return _stored(node, g, g.apply(op, _real(node, g, 0), _real(node, g, 3)), 6)
 
 
-@converts("QLinearSigmoid", "QLinearLeakyRelu", domain=DOMAIN)
+@converts("QLinearSigmoid", "QLinearLeakyRelu", domain=RUNTIME_DOMAIN)
 def qlinear_unary(node: Context, g: Builder) -> Tensor:
     is_sigmoid = node.op_type == "QLinearSigmoid"
     op: Op = e.Sigmoid() if is_sigmoid else e.LeakyRelu(node.number("alpha", 0.01))
     return _stored(node, g, g.apply(op, _real(node, g, 0)), 3)
 
 
-@converts("QLinearGlobalAveragePool", domain=DOMAIN)
+@converts("QLinearGlobalAveragePool", domain=RUNTIME_DOMAIN)
 def qlinear_global_pool(node: Context, g: Builder) -> Tensor:
     rank, is_last = node.operand(0).type.rank, node.flag("channels_last", False)
     mean = Reduce("mean", tuple(range(2 - is_last, rank - is_last)))
     return _stored(node, g, g.apply(mean, _real(node, g, 0)), 3)
 
 
-@converts("QLinearAveragePool", domain=DOMAIN)
+@converts("QLinearAveragePool", domain=RUNTIME_DOMAIN)
 def qlinear_average_pool(node: Context, g: Builder) -> Tensor:
     if node.flag("channels_last", False):
         raise UnsupportedError("it has channels last. Use the model from before optimisation.")
     return _stored(node, g, averaged(node, g, _real(node, g, 0)), 3)
 
 
-@converts("QLinearSoftmax", domain=DOMAIN)
+@converts("QLinearSoftmax", domain=RUNTIME_DOMAIN)
 def qlinear_softmax(node: Context, g: Builder) -> Tensor:
     x = _real(node, g, 0)
     axis = node.axis(x.type.rank, -1)
@@ -104,19 +73,19 @@ def qlinear_softmax(node: Context, g: Builder) -> Tensor:
     return _stored(node, g, g.reshape(g.apply(Softmax(axis), rows), x.type.shape), 3)
 
 
-@converts("QLinearConcat", domain=DOMAIN)
+@converts("QLinearConcat", domain=RUNTIME_DOMAIN)
 def qlinear_concat(node: Context, g: Builder) -> Tensor:
     parts = [_stored(node, g, _real(node, g, i), 0, like=1) for i in range(2, len(node.values), 3)]
     return g.concat(parts, node.axis(node.operand(2).type.rank))
 
 
-@converts("QLinearWhere", domain=DOMAIN)
+@converts("QLinearWhere", domain=RUNTIME_DOMAIN)
 def qlinear_where(node: Context, g: Builder) -> Tensor:
     y = g.apply(e.Where(), node.operand(0), _real(node, g, 1), _real(node, g, 4))
     return _stored(node, g, y, 7, like=1)
 
 
-@converts("QGemm", domain=DOMAIN)
+@converts("QGemm", domain=RUNTIME_DOMAIN)
 def qgemm(node: Context, g: Builder) -> Tensor:
     flips, alpha = (
         (node.flag("transA", False), node.flag("transB", False)),
@@ -136,18 +105,18 @@ def qgemm(node: Context, g: Builder) -> Tensor:
         sums = g.apply(IntegerMatMul(), a, b, parameter(node, g, 2), parameter(node, g, 5))
         scale = g.apply(e.Mul(), parameter(node, g, 1), parameter(node, g, 4))
         scale = g.apply(e.Mul(), scale, alpha)
-        y = g.apply(e.Mul(), g.cast(_plus(g, sums, bias), DType.FLOAT32), scale)
+        y = g.apply(e.Mul(), g.cast(plus(g, sums, bias), DType.FLOAT32), scale)
     return _stored(node, g, y, 7, like=8) if node.has(7) else y
 
 
-@converts("DynamicQuantizeMatMul", domain=DOMAIN)
+@converts("DynamicQuantizeMatMul", domain=RUNTIME_DOMAIN)
 def dynamic_quantise_matmul(node: Context, g: Builder) -> Tensor:
     a, a_scale, a_zero = quantise_dynamically(g, node.operand(0))
     sums = matrix_product(g, IntegerMatMul(), a, node.operand(1), a_zero, parameter(node, g, 3))
     return _rescaled(g, sums, a_scale, parameter(node, g, 2), node.optional(4))
 
 
-@converts("MatMulIntegerToFloat", domain=DOMAIN)
+@converts("MatMulIntegerToFloat", domain=RUNTIME_DOMAIN)
 def matmul_integer_to_float(node: Context, g: Builder) -> Tensor:
     a_scale, b_scale, a_zero, b_zero = (parameter(node, g, index) for index in range(2, 6))
     sums = matrix_product(g, IntegerMatMul(), node.operand(0), node.operand(1), a_zero, b_zero)
@@ -160,4 +129,4 @@ def _rescaled(
     g: Builder, sums: Tensor, first: Tensor, second: Tensor, bias: Tensor | None
 ) -> Tensor:
     y = g.apply(e.Mul(), g.cast(sums, DType.FLOAT32), g.apply(e.Mul(), first, second))
-    return _plus(g, y, bias and g.cast(bias, DType.FLOAT32))
+    return plus(g, y, bias and g.cast(bias, DType.FLOAT32))
