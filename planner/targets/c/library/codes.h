@@ -71,12 +71,23 @@ struct block {
     vf scale, offset;
 };
 
-/* Either table may be NULL. */
-INLINE struct block block_at(const struct blocks *p, const float *scales, const code *zeros,
-                             ptrdiff_t row, int32_t index)
+/* One row's part of each table. Either may be NULL. */
+struct row_blocks {
+    const float *scales;
+    const code *zeros;
+};
+
+INLINE struct row_blocks blocks_of_row(const struct blocks *p, const float *scales,
+                                       const code *zeros, ptrdiff_t row)
 {
-    vf scale = vf_splat(scales ? scales[row * p->scale_step + index] : 1.0f);
-    vf zero = vf_splat(zeros ? -(float)zeros[row * p->zero_step + index] : -(float)p->zero);
+    return (struct row_blocks){scales ? scales + row * p->scale_step : NULL,
+                               zeros ? zeros + row * p->zero_step : NULL};
+}
+
+INLINE struct block block_at(const struct blocks *p, const struct row_blocks *row, ptrdiff_t index)
+{
+    vf scale = row->scales ? vf_splat(row->scales[index]) : vf_splat(1.0f);
+    vf zero = row->zeros ? vf_splat(-(float)row->zeros[index]) : vf_splat(-(float)p->zero);
     return (struct block){scale, vf_mul(zero, scale)};
 }
 

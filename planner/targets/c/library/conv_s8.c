@@ -1,7 +1,6 @@
 #include "conv_s8.h"
 
 #define PIXELS TILE_PIXELS
-#define BUFFER_BYTES (PIXELS * (CONV_S8_DEPTH + SPILL) * sizeof(int16_t))
 
 /* Up to PIXELS neighbouring results. Spare places repeat the last. */
 struct tile {
@@ -108,6 +107,7 @@ INLINE void compute(const struct kernel_conv_s8 *p, const struct pass *pass,
 OWN_FRAME void compute_tile(const struct kernel_conv_s8 *restrict p,
                             const struct pass *restrict pass, const struct tile *restrict tile)
 {
+    if (pass->depth <= pass->capacity) gather(p, pass, tile, &(struct cursor){0}, pass->depth);
     for (int32_t filter = 0; filter < p->filters; filter += BLOCK) {
         int32_t count = min_i32(BLOCK, p->filters - filter);
         if (tile->count == 1) compute(p, pass, tile, filter, count, 1, BLOCK);
@@ -223,7 +223,6 @@ OWN_FRAME void convolve(const struct kernel_conv_s8 *restrict p, void *const ten
         if (has_usual && compute_usual(p, &pass, tensors[2], &at)) continue;
         locate(p, tensors[2], &at, &tile);
         for (int32_t group = 0;;) {
-            if (pass.depth <= capacity) gather(p, &pass, &tile, &(struct cursor){0}, pass.depth);
             compute_tile(p, &pass, &tile);
             if (++group == p->groups) break;
             aim(p, tensors, image, group, &pass);
@@ -235,9 +234,9 @@ OWN_FRAME void convolve(const struct kernel_conv_s8 *restrict p, void *const ten
 int kernel_conv_s8(const struct kernel_conv_s8 *p, void *const tensors[])
 {
     /* What a tile doesn't fill is still multiplied: by a weight of 0, or into a discarded sum. */
-    input windows[BUFFER_BYTES / sizeof(input)] = {0};
+    input windows[PIXELS * (CONV_S8_DEPTH + SPILL)] = {0};
     int32_t depth = p->rows.size * p->columns.size * p->channels;
     if (tensors[6]) convolve(p, tensors, tensors[6], depth + (depth & 1));
-    else convolve(p, tensors, windows, (int32_t)(sizeof windows / sizeof *windows) / PIXELS - SPILL);
+    else convolve(p, tensors, windows, CONV_S8_DEPTH);
     return 0;
 }

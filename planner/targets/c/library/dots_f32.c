@@ -71,18 +71,19 @@ INLINE void compute(const struct kernel_dots_f32 *p, void *const tensors[], cons
     const struct matrices *m = &p->product;
     const int32_t depth = m->depth, size = CODES_ARE_INTEGERS ? p->blocks.size : depth;
     const code *weights[FILTERS];
-    ptrdiff_t rows[FILTERS];
+    struct row_blocks rows[FILTERS];
     vf sums[PIXELS][FILTERS];
     UNROLL for (int f = 0; f < filters; f++) {
-        rows[f] = tile->filter + min_i32(f, tile->filters - 1) * tile->spread;
-        weights[f] = tile->weights + rows[f] * m->weight_step;
+        ptrdiff_t row = tile->filter + min_i32(f, tile->filters - 1) * tile->spread;
+        weights[f] = tile->weights + row * m->weight_step;
+        rows[f] = blocks_of_row(&p->blocks, tensors[7], tensors[6], row);
         UNROLL for (int i = 0; i < pixels; i++)
             sums[i][f] = vf_splat(0.0f);
     }
     for (int32_t at = 0, block = 0; at < depth; block++) {
         struct block blocks[FILTERS];
         UNROLL for (int f = 0; f < filters; f++)
-            blocks[f] = block_at(&p->blocks, tensors[7], tensors[6], rows[f], block);
+            blocks[f] = block_at(&p->blocks, &rows[f], block);
         int32_t stop = at + min_i32(size, depth - at);
         for (; at + LANES <= stop; at += LANES)
             accumulate(sums, tile, weights, blocks, at, LANES, step, pixels, filters);
