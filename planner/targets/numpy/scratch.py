@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from ir.dtypes import Array
 from ir.graph import Node
+from ir.ops.linalg import Product
 
 ALIGNMENT = 64
 CACHE_BYTES = 384 << 10
@@ -42,6 +43,9 @@ def scratch_count(nbytes: int, *dtypes: DTypeLike) -> int:
 def modest_bytes(node: Node) -> int:
     """The scratch that a node may insist on: enough to amortise calls, but small beside it."""
     touched = sum(t.type.nbytes for t in (*node.operands, *node.results) if not t.is_constant)
+    if isinstance(node.op, Product) and node.op.narrow:
+        # Its weights pass through the scratch too.
+        touched += node.operands[1].type.nbytes
     return aligned(max(min(touched // share, most) for share, most in _MODEST_SHARES))
 
 

@@ -1,5 +1,7 @@
 """Weights that a file stores narrow stay so, and give what ONNX Runtime gives."""
 
+from itertools import product
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -98,8 +100,7 @@ def test_other_readers_get_floats(target):
     check(*model_of(body, floats(8, 8), q=codes("int8", 8, 8), s=floats(8, 2)), 256, target)
 
 
-@pytest.mark.parametrize("bits", [2, 4, 8])
-@pytest.mark.parametrize("zeros", [None, "packed", "float"])
+@pytest.mark.parametrize(("bits", "zeros"), [*product((2, 4, 8), (None, "packed")), (4, "float")])
 def test_matmul_nbits(bits, zeros, target):
     depth, blocks, columns = 80, 3, 7
     given = {
@@ -107,8 +108,6 @@ def test_matmul_nbits(bits, zeros, target):
         "packed": codes("uint8", columns, -(-blocks * bits // 8)),
         "float": floats(columns, blocks) + 8,
     }[zeros]
-    if zeros == "float" and bits != 4:
-        return
     parts = [codes("uint8", columns, blocks, 4 * bits), floats(columns, blocks), given]
     sizes = {"K": depth, "N": columns, "bits": bits, "block_size": 32, "domain": "com.microsoft"}
     model = one_node("MatMulNBits", [floats(2, 3, depth)], [*parts, None, floats(7)], **sizes)
@@ -128,7 +127,7 @@ def test_gather_block_quantized(dtype, has_zeros, target):
     check(model, feeds, 5 * 48, target)
 
 
-def test_blocks_are_mapped_and_run_in_pieces(target):
+def test_blocks_run_in_pieces(target):
     """The widest tensor is cut between the two products: by columns, and then by whole blocks."""
     parts = {"a": codes(ml_dtypes.int4, 32, 4096), "b": codes(ml_dtypes.int4, 4096, 32)}
     body = """

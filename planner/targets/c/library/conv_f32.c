@@ -29,9 +29,31 @@ struct pass {
     int32_t filter, count;
 };
 
+/* The usual tile is whole, within one row, and inside the image. */
+INLINE int locate_usual(const struct kernel_conv_f32 *restrict p, struct pixel *at,
+                        struct tile *restrict tile)
+{
+    int32_t top = window_origin(&p->rows, at->row), left = window_origin(&p->columns, at->column);
+    if (at->column + PIXELS > p->columns.outputs || !window_is_inside(&p->rows, top) || left < 0 ||
+        !window_is_inside(&p->columns, left + (PIXELS - 1) * p->columns.stride))
+        return 0;
+    ptrdiff_t x = pixel_offset(&p->x, top, left), y = image_offset(&p->y, at);
+    ptrdiff_t addend = image_offset(&p->addend, at);
+    UNROLL for (ptrdiff_t i = 0; i < PIXELS; i++) {
+        tile->x[i] = x + i * p->columns.stride * p->x.column;
+        tile->y[i] = y + i * p->y.column;
+        tile->addend[i] = addend + i * p->addend.column;
+    }
+    tile->count = PIXELS, tile->is_inside = 1;
+    at->column += PIXELS - 1;
+    pixel_next(at, p->rows.outputs, p->columns.outputs);
+    return 1;
+}
+
 OWN_FRAME void locate(const struct kernel_conv_f32 *p, struct pixel *at, int32_t count,
                       struct tile *tile)
 {
+    if (LANES > 1 && count == PIXELS && locate_usual(p, at, tile)) return;
     struct pixel here = *at;
     int is_inside = 1;
     for (int i = 0; i < PIXELS; i++) {

@@ -7,11 +7,17 @@ from functools import cache
 import numpy as np
 import pytest
 
+import planner
+from ir.build.builder import GraphBuilder
+from ir.dims import symbol
 from ir.ops import elementwise as ops
 from ir.ops.linalg import MatMul
+from ir.ops.movement import Gather
 from ir.ops.narrow import Narrow, NarrowGather
 from ir.ops.spatial import Conv, ConvTranspose, Window
 from ir.types import Quantisation
+from planner.targets.c.generate import host_files
+from planner.targets.c.weights import Weights
 from tests.planner.targets.c import test_kernels as kernels
 from tests.support.boards import need_emulator
 from tests.support.c_programs import PATHS, WARNINGS
@@ -164,3 +170,29 @@ def test_float_kernels_on_arm(family, cpu):
 @pytest.mark.parametrize("extensions", ["-march=armv8-a", "-march=armv8.2-a+dotprod"])
 def test_integer_kernels_on_neon(extensions):
     cases_of(blocks_of_channels).check(need_emulator("aarch64", f"{WARNINGS} {extensions}"))
+
+
+def packed_and_borrowed(builder, result, **options):
+    plan, layout = (
+        planner.compile(builder.build(result), target="c", **options),
+        Weights(borrows=True),
+    )
+    _, image = host_files(plan.memory, None, layout)
+    return image.nbytes, layout.borrowed
+
+
+@pytest.mark.parametrize("rows", [1, symbol("rows", 1, 64)])
+def test_a_decoder_reads_one_tied_table_where_it_is(rows):
+    g, values = GraphBuilder(), np.zeros((1000, 64), np.float32)
+    x = g.apply(Gather(), g.constant(values), g.input("tokens", (rows,), "int32"))
+    packed, borrowed = packed_and_borrowed(g, g.apply(MatMul(), x, g.constant(values.T)))
+    assert packed < 1024 and [each.ctypes.data for each in borrowed] == [values.ctypes.data]
+
+
+def test_pieces_of_any_height_share_one_copy_of_narrow_weights():
+    g, random = GraphBuilder(), np.random.default_rng(0)
+    x, halves = g.input("x", (43, 64)), random.random((2, 64, 2048)).astype(np.float16)
+    for each in (halves[0], halves[1].T):
+        x = g.apply(MatMul(narrow=Narrow()), x, g.constant(each))
+    packed, borrowed = packed_and_borrowed(g, x, budget=100_000)
+    assert not borrowed and halves.nbytes < packed < halves.nbytes + 1024
