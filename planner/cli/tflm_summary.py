@@ -7,7 +7,7 @@ from typing import Any
 from passes.plan import MemoryPlan
 from planner.api.plan import Plan
 from planner.formats.sizes import format_exact_size
-from planner.targets.tflm.figures import DeviceFigures
+from planner.targets.tflm.figures import Additions, DeviceFigures
 from planner.targets.tflm.target import TflmTarget
 
 Row = tuple[str, str]
@@ -25,6 +25,7 @@ def tflm_json(plan: Plan) -> dict[str, object]:
         "overhead_bytes": found.tail_bytes,
         "smallest_arena_bytes": found.needed_bytes,
         "devices": {cpu: asdict(each) for cpu, each in devices.items()},
+        **asdict(_additions(plan)),
     }
 
 
@@ -40,6 +41,7 @@ def tflm_rows(plan: Plan) -> list[Row]:
             for cpu, each in _other_devices(plan).items()
             for after in [each.after.smallest_arena_bytes or 0]
         ),
+        *_flash_rows(plan),
     ]
 
 
@@ -59,7 +61,7 @@ def comparison_rows(plan: Plan, figures: Mapping[str, Any]) -> list[Row]:
         smallest = original.footprint.needed_bytes, chosen.footprint.needed_bytes
         remark = "estimated"
     rows = [
-        ("sizes for", _whose(target)),
+        ("figures for", _whose(target)),
         ("bytes", f"{'before':>11} {'after':>11}"),
         row("head", "head_bytes"),
         row("tail", "tail_bytes"),
@@ -69,10 +71,7 @@ def comparison_rows(plan: Plan, figures: Mapping[str, Any]) -> list[Row]:
     for cpu, each in _other_devices(plan).items():
         old, new = (sizes.smallest_arena_bytes or 0 for sizes in (each.before, each.after))
         rows.append(_compared(f"  on a {cpu}", old, new, f"with {each.kernels}{_slowdown(each)}"))
-    if memory.tiling and figures["planned"]:
-        code = f"about {figures['added_kernel_bytes']:,} of code for the added kernels"
-        rows.append(("flash", f"{figures['added_file_bytes']:+,} bytes in the file, and {code}"))
-    return rows
+    return rows + (_flash_rows(plan) if figures["planned"] else [])
 
 
 def device_advice(plan: Plan) -> list[str]:
@@ -92,6 +91,20 @@ def device_advice(plan: Plan) -> list[str]:
 def _parts(plan: Plan) -> tuple[TflmTarget, MemoryPlan]:
     assert isinstance(plan.bound_target, TflmTarget)
     return plan.bound_target, plan.memory
+
+
+def _additions(plan: Plan) -> Additions:
+    target, memory = _parts(plan)
+    written = target.source.choose(memory).file
+    return Additions.of(target.source.file, written, len(target.source.encoded(written)))
+
+
+def _flash_rows(plan: Plan) -> list[Row]:
+    if plan.memory.tiling is None:
+        return []
+    added = _additions(plan)
+    code = f"about {added.added_kernel_bytes:,} of code for the added kernels"
+    return [("flash", f"{added.added_file_bytes:+,} bytes in the file, and {code}")]
 
 
 def _other_devices(plan: Plan) -> dict[str, DeviceFigures]:

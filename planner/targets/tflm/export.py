@@ -13,7 +13,7 @@ from planner.formats.tflite.file import TfliteFile, blaming, text
 from planner.formats.tflite.saving import has_outside_data
 from planner.targets.tflm import c_array
 from planner.targets.tflm.choice import Candidate, Source
-from planner.targets.tflm.figures import ArenaSizes, added_operators, kernel_flash_bytes
+from planner.targets.tflm.figures import Additions, ArenaSizes
 from planner.targets.tflm.footprint import Footprint
 from planner.targets.tflm.probe import probe
 
@@ -27,16 +27,13 @@ class TflmExport:
     """Whether the file has an offline plan. It has none if no plan helps."""
     before: ArenaSizes
     after: ArenaSizes
-    added_operators: tuple[str, ...]
-    """The kinds that the original lacks, which the firmware's op resolver must now have."""
-    added_file_bytes: int
-    added_kernel_bytes: int
-    """About how much code those kinds bring with them."""
+    additions: Additions
     outputs_compared: bool
     notes: tuple[str, ...]
 
     def figures(self) -> dict[str, object]:
-        return {"head_bytes": self.after.head_bytes, **asdict(self)}
+        figures = asdict(self)
+        return {"head_bytes": self.after.head_bytes, **figures.pop("additions"), **figures}
 
 
 @dataclass(frozen=True)
@@ -73,8 +70,8 @@ def export_tflm(
         chosen, after = replace(original, note=_MEASURED_LARGER), before
         data = source.encoded(original.file)
     _check_budget(budget, after)
-    added = added_operators(original.file, chosen.file)
-    notes = list(_notes(source, chosen, added))
+    additions = Additions.of(original.file, chosen.file, len(data))
+    notes = list(_notes(source, chosen, additions.added_operators))
     for each in filter(None, (array_path, path)):
         is_array = each is array_path or each.suffix in c_array.SUFFIXES
         write_atomically(each, c_array.c_array(data, name, each, notes) if is_array else data)
@@ -84,9 +81,7 @@ def export_tflm(
         planned=offline_plan.PLAN_ENTRY in chosen.file.metadata,
         before=ArenaSizes.of(before, is_known),
         after=ArenaSizes.of(after, is_known),
-        added_operators=added,
-        added_file_bytes=len(data) - len(source.file.data),
-        added_kernel_bytes=kernel_flash_bytes(added),
+        additions=additions,
         outputs_compared=checked.is_compared,
         notes=(*notes, *filter(None, [checked.caveat])),
     )

@@ -1,6 +1,5 @@
 """What a planned file costs on a device, beside the original."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from planner.formats.tflite.file import TfliteFile
@@ -49,14 +48,23 @@ def file_instructions(file: TfliteFile, library: Library) -> float:
     return sum(instructions(each, library) for each in operators)
 
 
-def added_operators(original: TfliteFile, written: TfliteFile) -> tuple[str, ...]:
-    old, new = (
-        {file.operator_name(op) for each in file.subgraphs for op in each.operators}
-        for file in (original, written)
-    )
-    return tuple(sorted(new - old))
+@dataclass(frozen=True)
+class Additions:
+    """What the written file costs in flash, beyond the original."""
 
+    added_operators: tuple[str, ...]
+    """The kinds that the original lacks, which the firmware's op resolver must now have."""
+    added_file_bytes: int
+    added_kernel_bytes: int
+    """About how much code those kinds bring with them."""
 
-def kernel_flash_bytes(names: Iterable[str]) -> int:
-    kernels = {name.removesuffix("V2") for name in names}
-    return sum(_KERNEL_FLASH_BYTES.get(name, 0) for name in kernels)
+    @staticmethod
+    def of(original: TfliteFile, written: TfliteFile, written_bytes: int) -> "Additions":
+        old, new = (
+            {file.operator_name(op) for each in file.subgraphs for op in each.operators}
+            for file in (original, written)
+        )
+        # PAD and PADV2 are one kernel.
+        had, has = ({name.replace("PADV2", "PAD") for name in each} for each in (old, new))
+        code = sum(_KERNEL_FLASH_BYTES.get(name, 0) for name in has - had)
+        return Additions(tuple(sorted(new - old)), written_bytes - len(original.data), code)
