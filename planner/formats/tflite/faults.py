@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from planner.formats.tflite.file import TfliteFile, tensor_type, text
+from planner.formats.tflite.file import TfliteFile, text, type_name
 from planner.formats.tflite.flatbuffer import Table
 from planner.formats.tflite.schema import enum_values
 
@@ -48,10 +48,8 @@ def _faults(file: TfliteFile, subgraph: Table, operator: Table) -> Iterator[str]
             "rescale them: it refuses int8, and gives wrong values for int16. Put a QUANTIZE first."
         )
     if name == "SPACE_TO_BATCH_ND" and operands[2:] and _may_be_nonzero(file, operands[2]):
-        zero = tensor_type(operands[0]).quantisation
-        verdict = (
-            "wrong" if zero and any(zero.zero_points) else "wrong unless the arena starts as 0s"
-        )
+        has_offset = _scale_and_zero(operands[0])[1] != 0
+        verdict = "wrong" if has_offset else "wrong, unless the arena starts cleared,"
         yield (
             f"is {verdict} in TensorFlow Lite Micro, which pads with a value that it never sets. "
             "The numpy and c targets pad with the zero point, as LiteRT does. Use a dilated "
@@ -66,7 +64,17 @@ def _faults(file: TfliteFile, subgraph: Table, operator: Table) -> Iterator[str]
 
 
 def _is_rescaled(operands: list[Table], results: list[Table]) -> bool:
-    return len({tensor_type(each).quantisation for each in (*operands, *results)}) > 1
+    return len(set(map(_scale_and_zero, (*operands, *results)))) > 1
+
+
+def _scale_and_zero(tensor: Table) -> tuple[float, int]:
+    """TFLM has no kernels for other quantised types, and so no wrong ones."""
+    table = tensor.quantization if type_name(tensor) in ("INT8", "INT16") else None
+    return (
+        (table.scale[0], table.zero_point[0])
+        if table and table.scale and table.zero_point
+        else (0, 0)
+    )
 
 
 def _may_be_nonzero(file: TfliteFile, tensor: Table) -> bool:

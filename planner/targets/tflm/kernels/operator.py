@@ -84,10 +84,12 @@ class StockOperator:
     def options(self, kind: str) -> Table:
         return Table(kind) if self.table is None else options_of(self.table, kind)
 
-    def custom_integer(self, name: str) -> int | None:
+    def custom_count(self, name: str) -> int | None:
+        """An option of a custom operator, if it is there and is plausible."""
         with suppress(ValueError, TypeError, LookupError, OverflowError, struct.error):
             data = bytes(self.table.custom_options) if self.table else b""
-            return int(flexbuffers.GetRoot(data).AsMap[name].AsInt)
+            count = int(flexbuffers.GetRoot(data).AsMap[name].AsInt)
+            return count if 0 < count < 1 << 20 else None
         return None
 
 
@@ -109,7 +111,7 @@ def _window(name: str, table: Table, operands: Sequence[TensorType | None]) -> W
     dilations = tuple(getattr(options, f"dilation_{axis}_factor", 1) for axis in "hw")
     strides = options.stride_h, options.stride_w
     if name == "TRANSPOSE_CONV":
-        return Window(size, strides, dilations, (0, 0), (0, 0))
+        return Window(size, tuple(max(each, 1) for each in strides), dilations, (0, 0), (0, 0))
     with suppress(GraphError):
         return padded_window(options.padding, x[1:3], size, strides, dilations)
     return _POINT

@@ -159,7 +159,7 @@ def _shape_bytes(tensor: TensorType) -> int:
 def _detection_scratch(operator: StockOperator) -> list[int]:
     """Without its options, the usual ones: a background class, and one class for a detection."""
     boxes, scores = image_shape(operator.operand(1))[2:]
-    classes = operator.custom_integer("num_classes") or scores - 1
-    found = operator.custom_integer("max_detections") or image_shape(operator.result)[2]
+    classes = operator.custom_count("num_classes") or scores - 1
+    found = operator.custom_count("max_detections") or image_shape(operator.result)[2]
     words = (4, scores, 1, 1, found, found, 1, found, max(classes, found), min(boxes, found))
     return [boxes, *(4 * boxes * max(each, 0) for each in words)]
