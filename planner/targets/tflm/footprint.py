@@ -120,10 +120,10 @@ class _StartUp:
     def keep_structs(self, name: str, count: int = 1) -> None:
         self.keep(self.library.struct_bytes(name) * count, self.pointer_bytes)
 
-    def borrow(self, nbytes: int) -> None:
-        """Above the list of requests for scratch, which is at the start of the head."""
-        listed = self.library.struct_bytes("request") * (self.requests + _SPARE_REQUESTS)
-        self.most_bytes = max(self.most_bytes, listed + nbytes + self.tail_bytes)
+    @property
+    def request_bytes(self) -> int:
+        """The list of requests for scratch, which is at the start of the head."""
+        return self.library.struct_bytes("request") * (self.requests + _SPARE_REQUESTS)
 
     def create(self, subgraphs: Sequence[_Subgraph], variables: int) -> None:
         library = self.library
@@ -153,7 +153,9 @@ class _StartUp:
                     if name is not None and name not in allocated:
                         allocated.add(name)
                         self.keep(operator.operand(1).nbytes)
-                self.borrow(sum(map(self._described_bytes, self.library.opened(operator))))
+                borrowed = sum(map(self._described_bytes, self.library.opened(operator)))
+                needed = self.request_bytes + borrowed + self.tail_bytes
+                self.most_bytes = max(self.most_bytes, needed)
                 self.requests += len(scratch)
 
     def plan(self, subgraphs: Sequence[_Subgraph], placed: int) -> None:
@@ -162,8 +164,7 @@ class _StartUp:
         for nbytes in (nbytes for each in subgraphs for nbytes in each.variable_bytes):
             self.keep(nbytes)
         listed = sum(len(each.buffers) for each in subgraphs) + self.requests
-        below = self.library.struct_bytes("request") * (self.requests + _SPARE_REQUESTS)
-        below += self.pointer_bytes * len(subgraphs)
+        below = self.request_bytes + self.pointer_bytes * len(subgraphs)
         below += self.library.struct_bytes("lifetime") * listed
         needed = aligned(below) + _PLANNER_ENTRY_BYTES * placed + aligned(self.tail_bytes)
         self.most_bytes = max(self.most_bytes, needed)
