@@ -100,7 +100,7 @@ INLINE void store_block(int8_t *to, struct block values, const struct range_s8 *
 INLINE vi widened(const int8_t *from, int width)
 {
     if (width == BLOCK) return _mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)from));
-    return _mm256_zextsi128_si256(_mm_cvtepi8_epi16(_mm_loadl_epi64((const void *)from)));
+    return _mm256_castsi128_si256(_mm_cvtepi8_epi16(_mm_loadl_epi64((const void *)from)));
 }
 
 typedef int16_t input;
