@@ -198,6 +198,7 @@ class ConvTranspose(Product):
         window.check(spatial)
         require(size == window.size, "its weights don't have the size of its window")
         require(len(self.extra) == window.rank, "it needs an extra amount for each spatial axis")
+        require(self.factor_count == 2, "its narrow weights must have one zero point")
         require(min(self.extra) >= 0, "its extra amounts can't be negative")
         require(
             self.groups >= 1 and inputs == channels and channels % self.groups == 0,

@@ -149,7 +149,7 @@ def _convolution(g: _Expansion) -> Sequence[Tensor]:
     """The sum, over the taps in depth, of the convolutions of the planes that each meets."""
     op, operands = g.node.op, g.node.operands
     assert isinstance(op, Conv | ConvTranspose)
-    g.require(op.window.rank > 2 and len(operands) == 2 + op.scale + op.bias + op.addend)
+    g.require(op.window.rank > 2)
     x, weights = (_channels_last(g, each, op.channels_last) for each in operands[:2])
     total = _planes(g, _channels_last(g, operands[-1], op.channels_last)) if op.addend else None
     size, stride, dilation = op.window.size[0], op.window.strides[0], op.window.dilations[0]
@@ -177,7 +177,7 @@ def _convolution(g: _Expansion) -> Sequence[Tensor]:
             addend=total is not None,
             activation=op.activation if is_last else None,
         )
-        vectors = operands[2 : 2 + step.scale + step.bias]
+        vectors = operands[2 : op.factor_count + step.scale + step.bias]
         total = g.apply(
             step, _planes(g, g.apply(met, x)), filters, *vectors, *filter(None, [total])
         )

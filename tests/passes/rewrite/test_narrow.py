@@ -27,11 +27,14 @@ def codes(dtype, *shape):
 
 def weight_bytes(plan):
     values = {t.name: t.value for t in plan.memory.graph.tensors.values() if t.is_constant}
-    return max(value.nbytes for value in values.values())
+    # The C target takes a 3-D convolution's weights apart.
+    return sum(value.nbytes for value in values.values() if value.ndim > 3) or max(
+        value.nbytes for value in values.values()
+    )
 
 
 def check(model, feeds, nbytes, target="numpy", **options):
-    """`nbytes` is the size of the largest constant."""
+    """`nbytes` is the size of the weights, without their scales."""
     plan = planner.compile(model, target=target, **options)
     assert_same(run_planned(plan, feeds), peer_session(model).run(None, feeds))
     assert weight_bytes(plan) == nbytes
@@ -48,6 +51,7 @@ READERS = {
     "Conv": ("y = Conv<pads=[1,1,1,1]>(x, w)", (1, 8, 5, 5), (24, 8, 3, 3), 0),
     "depthwise": ("y = Conv<group=24>(x, w)", (1, 24, 5, 5), (24, 1, 3, 3), 0),
     "ConvTranspose": ("y = ConvTranspose<group=2>(x, w)", (1, 8, 3, 3), (8, 24, 2, 2), 1),
+    "3-D": ("y = Conv(x, w)", (1, 4, 4, 3, 3), (24, 4, 2, 2, 2), 0),
     "MatMul": ("y = MatMul(x, w)", (3, 48), (48, 24), 1),
     "Gemm": ("y = Gemm<transB=1>(x, w)", (3, 48), (24, 48), 0),
 }
