@@ -1,6 +1,6 @@
 """Checks that a graph is well formed. Everything downstream relies on them."""
 
-from ir.dims import Expr, Symbol
+from ir.dims import Applied, Expr, Symbol
 from ir.errors import GraphError, InputError
 from ir.graph import Graph, Node, Tensor
 from ir.limits import MAX_NESTING, MAX_NODES, check_limit
@@ -15,7 +15,22 @@ def infer(op: Op, operands: Types, label: str) -> Types:
         return op.infer(operands)
     except InputError as error:
         given = ", ".join(map(str, operands))
-        raise type(error)(f"{label} on ({given}): {error}") from None
+        raise type(error)(f"{label} on ({given}): {error}{_about_dims(error, operands)}") from None
+
+
+def _about_dims(error: InputError, operands: Types) -> str:
+    """Sizes that must match may do so only in a way that the model's file doesn't say."""
+    dims = symbols_in(operands) if isinstance(error, GraphError) else []
+    formulas = (dim for each in operands for dim in each.shape if isinstance(dim, Expr))
+    factors = (factor for dim in formulas for monomial, _ in dim.terms for factor in monomial)
+    quotients = [f for f in factors if isinstance(f, Applied) and f.function == "floordiv"]
+    if dims and quotients:
+        name = symbols_in(quotients[0])[0].as_given[0]
+        return f". If {name} is always a multiple of a number, give --dim {name}=LO..HI:STEP."
+    if len(dims) > 1:
+        names = ", ".join(each.name for each in dims)
+        return f". If one of {names} follows from others, give it as --dim NAME=A or NAME=A+B."
+    return ""
 
 
 def validate(graph: Graph) -> None:

@@ -123,3 +123,12 @@ def test_a_dimension_may_be_a_multiple():
         planner.compile(plan, dims={"n": (32, 64)})
     with pytest.raises(planner.InputError, match="no multiple of 32 from 1 to 31"):
         planner.compile(source, dims={"n": (1, 31, 32)})
+
+
+def test_sizes_that_do_not_match_suggest_a_multiple_or_a_sum():
+    b, n, m = planner.Builder(), planner.bounded_dim("n", 2, 9), planner.bounded_dim("m", 2, 9)
+    x = b.input("x", (n,))
+    with pytest.raises(planner.GraphError, match=r"--dim n=LO\.\.HI:STEP"):
+        b.add(x, b.input("y", (n // 2 * 2,)))
+    with pytest.raises(planner.GraphError, match="If one of m, n follows from others"):
+        b.add(x, b.input("z", (m,)))

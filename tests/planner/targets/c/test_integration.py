@@ -185,6 +185,49 @@ def test_cmake_builds_each_model_as_a_library(tmp_path):
     assert shell("build/firmware", tmp_path) == "0 8"
 
 
+STAND_INS = {
+    "ESP-IDF": """
+        set(ESP_PLATFORM 1)
+        macro(idf_component_register)
+            cmake_parse_arguments(given "" "" "SRCS;INCLUDE_DIRS" ${ARGN})
+            set(COMPONENT_LIB model)
+            add_library(model STATIC ${given_SRCS})
+            target_include_directories(model PUBLIC ${given_INCLUDE_DIRS})
+        endmacro()
+    """,
+    "Zephyr": """
+        set(ZEPHYR_CURRENT_MODULE_DIR out)
+        macro(zephyr_library_named name)
+            set(current ${name})
+            add_library(${name} STATIC "")
+        endmacro()
+        function(zephyr_library_sources)
+            target_sources(${current} PRIVATE ${ARGN})
+        endfunction()
+        function(zephyr_include_directories)
+        endfunction()
+    """,
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("system", STAND_INS)
+def test_cmake_takes_the_part_of_a_component_or_a_module(system, tmp_path):
+    planner.export(product(2), tmp_path / "out", weights="binary")
+    (tmp_path / "main.c").write_text(PRINT_FIRST_OUTPUT)
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.13)
+        project(firmware C)
+        {STAND_INS[system]}
+        add_subdirectory(out)
+        add_executable(firmware main.c)
+        target_link_libraries(firmware model m)
+    """)
+    cmake = shlex.quote(need_program("cmake"))
+    shell(f"{cmake} -B build && {cmake} --build build", tmp_path)
+    assert shell("build/firmware", tmp_path) == "0 8"
+
+
 def test_a_users_cmake_lists_stay(tmp_path):
     (tmp_path / "CMakeLists.txt").write_text("mine")
     assert "CMakeLists.txt is your own" in planner.export(product(2), tmp_path).notes[0]
