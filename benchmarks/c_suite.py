@@ -138,14 +138,18 @@ def neon() -> None:
     ratios("mobilenetv2, float", onnx_models.model_path("mobilenetv2"))
 
 
+def tflm_head(name: str) -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        stock = planner.compile(model_path(name), target="tflm")
+        return planner.export(stock, Path(folder, "m.tflite")).figures["before"]["head_bytes"]
+
+
 def arena() -> None:
     print_head("model", "TFLM's head", "default", "`--budget min`", "and `--io caller`")
     settings = ({}, {"budget": "min"}, {"budget": "min", "io": "caller"})
     shares = []
     for name in TWELVE:
-        with tempfile.TemporaryDirectory() as folder:
-            stock = planner.compile(model_path(name), target="tflm")
-            head = planner.export(stock, Path(folder, "m.tflite")).figures["before"]["head_bytes"]
+        head = tflm_head(name)
         sizes = [planner.compile(model_path(name), target="c", **s).arena_bytes for s in settings]
         shares.append([size / head for size in sizes])
         print_row(name, *(f"{size:,}" for size in (head, *sizes)))

@@ -51,6 +51,10 @@ def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
         rows += _sliding_rows(memory.sliding)
     if memory.tiling:
         rows += _tiling_rows(memory.tiling)
+    if plan.target == "c" and plan.cpu:
+        from planner.cli.c_summary import c_rows
+
+        rows += c_rows(plan)
     return rows
 
 
@@ -82,6 +86,10 @@ def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
 
 
 def _target_json(plan: "Plan") -> dict[str, object]:
+    if plan.target == "c" and plan.cpu:
+        from planner.cli.c_summary import c_json
+
+        return c_json(plan)
     if not plan.bound_target.keeps_operators:
         return {}
     from planner.cli.tflm_summary import tflm_json

@@ -7,9 +7,11 @@ from ir.dtypes import Array
 from ir.errors import InputError, UnsupportedError, VerificationError
 from ir.graph import Graph, Node
 from ir.ops.spatial import is_channels_first
+from ir.rewrite import symbols_in
 from passes.plan import MemoryPlan
 from passes.target import Contract, Target
 from passes.verify import prove
+from planner.targets.c.cost.estimate import step_instructions, tiling_costs
 from planner.targets.c.generate import ALIGNMENT
 from planner.targets.c.host import Execute, executor
 from planner.targets.c.kernel import kernel_for
@@ -31,9 +33,19 @@ class CTarget(Target):
                 "portable C, which runs there too, or use --target tflm."
             )
         self.cpu = cpu
+        if cpu is not None:
+            self.tiling = tiling_costs(cpu)
 
     def contract(self, node: Node) -> Contract:
         return kernel_for(node, self.cpu).contract
+
+    def step_cost(self, node: Node) -> float:
+        if self.cpu is None or node.bodies or symbols_in(node):
+            return super().step_cost(node)
+        try:
+            return step_instructions(node, self.cpu)
+        except UnsupportedError:
+            return super().step_cost(node)
 
     def evaluate(self, node: Node, values: Sequence[Array]) -> Sequence[Array]:
         return evaluate(node, values)

@@ -1,6 +1,9 @@
 """The processors that a plan can be made for. All that is known of one stands in its record."""
 
+import csv
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib.resources import files
 from typing import Literal
 
 from ir.errors import InputError
@@ -49,10 +52,29 @@ class Cpu:
     """What GCC is told of it."""
     board: Board | None = None
     """What `planner run` emulates for it."""
+    like: str = ""
+    """The CPU that runs much the same instructions, and was measured in its place."""
+
+    @property
+    def rates(self) -> dict[str, dict[str, float]]:
+        """By C kernel: instructions for each term of its work, and bytes of `flash` and `stack`."""
+        return _rates()[self.like or self.name]
 
     @property
     def is_microcontroller(self) -> bool:
         return self.pointer_bytes == 4
+
+
+@cache
+def _rates() -> dict[str, dict[str, dict[str, float]]]:
+    """benchmarks/fit_rates.py writes the file."""
+    header, *rows = csv.reader((files(__package__) / "rates.csv").read_text("ascii").splitlines())
+    found: dict[str, dict[str, dict[str, float]]] = {name: {} for name in header[2:]}
+    for kernel, term, *values in rows:
+        for rates, value in zip(found.values(), values, strict=True):
+            if value:
+                rates.setdefault(kernel, {})[term] = float(value)
+    return found
 
 
 def _megabytes(start: int, count: int) -> range:
@@ -114,7 +136,8 @@ _ARM_VIRT = Board(
 
 
 def _cortex_m(core: str, instruction_set: InstructionSet, flags: str, board: Board) -> Cpu:
-    return Cpu(f"cortex-{core}", instruction_set, 4, "CMSIS-NN", flags, board)
+    like = {"dsp": "cortex-m4", "helium": "cortex-m55"}.get(instruction_set, "")
+    return Cpu(f"cortex-{core}", instruction_set, 4, "CMSIS-NN", flags, board, like)
 
 
 CPUS = {

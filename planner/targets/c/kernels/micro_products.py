@@ -135,14 +135,16 @@ def _depthwise(node: Node, cpu: Cpu) -> Kernel:
         for part in _parts(node, bound):
             channels = part.y.shape[3]
             bias = bound.whole(op.bias_index) or table("no bias", [0] * channels, DType.INT32)
+            sizes: Fields = {"channels": channels, **part.fields()}
             if dtype is DType.INT8:
+                sizes = {**sizes, "x_extent": part.x.span[1]}
                 lanes = defined_numbers("taps.h", cpu)["TAP_LANES"]
                 weights = part.weights.packed(_pack_lanes, lanes)
             else:
                 weights, bias = part.weights.packed(pack_taps), bias.packed(np.asarray, np.int64)
             yield Call(
                 f"depthwise_s{dtype.bits}",
-                {"channels": channels, **part.fields(), **fields},
+                {**sizes, **fields},
                 (part.x, weights, part.y, bias, *tables),
             )
 

@@ -1,10 +1,28 @@
-/* Moving and setting bytes, which the C library does well on anything but a microcontroller. */
+/* Moves and sets bytes. The small C libraries of 32-bit cores do that one byte at a time. */
 #ifndef KERNELS_BYTES_H
 #define KERNELS_BYTES_H
 
 #include "common.h"
 
+#if UINTPTR_MAX > UINT32_MAX
+
 INLINE void move_bytes(void *to, const void *from, size_t count) { memmove(to, from, count); }
 INLINE void set_bytes(void *to, uint8_t value, size_t count) { memset(to, value, count); }
 
+#else
+#include "runs.h"
+
+HOT void move_bytes(void *to, const void *from, size_t count)
+{
+    /* Moving up within a run must go backwards, and a run's first word is copied twice. */
+    if ((uintptr_t)to + 4 - (uintptr_t)from < count + 4) memmove(to, from, count);
+    else if (count) copy_long_run(to, from, (int32_t)count);
+}
+
+HOT void set_bytes(void *to, uint8_t value, size_t count)
+{
+    if (count) fill_run(to, value * 0x01010101u, (int32_t)count);
+}
+
+#endif
 #endif

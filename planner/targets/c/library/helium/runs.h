@@ -1,11 +1,11 @@
-/* Copying and filling short runs of bytes, as scalar/runs.h does, a vector at a time. */
+/* Copying and filling short runs of bytes, as portable/runs.h does, a vector at a time. */
 #ifndef KERNELS_HELIUM_RUNS_H
 #define KERNELS_HELIUM_RUNS_H
 
 #include "core.h"
 
 #if !HAS_HELIUM
-#include "scalar/runs.h"
+#include "portable/runs.h"
 #else
 
 HOT void copy_run(void *to, const void *from, int32_t bytes)

@@ -2,21 +2,38 @@
 
 #include "taps.h"
 
-/* For what `sum_taps` can't do: too few channels, no taps, or weights with a zero point. */
+#define FEW 4
+
+/* `width` is FEW or 1. A few channels at once share the work of walking over the window. */
+HOT void sum_few(const struct patches *s, int32_t pixel, int32_t channel, int width,
+                 int32_t weight_zero_point)
+{
+    ptrdiff_t w = channel / TAP_LANES * s->weight_group_step + channel % TAP_LANES;
+    ptrdiff_t x = pixel * s->pixel_step + channel;
+    const int32_t zero_point = s->zero_point;
+    uint32_t sums[FEW];
+    UNROLLED for (int i = 0; i < width; i++)
+        sums[i] = (uint32_t)s->bias[channel + i];
+    for (int32_t row = 0; row < s->rows; row++, x += s->row_step, w += s->weight_row_step) {
+        for (int32_t column = 0; column < s->columns; column++) {
+            const int8_t *from = s->x + (x + column * s->column_step);
+            const int8_t *tap = s->weights + (w + column * TAP_LANES);
+            UNROLLED for (int i = 0; i < width; i++)
+                sums[i] = add_product(sums[i], from[i] - zero_point, tap[i] - weight_zero_point);
+        }
+    }
+    UNROLLED for (int i = 0; i < width; i++)
+        s->sums[pixel * s->pitch + channel + i] = (int32_t)sums[i];
+}
+
+/* For what `sum_taps` can't do: no taps, weights with a zero point, or lanes past the end of x. */
 OWN_FRAME void sum_lanes(const struct patches *s, int32_t lanes, int32_t weight_zero_point)
 {
-    for (int32_t i = 0; i < s->pixels; i++) {
-        for (int32_t channel = 0; channel < lanes; channel++) {
-            ptrdiff_t w = channel / TAP_LANES * s->weight_group_step + channel % TAP_LANES;
-            ptrdiff_t x = i * s->pixel_step + channel;
-            uint32_t sum = (uint32_t)s->bias[channel];
-            for (int32_t row = 0; row < s->rows; row++, x += s->row_step, w += s->weight_row_step) {
-                for (int32_t column = 0; column < s->columns; column++)
-                    sum += (uint32_t)((s->x[x + column * s->column_step] - s->zero_point) *
-                                      (s->weights[w + column * TAP_LANES] - weight_zero_point));
-            }
-            s->sums[i * s->pitch + channel] = (int32_t)sum;
-        }
+    for (int32_t pixel = 0; pixel < s->pixels; pixel++) {
+        int32_t channel = 0;
+        for (; channel + FEW <= lanes; channel += FEW)
+            sum_few(s, pixel, channel, FEW, weight_zero_point);
+        for (; channel < lanes; channel++) sum_few(s, pixel, channel, 1, weight_zero_point);
     }
 }
 
@@ -27,8 +44,8 @@ struct work {
     const struct kernel_depthwise_s8 *p;
     void *const *tensors;
     int32_t most_pixels;
-    /* A last group that starts early may start before the block. */
-    int32_t sums[TAP_LANES + DEPTHWISE_SUMS];
+    /* A last group that starts early may start before the block, and an only one end after it. */
+    int32_t sums[TAP_LANES + DEPTHWISE_SUMS + TAP_LANES];
 };
 
 /* The channels [first, first + width) of the pixels of `patches`. */
@@ -56,20 +73,36 @@ HOT void compute_block(struct work *work, const int8_t *x, const int8_t *weights
     kernel_store_s8(b);
 }
 
-/* For neighbouring pixels whose windows have the same taps, of which `x` and `weights` are first.
- */
+/* With fewer channels than lanes, a group also loads what follows its pixel. Returns how many of
+ * the pixels from `x` on have that much after them. */
+HOT int32_t loadable(const struct work *work, const int8_t *x, int32_t pixels)
+{
+    const struct patches *s = &work->patches;
+    ptrdiff_t room = work->p->x_extent - (x - (const int8_t *)work->tensors[0]) - TAP_LANES;
+    if (s->row_step > 0) room -= (s->rows - 1) * s->row_step;
+    if (s->column_step > 0) room -= (s->columns - 1) * s->column_step;
+    if (room < 0) return 0;
+    while ((pixels - 1) * s->pixel_step > room) pixels--;
+    return pixels;
+}
+
+/* For neighbouring pixels whose windows have the same taps. `x` and `weights` are the first's. */
 OWN_FRAME void compute_run(struct work *work, const int8_t *x, const int8_t *weights, int8_t *y,
                            int32_t pixels)
 {
     const int32_t channels = work->p->channels;
-    const int is_usual = channels >= TAP_LANES && !work->p->weight_zero_point && work->patches.rows;
     for (;;) {
         int32_t count = min_i32(pixels, work->most_pixels), first = 0;
+        int is_usual = !work->p->weight_zero_point && work->patches.rows;
+        if (channels < TAP_LANES && is_usual) {
+            int32_t usual = loadable(work, x, count);
+            count = max_i32(usual, 1), is_usual = usual > 0;
+        }
         work->patches.pixels = work->block.pixels = count;
-        do
-            compute_block(work, x, weights, y, first, min_i32(channels - first, DEPTHWISE_SUMS),
-                          is_usual);
-        while ((first += DEPTHWISE_SUMS) < channels);
+        do {
+            int32_t width = min_i32(channels - first, DEPTHWISE_SUMS);
+            compute_block(work, x, weights, y, first, width, is_usual);
+        } while ((first += DEPTHWISE_SUMS) < channels);
         if ((pixels -= count) == 0) return;
         x += count * work->patches.pixel_step, y += count * work->block.y_step;
     }

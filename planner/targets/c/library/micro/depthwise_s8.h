@@ -2,7 +2,8 @@
  * Tensors: x, weights, y, bias, multipliers, shifts.
  *
  * The weights are [group of TAP_LANES channels][tap][lane]. A last group that would not be full
- * starts early, and repeats some channels. No result is stored before all its inputs are read. */
+ * starts early and repeats some channels, unless it is the only one. No result is stored before all
+ * its inputs are read. */
 #ifndef KERNELS_DEPTHWISE_S8_H
 #define KERNELS_DEPTHWISE_S8_H
 
@@ -15,6 +16,7 @@ struct kernel_depthwise_s8 {
     int32_t images, channels;
     struct window_axis rows, columns;
     struct image_strides x, y;
+    int32_t x_extent; /* x[0] to x[x_extent - 1] can be loaded */
     int32_t x_zero_point, weight_zero_point;
     struct results_s8 results;
 };

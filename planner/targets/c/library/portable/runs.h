@@ -1,7 +1,7 @@
 /* Copying and filling runs of bytes, in ascending order. No run is empty, and no byte outside one
  * is touched. */
-#ifndef KERNELS_SCALAR_RUNS_H
-#define KERNELS_SCALAR_RUNS_H
+#ifndef KERNELS_PORTABLE_RUNS_H
+#define KERNELS_PORTABLE_RUNS_H
 
 #include "core.h"
 
@@ -33,13 +33,19 @@ HOT void copy_long_run(void *to, const void *from, int32_t bytes)
 {
     uint8_t *y = to;
     const uint8_t *x = from;
-    if (TAKES_WORDS((uintptr_t)to | (uintptr_t)from)) {
-        for (uint8_t *end = y + (bytes & -32); y != end; x += 32, y += 32) {
-            UNROLLED for (int i = 0; i < 32; i += 4)
-                store_word(ALIGNED(y + i), load_word(ALIGNED(x + i)));
+#if defined(__GNUC__)
+    /* Arm loads four aligned words with one instruction. */
+    struct __attribute__((may_alias)) words {
+        uint32_t each[4];
+    };
+    if (((uintptr_t)to | (uintptr_t)from) % 4 == 0) {
+        for (uint8_t *end = y + (bytes & -16); y != end; x += 16, y += 16) {
+            struct words moved = *(const struct words *)(const void *)x;
+            *(struct words *)(void *)y = moved;
         }
-        bytes &= 31;
+        bytes &= 15;
     }
+#endif
     if (bytes) copy_run(y, x, bytes);
 }
 

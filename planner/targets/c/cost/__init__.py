@@ -1,0 +1,1 @@
+"""What a plan's C costs on its CPU: instructions, stack and flash, estimated without a compiler."""

@@ -1,2 +1,0 @@
-/* The DSP extension has no wider loads. */
-#include "scalar/runs.h"
