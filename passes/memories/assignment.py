@@ -139,25 +139,17 @@ def _homes(item: Item, room: Sequence[int]) -> list[int]:
 
 
 def _pack(items: Sequence[Item], brief: Sequence[int], room: tuple[int, ...]) -> _Path | None:
-    """First fit, in the better of two orders: by traffic for each byte, and by size."""
-
-    def first_fit(order: list[int]) -> _Path | None:
-        left, chosen = list(room), []
-        for index in order:
-            homes = _homes(items[index], left)
-            if not homes:
-                return None
-            left[homes[0]] -= items[index].buffer.nbytes
-            chosen.append((index, homes[0]))
-        return _Path(sum(m * items[i].traffic_bytes for i, m in chosen), tuple(chosen), None)
-
-    largest = sorted(brief, key=lambda i: (items[i].memory is None, -items[i].buffer.nbytes))
-    busiest = sorted(
-        largest,
-        key=lambda i: (
-            items[i].memory is None,
-            -items[i].traffic_bytes / max(items[i].buffer.nbytes, 1),
-        ),
-    )
-    found = filter(None, map(first_fit, (busiest, largest)))
-    return min(found, key=lambda packing: packing.cost, default=None)
+    """The least cost for each amount of room left, a buffer at a time, largest first."""
+    packings = {room: _Path(0, (), None)}
+    for index in sorted(brief, key=lambda each: -items[each].buffer.nbytes):
+        item, following = items[index], dict[tuple[int, ...], _Path]()
+        for left, packing in packings.items():
+            for home in _homes(item, left):
+                rest = (*left[:home], left[home] - item.buffer.nbytes, *left[home + 1 :])
+                cost = packing.cost + home * item.traffic_bytes
+                if rest not in following or cost < following[rest].cost:
+                    following[rest] = _Path(cost, (*packing.chosen, (index, home)), None)
+        # An even sample by room, since the cheapest so far have the least for what is to come.
+        kept = sorted(following)[:: 1 + len(following) // _MOST_STATES]
+        packings = {left: following[left] for left in kept}
+    return min(packings.values(), key=lambda packing: packing.cost, default=None)

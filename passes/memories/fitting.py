@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
-from itertools import islice
+from itertools import takewhile
 from typing import NamedTuple
 
 from ir.errors import UnsupportedError
 from ir.graph import Graph
+from ir.op import JoinOp, ViewOp
 from passes.allocate.search import Arrangement, allocated, arrange, scheduled
 from passes.memories.copies import isolated, promising_copies, with_copy
 from passes.memories.refusal import refusal
@@ -25,7 +26,6 @@ from passes.tile.probe import Prober
 from passes.tile.trade import trade
 
 _MOST_COPIES_TRIED = 8
-_SHARES_OF_FAST = (1, 0.9, 0.75, 0.5)
 
 
 class _Trial(NamedTuple):
@@ -37,28 +37,43 @@ class _Trial(NamedTuple):
 def fit_memories(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
     """Of plans with equal traffic the first is kept, so nothing is tiled or copied for no gain."""
     fitter = _Fitter(target, settings)
-    best: _Trial | None = None
     required = [name for each in settings.memories for name in each.required]
     for arrangement in fitter.tilings(graph):
-        best = _better(best, fitter.attempt(arrangement))
+        fitter.attempt(arrangement)
         if required:
             apart = reduce(isolated, required, arrangement.draft.graph)
-            best = _better(best, fitter.attempt(fitter.arranged(apart, arrangement.draft.tiling)))
-        if best and not best.traffic:
+            fitter.attempt(fitter.arranged(apart, arrangement.draft.tiling))
+        if fitter.best and not fitter.best.traffic:
             break
-    if best is None:
+    if fitter.best is None:
         raise refusal(fitter.spreaders, fitter.smallest, settings)
-    best = fitter.with_copies(best)
-    return best.spreader.spread(settings.memories, polish=True) or best.plan
+    fitter.try_copies()
+    return fitter.best.spreader.spread(settings.memories, polish=True) or fitter.best.plan
 
 
-def _better(best: _Trial | None, other: _Trial | None) -> _Trial | None:
-    return other if best is None or (other and other.traffic < best.traffic) else best
+def _round_sizes(limit: int) -> list[int]:
+    """Loops are chosen for each of these, so more memory only ever adds to what is tried."""
+    sizes = (leading << shift for shift in range(4, 60) for leading in (4, 5, 6, 7))
+    return list(takewhile(lambda size: size <= limit, sizes))[::-1]
+
+
+def _least_traffic(graph: Graph, settings: Settings, fast: int) -> int:
+    """What kernels read and write of the tensors that are too large for the fast memory."""
+    outside = {*graph.inputs, *graph.outputs} if settings.boundary.caller_inputs else set()
+    outside.update(each for state in graph.states for each in (state.current, state.next))
+    return sum(
+        tensor.type.nbytes
+        for node in graph.nodes
+        if not isinstance(node.op, ViewOp | JoinOp)
+        for tensor in (*node.operands, *node.results)
+        if not tensor.is_constant and tensor not in outside and tensor.type.nbytes > fast
+    )
 
 
 class _Fitter:
     def __init__(self, target: Target, settings: Settings) -> None:
         self.target, self.settings = target, settings
+        self.best: _Trial | None = None
         self.spreaders: list[Spreader] = []
         """Of the graphs that would be tried whatever the sizes of the memories."""
         self.smallest: MemoryPlan
@@ -85,30 +100,32 @@ class _Fitter:
         target, settings = self.target, self.settings
         base = Baseline(graph, arrange(graph, target, settings), Prober(target, settings))
         regions = Regions(base, fast, sum(each.capacity_bytes for each in settings.memories))
-        # Estimates may be a little low, so loops are also chosen as if there were less.
-        choices = (regions.choose(int(fast * share)) for share in _SHARES_OF_FAST)
-        for chosen in filter(None, dict.fromkeys(choices)):
+        for chosen in filter(None, dict.fromkeys(map(regions.choose, _round_sizes(fast)))):
             with suppress(UnsupportedError):
-                tiled = self.arranged(with_loops(base, [each.segment for each in chosen]), None)
+                graph = with_loops(base, [each.segment for each in chosen])
+                if self.best and _least_traffic(graph, settings, fast) >= self.best.traffic:
+                    continue
+                tiled = self.arranged(graph, None)
                 tiling = trade(base, tiled.draft, chosen, untiled_bytes)
                 yield replace(tiled, draft=replace(tiled.draft, tiling=tiling))
 
-    def attempt(self, arrangement: Arrangement) -> _Trial | None:
+    def attempt(self, arrangement: Arrangement) -> None:
         self.settings.progress(f"spreading {arrangement.lower_bound_bytes:,} bytes over memories")
         spreader = Spreader(arrangement, self.target, self.settings)
         self.spreaders.append(spreader)
         found = spreader.spread(self.settings.memories)
-        return None if found is None else _Trial(slow_traffic(found), found, spreader)
+        if found and (self.best is None or slow_traffic(found) < self.best.traffic):
+            self.best = _Trial(slow_traffic(found), found, spreader)
 
-    def with_copies(self, best: _Trial) -> _Trial:
+    def try_copies(self) -> None:
         tried: set[str] = set()
-        for _ in range(_MOST_COPIES_TRIED):
-            untried = (each for each in promising_copies(best.plan) if each[0] not in tried)
-            for name, step in islice(untried, 1):
-                tried.add(name)
-                copied = self.arranged(with_copy(best.plan.graph, name, step), best.plan.tiling)
-                best = _better(best, self.attempt(copied)) or best
-        return best
+        while self.best and len(tried) < _MOST_COPIES_TRIED:
+            plan = self.best.plan
+            copy = next((each for each in promising_copies(plan) if each[0] not in tried), None)
+            if copy is None:
+                return
+            tried.add(copy[0])
+            self.attempt(self.arranged(with_copy(plan.graph, *copy), plan.tiling))
 
     def arranged(self, graph: Graph, tiling: Tiling | None) -> Arrangement:
         # Another order would put each copy where it does the least for a single arena.

@@ -38,7 +38,7 @@ class Regions:
         self.allowance = Allowance.of(base)
         self.options: dict[int, list[_Option]] = {}
         effort = 0
-        for sink in self._sinks(fast_bytes):
+        for sink in self._sinks():
             if effort < TUNING.estimates:
                 chains = chains_to(base, sink)
                 found = [each for chain in chains for each in self._options(chain, fast_bytes)]
@@ -54,6 +54,8 @@ class Regions:
             best.append(((traffic + cost, time), chosen))
             for option in self.options.get(sink, ()):
                 estimate = option.candidate.estimate
+                if estimate.own > _MOST_SPILLED * fast_bytes:
+                    continue
                 (traffic, time), chosen = best[estimate.first]
                 traffic += _slow_bytes(option.ends, fast_bytes - estimate.own)
                 traffic += option.inner_bytes * max(1 - fast_bytes / max(estimate.own, 1), 0)
@@ -63,14 +65,13 @@ class Regions:
                     best[-1] = total, (*chosen, option.candidate)
         return best[-1][1]
 
-    def _sinks(self, fast_bytes: int) -> Iterator[int]:
+    def _sinks(self) -> Iterator[int]:
         """No loop ends where the next step, or the last, would leave less to write."""
-        base, hot = self.base, -TUNING.overrun_steps - 1
-        for step, load in enumerate(base.loads):
-            hot = step if load > fast_bytes else hot
+        base = self.base
+        for step in range(len(base.loads)):
             before, left, *after = base.live[step : step + 3]
             is_crest = bool(after) and before < left > after[0]
-            if step - hot <= TUNING.overrun_steps and not is_crest and not base.is_free(step):
+            if not is_crest and not base.is_free(step):
                 yield step
 
     def _options(self, chain: Chain, fast_bytes: int) -> Iterator[_Option]:

@@ -16,7 +16,7 @@ from passes.plan import MemoryPlan, Space
 from passes.settings import DeviceMemory, Settings, Technique
 from passes.target import Target
 
-_ROUNDS = 10
+_ROUNDS = 12
 """Of asking for less of a memory, when what fits at every step can't be placed in it."""
 _NODES_TO_FIT = DEFAULT_NODES // 50
 

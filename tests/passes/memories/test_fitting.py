@@ -53,7 +53,7 @@ def test_with_enough_fast_memory_nothing_is_tiled_and_the_slow_one_is_idle():
 
 @pytest.mark.slow
 def test_more_fast_memory_never_raises_the_traffic():
-    sizes = [0, 2 << 10, 6 << 10, 12 << 10, 24 << 10, 64 << 10]
+    sizes = [0, 2 << 10, 6 << 10, 12 << 10, 12800, 13300, 14100, 15000, 24 << 10, 64 << 10]
     plans = [planner.compile(network(), target="c", memories={"f": n, "s": "1MiB"}) for n in sizes]
     traffic = [plan.memories[1].traffic_bytes for plan in plans]
     assert traffic == sorted(traffic, reverse=True)
