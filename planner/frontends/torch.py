@@ -45,7 +45,7 @@ def to_onnx(program: Any, dims: Mapping[str, Dim]) -> tuple[onnx.ModelProto, dic
     with _quietly():
         try:
             exported = torch.onnx.export(
-                program,
+                _with_masked_fills(torch, program),
                 dynamo=True,
                 verbose=False,
                 opset_version=_OPSET,
@@ -109,6 +109,23 @@ def _cause(error: BaseException) -> str:
         error = error.__cause__
     line = next(iter(str(error).strip().splitlines()), type(error).__name__)
     return f"{line[:200].rstrip('.')}."
+
+
+def _with_masked_fills(torch: Any, program: Any) -> Any:
+    """The exporter writes `x[mask] = value` with a list of places, whose length depends on data."""
+    aten = torch.ops.aten
+
+    def fill(x: Any, indices: Any, value: Any, accumulate: bool = False) -> Any:
+        mask, *others = indices
+        if others or accumulate or mask is None or mask.dtype != torch.bool or value.numel() != 1:
+            return NotImplemented
+        mask = mask.reshape(*mask.shape, *(1,) * (x.ndim - mask.ndim))
+        return torch.where(mask, value.reshape(()).to(x.dtype), x)
+
+    puts = (aten.index_put.default, aten.index_put_.default)
+    if not any(node.target in puts for node in program.graph.nodes):
+        return program
+    return program.run_decompositions({aten.index_put.default: fill})
 
 
 def _quantisers(torch: Any) -> dict[Any, Any]:

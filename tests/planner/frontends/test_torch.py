@@ -65,6 +65,21 @@ def test_a_narrow_quantised_range_saturates_as_in_pytorch(torch):
 
 
 @pytest.mark.slow
+def test_assignments_by_slice_mask_and_index_have_fixed_sizes(torch):
+    def forward(self, x):
+        y = x.clone()
+        y[:, 1:3] = 2 * x[:, :2]
+        y[y > 1] = 0
+        y[x.sum(1) < 0] = 7
+        y[x.argmax(0)[:1]] = x[:1]
+        return y
+
+    net, x = module_of(torch, forward), torch.randn(5, 4)
+    plan = planner.compile(torch.export.export(net, (x,)), target="c")
+    assert_same(run_planned(plan, {"x": x.numpy()}), [net(x).numpy()])
+
+
+@pytest.mark.slow
 def test_what_onnx_would_lose_or_lacks_is_refused(torch):
     counting = module_of(torch, lambda self, x: self.total.add_(x) + 1, total=torch.zeros(2))
     with pytest.raises(planner.PlannerError, match=r"changes total .* --state"):

@@ -217,8 +217,8 @@ def test_a_saved_plan_exports_the_same_files(tmp_path):
 
 
 def test_every_missing_kernel_is_listed_at_once():
-    source = graph("x: float32[4], h: float16[4]", "a = Tan(h)\nb = Add(h, h)\nreturn a, b")
-    with pytest.raises(planner.UnsupportedError, match=r"(?s)Tan a: .*Add b: .*float16.*--target"):
+    source = graph("x: float32[4], h: uint64[4]", "a = Abs(h)\nb = Add(h, h)\nreturn a, b")
+    with pytest.raises(planner.UnsupportedError, match=r"(?s)Abs a: .*Add b: .*uint64.*--target"):
         planner.compile(source, target="c")
 
 
