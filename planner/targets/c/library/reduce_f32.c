@@ -15,15 +15,16 @@ INLINE vf combine(int32_t operation, vf a, vf b)
 /* Each lane is one result. Short runs are combined first, so that rounding errors grow slowly. */
 static vf reduce_lanes(const struct kernel_reduce_f32 *p, const float *x, int32_t lanes)
 {
+    enum { RUN = 256 };
     ptrdiff_t step = p->axes.reduced_x[WALK_LAST];
-    int32_t count = p->axes.reduced_shape[WALK_LAST], length = count > 4096 ? 256 : 32;
+    int32_t count = p->axes.reduced_shape[WALK_LAST];
     vf total = vf_splat(p->start);
     struct walk at = WALK_START;
     do {
         const float *row = x + walk_offset(&at, p->axes.reduced_x);
-        for (int32_t first = 0; first < count; first += length) {
+        for (int32_t first = 0; first < count; first += RUN) {
             vf run = vf_splat(p->start);
-            for (int32_t i = first; i < min_i32(first + length, count); i++)
+            for (int32_t i = first; i < min_i32(first + RUN, count); i++)
                 run = combine(p->operation, run,
                               vf_load_strided(row + i * step, p->axes.x[WALK_LAST], lanes));
             total = combine(p->operation, total, run);
