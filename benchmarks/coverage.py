@@ -16,15 +16,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 
 import planner
-from benchmarks.onnx_suite import peer_session
 from benchmarks.tflm_suite import print_row
 from ir.dtypes import DType
 from ir.ops.integer import IntegerProduct
 from planner.runtime.check.feeds import seeded_feeds
 from tests.support.litert import run_litert
 from tests.support.needs import DATA
+from tests.support.onnx_graphs import peer_session
 
 Arrays = Sequence[np.ndarray]
 NO_PEER = "the peer refuses it"
@@ -49,6 +50,7 @@ QUANTISED = Kind("quantised", 0.012)
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "if_dead_branch": {"dims": {"n": 8}, "fix": {"wide": True}},
+    "kws_m_qdq": {"dims": {"unk__68": 1}},
     "silero_vad": {
         "dims": {"input_dim0": 1, "input_dim1": 576, "state_dim1": 1},
         "fix": {"sr": 16000},
@@ -73,7 +75,8 @@ def kind_of(plan: planner.Plan) -> Kind:
 def peer_runs(path: Path, names: Sequence[str], runs: Sequence[Arrays]) -> list[Arrays]:
     if path.suffix == ".tflite":
         return run_litert(path.read_bytes(), runs)
-    session, fixed = peer_session(path), OPTIONS.get(path.stem, {}).get("fix", {})
+    # Optimised, its 8-bit sums saturate on some processors, and it disagrees with itself.
+    session, fixed = peer_session(onnx.load(path)), OPTIONS.get(path.stem, {}).get("fix", {})
     fixed = {name: np.asarray(value) for name, value in fixed.items()}
     return [session.run(None, dict(zip(names, each, strict=True)) | fixed) for each in runs]
 

@@ -18,6 +18,7 @@ from passes.verify import verify
 from planner.formats.options import Options
 from planner.targets import target_of
 from planner.targets.c.generate import model_files
+from planner.targets.c.kernel import kernel_for
 from planner.targets.c.sources import library_files
 from planner.targets.c.syntax import commented, float_literal, identifier
 from tests.support.c_programs import WARNINGS, Exported, path_flags, shell
@@ -271,7 +272,7 @@ def test_a_result_narrower_than_its_kernel_stores_is_refused():
     x = builder.input("x", (4,), "int16", scale)
     y = builder.apply(Softmax(0, dtype=planner.DType.INT8), x, quantisation=scale)
     with pytest.raises(planner.UnsupportedError, match="no C kernel for int8"):
-        planner.compile(builder.build(y), target="c")
+        kernel_for(builder.build(y).nodes[0])
 
 
 def test_the_header_is_cpp_too(tmp_path):

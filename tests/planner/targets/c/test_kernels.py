@@ -441,15 +441,15 @@ FAMILIES = (
     float_products,
     int8_products,
     elementwise,
-    rare_elementwise,
     movement,
     statistics,
     partial_sums,
     empty_operands,
     recurrent_layers,
-    indexing,
-    signals,
-    dynamic_quantisation,
+    *(
+        pytest.param(each, marks=pytest.mark.slow)
+        for each in (rare_elementwise, indexing, signals, dynamic_quantisation)
+    ),
     tflite_operators,
 )
 
