@@ -10,6 +10,7 @@ import numpy as np
 from flatbuffers import flexbuffers
 
 from planner.formats.tflite.flatbuffer import Table
+from planner.formats.tflite.schema import enum_values
 from tests.support.tflm_builder import RELU, SAME, VALID, TfliteBuilder, options
 
 IMAGE = (2, 6, 8, 4)
@@ -154,6 +155,44 @@ def _detection(m, dtype="float32", **changes):
     return results
 
 
+def _suppression(name, m):
+    corners = m.random.uniform(0, 1, (12, 2))
+    boxes = m.given(np.c_[corners, corners + 0.5], "float32")
+    operands = [boxes, m.x((12,)), m.constant(8), *map(m.constant, np.float32([0.2, -0.5]))]
+    results = [m.result("int32"), m.tensor((), "int32")]
+    if name.endswith("V5"):
+        operands.append(m.constant(np.float32(0)))
+        results.insert(1, m.result())
+    m.op(name, operands, results)
+    return results
+
+
+def _mediapipe_conv(m):
+    operands = [m.x(), m.constant(m.floats(3, 2, 2, 4)), m.constant(m.floats(3))]
+    given = np.int32([1, 2, 2]).view(np.uint8)
+    # XNNPACK, which alone runs it, needs the real shape.
+    result = m.tensor((2, 12, 16, 3))
+    return m.op("Convolution2DTransposeBias", operands, [result], custom_options=given)
+
+
+def _four_bit_weights(m):
+    weights = m.constant(m.random.integers(256, size=12).astype("uint8"), scale=0.1)
+    m.tensors[weights] = m.tensors[weights].changed(
+        shape=(3, 8), type=enum_values("TensorType")["INT4"]
+    )
+    given, result = options("FullyConnectedOptions"), {**BYTE, "scale": 0.2}
+    return m.call("FULLY_CONNECTED", m.x((5, 8), **BYTE), weights, given=given, **result)
+
+
+def _counted(m):
+    """From 0 up to the rank, spread over the shape to which two others broadcast."""
+    counts = m.call(
+        "RANGE", np.int32(0), m.call("RANK", m.x(), dtype="int32"), np.int32(1), dtype="int32"
+    )
+    shape = m.call("BROADCAST_ARGS", [3, 1], [4], dtype="int32")
+    return m.call("BROADCAST_TO", counts, shape, dtype="int32")
+
+
 def _while(m, carried, step):
     """Four rounds of `step(body, counter, *carried)`, which gives what is carried next."""
     test, body = Open(m), Open(m)
@@ -290,6 +329,16 @@ CASES = {
     "log_softmax_int8": lambda m: m.call(
         "LOG_SOFTMAX", m.x(**BYTE), dtype="int8", scale=1 / 16, zero_point=127
     ),
+    "four_bit_weights": _four_bit_weights,
+    "embedding_int8": lambda m: m.call(
+        "EMBEDDING_LOOKUP",
+        m.given([2, 0, 2], "int32"),
+        m.constant(m.random.integers(-127, 128, (3, 5), "int8"), scale=0.1),
+    ),
+    "mediapipe_conv": _mediapipe_conv,
+    "counted": _counted,
+    "suppression": partial(_suppression, "NON_MAX_SUPPRESSION_V4"),
+    "suppression_with_scores": partial(_suppression, "NON_MAX_SUPPRESSION_V5"),
     "detection": _detection,
     "detection_uint8": partial(_detection, dtype="uint8"),
     "detection_by_class": partial(_detection, use_regular_nms=True, detections_per_class=3),

@@ -105,6 +105,8 @@ class TfliteBuilder:
 def operator_code(name):
     builtins = enum_values("BuiltinOperator")
     custom = {} if name in builtins else {"custom_code": name.encode()}
+    if name == "BROADCAST_TO":
+        custom["version"] = 2  # LiteRT has no version 1.
     code = builtins.get(name, builtins["CUSTOM"])
     return Table(
         "OperatorCode", builtin_code=code, deprecated_builtin_code=min(code, 127), **custom

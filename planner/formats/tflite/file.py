@@ -212,9 +212,11 @@ def tensor_type(tensor: Table) -> TensorType:
     if name == "RESOURCE":
         return TensorType(DType.INT32, (0,))
     if name in ("STRING", "VARIANT") or name.startswith("type"):
+        # Keras's recurrent layers keep lists of tensors when their batch is open.
+        remedy = "batch_size=1" if name == "VARIANT" else "numeric tensors"
         raise UnsupportedError(
             f"tensor {text(tensor.name)} is of {name.lower()}, which has no fixed size in "
-            "memory. Convert the model with numeric tensors."
+            f"memory. Convert the model with {remedy}."
         )
     dtype = DType(name.lower())
     try:

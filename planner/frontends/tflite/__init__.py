@@ -36,6 +36,11 @@ def read_tflite(
         graph = importer.graph(entry)
         validate(graph)
         notes = (*entry.notes, *fault_notes(file))
+    if importer.unknown_shapes:
+        notes += (
+            f"The file leaves open the shapes that {', '.join(importer.unknown_shapes)} gives, and "
+            "we can't infer them. The plan holds only if its placeholders are the real shapes.",
+        )
     attachments = {SOURCE_FILE: np.frombuffer(data, np.uint8)}
     return Model(graph, attachments, notes=notes, operator_types=importer.operator_types)
 

@@ -1,17 +1,23 @@
-"""The post-process of SSD detectors, a custom operator that LiteRT and TFLM both have."""
+"""Converters for non-maximum suppression, and for the custom post-process of SSD detectors."""
 
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from flatbuffers import flexbuffers
 
+from ir.dtypes import DType
 from ir.errors import GraphError
 from ir.graph import Tensor
 from ir.ops.detection import DetectBoxes
+from ir.ops.elementwise import Cast, Less, Where
+from ir.ops.indexing import SuppressBoxes
+from ir.ops.movement import Gather, Range
+from ir.ops.views import Slice
 from planner.formats.tflite.builtins import DETECTION
-from planner.frontends.tflite.scope import Context, Converter
+from planner.frontends.tflite.scope import Context, Converter, expressible
 
 _DEFAULTS = {"detections_per_class": 100, "use_regular_nms": False}
 _NUMBERS = (
@@ -52,5 +58,32 @@ def _post_process(context: Context) -> Sequence[Tensor]:
     )
     return context.apply_many(op, *map(context.operand, range(3)))
 
+
+def _suppression(context: Context) -> Sequence[Tensor]:
+    """The kept boxes' indices and then zeros; in V5 their scores; and their count."""
+    boxes, scores, (limit,) = context.operand(0), context.operand(1), context.integers(2, 1)
+    expressible(not context.has(5) or not context.constant(5).any())
+    # An overlap that equals the threshold suppresses a box here.
+    most = np.nextafter(context.constant(3).astype(np.float32), np.float32(-1))
+    operands = (
+        context.reshaped(boxes, (1, *boxes.type.shape)),
+        context.reshaped(scores, (1, 1, scores.type.size)),
+        context.literal(most, DType.FLOAT32),
+        context.operand(4),
+    )
+    count, rows = context.apply_many(SuppressBoxes(limit), *operands)
+    picks = context.reshaped(context.apply(Slice.along((limit, 3), 1, 2, 3), rows), (limit,))
+    indices, total = (context.apply(Cast(DType.INT32), each) for each in (picks, count))
+    if not context.has(5):
+        return indices, total
+    is_kept = context.apply(Less(), context.apply(Range(limit)), count)
+    picked, zero = context.apply(Gather(), scores, picks), context.literal(0, DType.FLOAT32)
+    return indices, context.apply(Where(), is_kept, picked, zero), total
+
+
+CONVERTERS: dict[str, Converter] = {
+    "NON_MAX_SUPPRESSION_V4": _suppression,
+    "NON_MAX_SUPPRESSION_V5": _suppression,
+}
 
 CUSTOM: dict[str, Converter] = {DETECTION: _post_process}

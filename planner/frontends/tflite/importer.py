@@ -9,7 +9,7 @@ import numpy as np
 from ir.build.builder import values_of
 from ir.build.folding import Evaluate, Folder
 from ir.dims import Shape
-from ir.errors import GraphError
+from ir.errors import GraphError, UnsupportedError
 from ir.graph import Graph, Node, State, Tensor
 from ir.ops.foreign import Opaque
 from ir.ops.views import Identity
@@ -42,8 +42,22 @@ class Importer:
         """By subgraph and tensor, those that are not as the file declares them."""
         self.operator_types: dict[str, str] = {}
         self.copies_left = _MOST_COPIED_OPERATORS
+        self.unknown_shapes: dict[str, None] = {}
+        """The operators that we can't run, and whose results have only placeholders for shapes."""
 
     def graph(self, entry: Entry) -> Graph:
+        try:
+            return self._graph(entry)
+        except GraphError:
+            if not self.unknown_shapes:
+                raise
+            raise UnsupportedError(
+                f"only a run can tell the shape that {next(iter(self.unknown_shapes))} gives, and "
+                "later operators depend on it. Convert the model with fixed input shapes, or end "
+                "it before that operator."
+            ) from None
+
+    def _graph(self, entry: Entry) -> Graph:
         frame = Frame(self, entry.subgraph, list(self.variables))
         frame.is_entry = True
         scope, states = frame.scope, []
@@ -146,6 +160,8 @@ class Frame:
                 context.finish([updates[index].convert(context)])
             elif not self._convert_stateful(context) and not convert(context):
                 convert_to_opaque(context)
+                if any(-1 in scope.tables[n].shape_signature for n in context.operator.outputs):
+                    self.importer.unknown_shapes[context.name] = None
             self.nodes += self.importer.known.fold(context.nodes)
             for result in (each for node in context.nodes for each in node.results):
                 self.importer.operator_types.setdefault(result.name, context.name)
@@ -188,19 +204,20 @@ class Frame:
             return True
         if context.builtin == "STABLEHLO_COMPOSITE":
             return False
+        unknown = dict(importer.unknown_shapes)
         try:
             results = self._nested(context, numbers, keys)
         except GraphError:
             if keys or not self._inline(context, numbers):
                 raise
-            return True
-        graphs = (graph for node in context.nodes for body in node.bodies for graph in body.walk())
-        is_opaque = any(isinstance(node.op, Opaque) for graph in graphs for node in graph.nodes)
-        if keys or not is_opaque or not self._inline(context, numbers):
-            count = len(results) - len(keys)
-            context.finish(results[:count])
-            for key, value in zip(keys, results[count:], strict=True):
-                self.assign(key, value)
+        else:
+            if keys or not _has_opaque(context.nodes) or not self._inline(context, numbers):
+                count = len(results) - len(keys)
+                context.finish(results[:count])
+                for key, value in zip(keys, results[count:], strict=True):
+                    self.assign(key, value)
+        if not _has_opaque(context.nodes):
+            importer.unknown_shapes = unknown
         return True
 
     def _nested(self, context: Context, numbers: Sequence[int], keys: list[Key]) -> list[Tensor]:
@@ -273,6 +290,13 @@ class Frame:
         for key, value in values.items():
             self.importer.variables[key].initial = value
         return True
+
+
+def _has_opaque(nodes: Sequence[Node]) -> bool:
+    return any(
+        isinstance(node.op, Opaque) or any(_has_opaque(body.nodes) for body in node.bodies)
+        for node in nodes
+    )
 
 
 def _is_true(conditions: Sequence[Tensor]) -> bool:

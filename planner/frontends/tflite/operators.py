@@ -15,6 +15,7 @@ from planner.frontends.tflite.scope import Context, NoEquivalentError
 
 _CONVERTERS = {
     **compute.CONVERTERS,
+    **detection.CONVERTERS,
     **generators.CONVERTERS,
     **indexing.CONVERTERS,
     **movement.CONVERTERS,

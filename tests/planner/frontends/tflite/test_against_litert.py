@@ -61,6 +61,8 @@ def test_a_loop_that_writes_rows_stays_a_loop_and_holds_its_constants():
 
 
 def test_a_loop_whose_shapes_change_is_unrolled():
-    graph = import_model(build(growing_loop)[0]).graph
+    model = import_model(build(growing_loop)[0])
+    graph = model.graph
+    assert not model.notes
     assert not any(node.bodies for node in graph.nodes)
     assert graph.outputs[0].type.shape == (16, 3)

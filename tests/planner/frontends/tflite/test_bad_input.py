@@ -7,6 +7,7 @@ import pytest
 
 import planner
 from planner.formats.tflite.flatbuffer import Table, encode
+from tests.support import litert_cases
 from tests.support.mutations import ROUNDS
 from tests.support.tflm import export_bytes, import_model, open_file
 from tests.support.tflm_builder import TfliteBuilder, options
@@ -118,3 +119,12 @@ def test_a_fuzzed_model_is_exported_or_refused(seed, tmp_path):
             result, _ = export_bytes(data, tmp_path, ("tflm", "tflm-reference")[seed % 2])
             exported += bool(open_file(result).subgraphs)
     assert exported > 10 * ROUNDS
+
+
+def test_a_fuzzed_model_with_inferred_shapes_is_imported_or_refused():
+    random, imported = np.random.default_rng(0), 0
+    for data, _ in map(litert_cases.build, litert_cases.CASES.values()):
+        for _ in range(10 * ROUNDS):
+            with suppress(planner.PlannerError):
+                imported += bool(import_model(mutated(data, random)))
+    assert imported > 50 * ROUNDS

@@ -98,6 +98,15 @@ def test_what_tflm_would_misread_is_refused(case, remedy, tmp_path):
         compile_bytes(build(CASES[case])[0], tmp_path, target="tflm")
 
 
+def test_a_shape_that_only_a_run_knows_is_noted_or_refused(tmp_path):
+    model = Open()
+    found = model.call("Mystery", model.x())
+    (note,) = compile_bytes(model.build([found]), tmp_path).notes
+    assert "shapes that Mystery gives" in note
+    with pytest.raises(planner.UnsupportedError, match="the shape that Mystery gives"):
+        compile_bytes(model.build([model.call("RESHAPE", found, [2, 3])]), tmp_path)
+
+
 def test_the_first_signature_is_planned_with_a_note(tmp_path):
     plan = compile_bytes(two_signatures(), tmp_path)
     (note,) = plan.notes
