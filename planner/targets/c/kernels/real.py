@@ -64,7 +64,7 @@ def elementwise(node: Node) -> Kernel:
     def calls(bound: Bound) -> Iterator[Call]:
         a, b = bound.operands[0], bound.operands[-1]
         fields: Fields = {
-            "operation": f"REAL_{node.op.kind.upper()}",
+            "operation": f"SCALED_{node.op.kind.upper()}",
             "first": _operand_fields(parameters.operands[0], a.dtype),
             "second": _operand_fields(parameters.operands[-1], b.dtype),
             "result": _result_fields(node, parameters.result),

@@ -5,13 +5,13 @@ OWN_FRAME int32_t in_floats(const struct kernel_elementwise_real *p, const void 
 {
     float a = load_real(first, a_at, &p->first), b = load_real(second, b_at, &p->second), y;
     switch (p->operation) {
-    case REAL_ADD: y = a + b; break;
-    case REAL_SUB: y = a - b; break;
-    case REAL_MUL: y = a * b; break;
-    case REAL_DIV: y = a / b; break;
-    case REAL_MAX: y = a > b || a != a ? a : b; break;
-    case REAL_MIN: y = a < b || a != a ? a : b; break;
-    case REAL_PRELU: y = a < 0 ? a * b : a; break;
+    case SCALED_ADD: y = a + b; break;
+    case SCALED_SUB: y = a - b; break;
+    case SCALED_MUL: y = a * b; break;
+    case SCALED_DIV: y = a / b; break;
+    case SCALED_MAX: y = a > b || a != a ? a : b; break;
+    case SCALED_MIN: y = a < b || a != a ? a : b; break;
+    case SCALED_PRELU: y = a < 0 ? a * b : a; break;
     default: y = a;
     }
     return stored_steps(y / p->result.scale, &p->result);
@@ -49,14 +49,14 @@ int kernel_elementwise_real(const struct kernel_elementwise_real *p, void *const
 {
     const int8_t *first = tensors[0], *second = tensors[1];
     int8_t *result = tensors[2];
-    int quantises = p->operation == REAL_REQUANTISE && p->first.element == ELEMENT_FLOAT32 &&
+    int quantises = p->operation == SCALED_REQUANTISE && p->first.element == ELEMENT_FLOAT32 &&
                     p->result.element == ELEMENT_INT8;
     struct walk at = WALK_START;
     do {
         ptrdiff_t a = walk_offset(&at, p->a), b = walk_offset(&at, p->b);
         ptrdiff_t y = walk_offset(&at, p->y);
         if (quantises) quantise_row(p, (const float *)tensors[0] + a, result + y);
-        else if (p->shortcut.margin && p->operation == REAL_MUL)
+        else if (p->shortcut.margin && p->operation == SCALED_MUL)
             shortcut_row(p, first + a, second + b, result + y, 1);
         else if (p->shortcut.margin) shortcut_row(p, first + a, second + b, result + y, 0);
         else

@@ -6,15 +6,15 @@
 #include "real.h"
 #include "walk.h"
 
-enum real_operation {
-    REAL_REQUANTISE,
-    REAL_ADD,
-    REAL_SUB,
-    REAL_MUL,
-    REAL_DIV,
-    REAL_MAX,
-    REAL_MIN,
-    REAL_PRELU
+enum scaled_operation {
+    SCALED_REQUANTISE,
+    SCALED_ADD,
+    SCALED_SUB,
+    SCALED_MUL,
+    SCALED_DIV,
+    SCALED_MAX,
+    SCALED_MIN,
+    SCALED_PRELU
 };
 
 /* For int8, a shortcut without floats. With the zero points removed, the result has

@@ -9,7 +9,9 @@ import pytest
 import planner
 from planner.targets.c.build import Compiler
 from planner.targets.c.generate import host_files
+from planner.targets.c.sources import library_files
 from tests.support.graphs import graph
+from tests.support.needs import ROOT
 
 FILES = {"a.c": '#include "a.h"\nint answer(void) { return N; }\n', "a.h": "#define N 42\n"}
 
@@ -96,3 +98,12 @@ def test_weights_bypass_the_compiler_on_the_host():
     files, weights = host_files(planner.compile(builder.build(product), target="c").memory)
     assert sum(map(len, files.values())) < 100_000
     assert 4 << 20 <= weights.nbytes < (4 << 20) + 1024
+
+
+def test_any_kernels_can_serve_one_model(tmp_path):
+    """Its tables include all their headers, so no two may declare one name."""
+    kernels = sorted(each.stem for each in (ROOT / "planner/targets/c/library").glob("*.c"))
+    for name, text in library_files("m", kernels).items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / "all.c").write_text("".join(f'#include "m_kernel_{k}.h"\n' for k in kernels))
+    assert not Compiler.find().run(["-fsyntax-only", "all.c"], tmp_path)
