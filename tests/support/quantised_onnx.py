@@ -1,6 +1,7 @@
 """Float networks, and what ONNX Runtime's quantiser makes of them."""
 
 import logging
+import re
 import tempfile
 from pathlib import Path
 
@@ -136,3 +137,55 @@ def cut_apart(model, feeds):
     for node in graph.node:
         node.input[:] = [f"{name}.fed" if name in expected else name for name in node.input]
     return cut, feeds | {f"{name}.fed": value for name, value in expected.items()}, expected
+
+
+_STEPS = (
+    "{y} = Conv<pads = [1,1,1,1]>({a}, full, bias)",
+    "{y} = Conv<pads = [0,2,2,0], group = 4>({a}, single)",
+    "{y} = ConvTranspose<pads = [1,1,1,1]>({a}, full, bias)",
+    "{y} = MatMul({a}, square)",
+    "{y} = MatMul({a}, {b})",
+    "{y} = BatchNormalization({a}, bias, bias, bias, positive)",
+    "{y} = Add({a}, {b})",
+    "{y} = Add({a}, column)",
+    "{y} = Sub({a}, {b})",
+    "{y} = Mul({a}, {b})",
+    "{y} = Mul({a}, half)",
+    "{y} = Max({a}, {b})",
+    "{y} = PRelu({a}, column)",
+    "{y} = Relu({a})",
+    "{y} = Clip({a}, , half)",
+    "{y} = Tanh({a})",
+    "{y} = HardSwish({a})",
+    "{y} = Softmax<axis = 1>({a})",
+    "{y} = Transpose<perm = [0,1,3,2]>({a})",
+    "{y} = MaxPool<kernel_shape = [2,2], pads = [0,0,1,1]>({a})",
+    "{y} = AveragePool<kernel_shape = [2,3], pads = [1,1,0,1]>({a})",
+    "{y}0 = GlobalAveragePool({a})  {y} = Mul({b}, {y}0)",
+    "{y}0 = Less({a}, half)  {y} = Where({y}0, {a}, {b})",
+    "{y}0 = Concat<axis = 1>({a}, {b})  {y} = Gather<axis = 1>({y}0, picks)",
+    "{y}0 = Pad({a}, pads)  {y} = Conv({y}0, full)",
+    "{y}0 = Resize({a}, , twice)  {y} = MaxPool<kernel_shape = [3,3], strides = [2,2], "
+    "pads = [1,1,1,1]>({y}0)",
+    "{y}0 = Flatten({a})  {y} = Reshape({y}0, shape)",
+)
+
+
+def random_network(random):
+    """Steps that keep one shape, and share their weights."""
+    names, lines = ["x"], []
+    for name in (*(f"t{letter}" for letter in "abcdef"), "y"):
+        lines.append(random.choice(_STEPS).format(y=name, a=names[-1], b=random.choice(names)))
+        names.append(name)
+    shapes = {"full": (4, 4, 3, 3), "single": (4, 1, 3, 3), "square": (6, 6), "column": (4, 1, 1)}
+    constants = _weights(**shapes, bias=(4,)) | {
+        "positive": np.float32([1, 2, 0.5, 1]),
+        "half": np.float32(0.5),
+        "picks": np.int64([0, 5, 2, 7]),
+        "pads": np.int64([0, 0, 1, 1] * 2),
+        "twice": np.float32([1, 1, 2, 2]),
+        "shape": np.int64([1, 4, 6, 6]),
+    }
+    body = "  ".join(lines)
+    used = {name: value for name, value in constants.items() if name in re.findall(r"\w+", body)}
+    return parsed(f"g (float[1,4,6,6] x) => (float[1,4,6,6] y) {{ {body} }}", **used)

@@ -13,6 +13,7 @@ import planner
 from planner.cli.summary import summary_json
 from planner.runtime.check.feeds import seeded_feeds
 from tests.support import quantised_onnx as nets
+from tests.support.mutations import ROUNDS
 from tests.support.needs import need_data, need_program
 from tests.support.onnx_graphs import parsed, peer_session, run_planned
 
@@ -45,6 +46,20 @@ def kinds(plan):
     return [node.op.kind for node in plan.memory.graph.nodes]
 
 
+def assert_each_operator_agrees(model, options):
+    cut, feeds, expected = nets.cut_apart(model, nets.feeds_for(model, 9))
+    if not expected:
+        return None
+    plan = planner.compile(cut, without=["search", "reorder"])
+    found = planner.Runtime(plan).run(feeds)
+    for node in cut.graph.node:
+        for name in set(node.output) & set(expected):
+            # The peer truncates a linear resize of plain integers, where ONNX's reference rounds.
+            steps = 0 if options.startswith("qlinear") and node.op_type != "Resize" else 1
+            assert np.abs(found[name].astype(int) - expected[name]).max() <= steps, name
+    return plan
+
+
 def in_floats(plan):
     return json.loads(json.dumps(summary_json(plan, 0)))["float_operators"]
 
@@ -55,14 +70,7 @@ def in_floats(plan):
 @pytest.mark.parametrize("network", NETWORKS)
 def test_each_operator_is_within_a_step_and_qlinear_is_exact(network, options):
     model = model_of(network, options)
-    cut, feeds, expected = nets.cut_apart(model, nets.feeds_for(model, 9))
-    plan = planner.compile(cut, without=["search", "reorder"])
-    found = planner.Runtime(plan).run(feeds)
-    for node in cut.graph.node:
-        for name in set(node.output) & set(expected):
-            # The peer truncates a linear resize of plain integers, where ONNX's reference rounds.
-            steps = 0 if options.startswith("qlinear") and node.op_type != "Resize" else 1
-            assert np.abs(found[name].astype(int) - expected[name]).max() <= steps, name
+    plan = assert_each_operator_agrees(model, options)
     # Only 8 bits have tables, and the quantiser has no QLinear form of a ConvTranspose.
     allowed = (
         {"Sigmoid"} if "16" in options else {"ConvTranspose"} if "qlinear" in options else set()
@@ -83,6 +91,35 @@ def test_c_and_tiling_give_the_same_bits(network, options):
     assert plan.weight_bytes <= stored
     (expected,) = peer_session(model).run(None, feeds)
     assert np.abs(run_planned(plan, feeds)[0] - expected).max() <= 0.02 * np.abs(expected).max()
+
+
+@slow
+def test_fuzzed_networks_agree_operator_by_operator():
+    for seed in range(20 * ROUNDS):
+        random = np.random.default_rng(seed)
+        options = random.choice([*OPTIONS, *RARER_OPTIONS])
+        try:
+            model = nets.quantised(
+                nets.random_network(random), **(OPTIONS | RARER_OPTIONS)[options]
+            )
+            peer_session(model)
+        except Exception:
+            assert seed >= 20, "the first networks are ones that the peer can quantise"
+            continue
+        assert_each_operator_agrees(model, options)
+        planner.check(planner.compile(model, io=random.choice(["arena", "caller"])))
+
+
+def test_a_bounded_batch_is_quantised_too():
+    model = onnx.ModelProto.FromString(model_of("classifier", "uint8").SerializeToString())
+    del model.graph.value_info[:]
+    for end in (*model.graph.input, *model.graph.output):
+        end.type.tensor_type.shape.dim[0].dim_param = "n"
+    plan = planner.compile(model, dims={"n": (1, 4)})
+    feeds = {"x": np.float32(np.random.default_rng(0).standard_normal((3, 3, 16, 16)))}
+    (expected,) = peer_session(model).run(None, feeds)
+    assert in_floats(plan) == []
+    assert np.abs(run_planned(plan, feeds)[0] - expected).max() <= 1 / 255
 
 
 CASES = {
