@@ -59,6 +59,8 @@ class Cut:
     """Pieces start at multiples of this."""
     is_uniform: bool = True
     """Pieces of one size that reach no end of an operand have the same operator."""
+    ends: tuple[int, int] = (1, 1)
+    """The fewest positions that the first piece can have, and the last."""
 
 
 def broadcast_reach(shape: tuple[object, ...], rank: int, axis: int) -> Reach | None:

@@ -19,7 +19,7 @@ class Division:
     """Of the result. None if the pieces are ranges of a sum, and add to running totals."""
     first_stop: int
     last_start: int
-    """A piece that ended sooner or started later than these would read nothing but padding."""
+    """A piece that ended sooner or started later would lack what its padding is made of."""
 
     @property
     def units(self) -> int:
@@ -38,7 +38,6 @@ def is_divisible(node: Node) -> bool:
     return (
         len(node.results) == 1
         and not node.op.has_effects
-        and not node.bodies
         and not node.results[0].type.dtype.is_packed
         and all(each.is_static and each.nbytes and not each.dtype.is_object for each in types)
         and not symbols_in(node.op)
@@ -59,7 +58,9 @@ def divide(node: Node, axis: int | None, cut: Cut | None) -> Division | None:
     """None unless `cut` gives at least two pieces, each of which reads something."""
     if cut is None or cut.length <= cut.grain:
         return None
-    first_stop, last_start = cut.grain, (cut.length - 1) // cut.grain * cut.grain
+    head, tail = cut.ends
+    first_stop = -(-head // cut.grain) * cut.grain
+    last_start = (cut.length - tail) // cut.grain * cut.grain
     for operand, reach in zip(node.operands, cut.reads, strict=True):
         if reach is None:
             continue

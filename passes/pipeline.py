@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ir.errors import UnsupportedError
 from ir.graph import Graph, Node
+from ir.ops.tiled import Tiled
 from ir.rewrite import bottom_up
 from passes.allocate.search import allocate
 from passes.memories.fitting import fit_memories
@@ -51,6 +52,8 @@ def _collecting_rarely() -> Iterator[None]:
 def plan_memory(
     graph: Graph, target: Target, settings: Settings, slides: tuple[Slide, ...] = ()
 ) -> MemoryPlan:
+    if any(isinstance(node.op, Tiled) for each in graph.walk() for node in each.nodes):
+        raise UnsupportedError("the graph is already tiled. Compile the model that it came from.")
     settings.progress("simplifying")
     graph = prepare(graph, target, settings)
     sliding = None

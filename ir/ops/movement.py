@@ -33,9 +33,12 @@ class Pad(Op):
         return (x.with_shape(a + dim + b for a, dim, b in axes),)
 
     def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
-        if self.mode not in ("constant", "edge") and (self.before[axis] or self.after[axis]):
-            return None
-        return Cut(result.static_shape[axis], (self._reads(axis),))
+        before, after = fixed(self.before[axis]), fixed(self.after[axis])
+        cut = Cut(result.static_shape[axis], (self._reads(axis),))
+        if self.mode in ("constant", "edge") or not (before or after):
+            return cut
+        # The piece that has a margin also has all the positions that the margin mirrors.
+        return None if self.mode == "wrap" else replace(cut, ends=(2 * before + 1, 2 * after + 1))
 
     def piece(self, operands: Types, result: TensorType, axis: int, start: int, stop: int) -> Op:
         before, after = self._reads(axis).padding(start, stop, operands[0].static_shape[axis])

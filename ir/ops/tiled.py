@@ -10,7 +10,8 @@ from typing import Literal, TypeVar
 from ir.cuts import Cut, Reach
 from ir.graph import Graph, Node
 from ir.op import Op, Types, ViewOp, require
-from ir.pieces import Division, divide, is_divisible
+from ir.pieces import Division, divide, is_divisible, part_type
+from ir.types import TensorType
 
 _T = TypeVar("_T")
 
@@ -194,6 +195,50 @@ class Tiled(Op):
         if ring is not None:
             spare = min(ring.before, ring.after) if ring.keeps_rows else ring.after
             require(ring.pieces > 0 <= spare and ring.positions(pace) > 0, f"{label} has no room")
+
+
+@dataclass(frozen=True)
+class Nested(Tiled):
+    """The same loop for each of `count` equal shares of its operands, in a loop that cuts it."""
+
+    count: int
+    axes: tuple[int | None, ...]
+    """Along which each operand, and then the one result, is shared out. None if read whole."""
+
+    def infer(self, operands: Types) -> Types:
+        ends = [each.type for each in (*self.body.inputs, *self.body.outputs)]
+        require(
+            len(ends) == len(self.axes) == len(operands) + 1
+            and all(a is None or 0 <= a < t.rank for t, a in zip(ends, self.axes, strict=True))
+            and self.axes[-1] is not None
+            and self.count > 1
+            and not any(self.outermost),
+            "it needs an axis for its result, and one or none for each operand",
+        )
+        super().infer(tuple(ends[:-1]))
+        wholes = tuple(
+            each if axis is None else part_type(each, axis, 0, each.static_shape[axis] * self.count)
+            for each, axis in zip(ends, self.axes, strict=True)
+        )
+        require(operands == wholes[:-1], "its operands must hold its body's inputs, so many times")
+        return wholes[-1:]
+
+    def multiply_accumulates(self, operands: Types, results: Types) -> int:
+        return self.count * super().multiply_accumulates(operands, results)
+
+    def cut(self, operands: Types, result: TensorType, axis: int) -> Cut | None:
+        if axis != self.axes[-1]:
+            return None
+        grain = result.static_shape[axis] // self.count
+        reads = (
+            None if own is None else Reach.scaled(own, each.static_shape[own] // self.count, grain)
+            for each, own in zip(operands, self.axes, strict=False)
+        )
+        return Cut(result.static_shape[axis], tuple(reads), grain)
+
+    def piece(self, operands: Types, result: TensorType, axis: int, start: int, stop: int) -> Op:
+        require((stop - start) * self.count == result.shape[axis], "it runs one share at a time")
+        return Tiled(self.body, self.trips, self.paces, self.rings, self.outermost)
 
 
 def with_axis_first(axes: tuple[_T, ...], axis: int) -> tuple[_T, ...]:

@@ -61,6 +61,8 @@ class _Needs:
     scratch_bytes: int = 0
     wanted_scratch_bytes: int = 0
     interleaves: bool = True
+    body: MemoryPlan | None = None
+    """If they are loops themselves."""
 
 
 class _Loop:
@@ -116,7 +118,7 @@ class _Loop:
         for run in call.runs:
             for piece in range(run.first, run.stop if run.varies else run.first + 1):
                 node = call.node(piece)
-                contract = self.target.contract(node)
+                contract = self._contract(node, needs)
                 needs.scratch_bytes = max(needs.scratch_bytes, contract.scratch_bytes)
                 needs.wanted_scratch_bytes = max(
                     needs.wanted_scratch_bytes, contract.wanted_scratch_bytes
@@ -136,13 +138,19 @@ class _Loop:
                     uses[id(window)] = _Use(call.step, window, run.stop, is_usable, may_replace)
         return list(uses.values())
 
+    def _contract(self, piece: Node, needs: _Needs) -> Contract:
+        if not isinstance(piece.op, Tiled):
+            return self.target.contract(piece)
+        needs.body, contract = plan_loop(piece.op, self.target, self.settings)
+        return replace(contract, in_place=())
+
     def placed(self) -> MemoryPlan:
         holds = self._holds()
         for index, held in holds.items():
             lower, upper, gaps = lifetime(held, self.buffers[index].nbytes)
             self.buffers[index] = replace(self.buffers[index], lower=lower, upper=upper, gaps=gaps)
         steps = [self._step(step) for step in range(len(self.needs))]
-        live = [*holds, *(step.scratch for step in steps if step.scratch is not None)]
+        live = [*holds, *(i for s in steps for i in (s.scratch, s.body_arena) if i is not None)]
         alignment = self.target.alignment
         problem = Problem.of(
             Buffer(str(index), each.lower, each.upper, each.nbytes, alignment, gaps=each.gaps)
@@ -153,12 +161,15 @@ class _Loop:
         solution = place(problem, nodes=nodes)
         offsets = dict(zip(live, map(int, solution.offsets), strict=True))
         kept = [i for i, b in enumerate(self.buffers) if i in offsets or b.space is not Space.ARENA]
-        number = {index: position for position, index in enumerate(kept)}
+        number: dict[int | None, int] = {index: position for position, index in enumerate(kept)}
         self.buffers = [
             replace(self.buffers[i], offset=offsets.get(i, self.buffers[i].offset)) for i in kept
         ]
         views = {name: replace(v, buffer=number[v.buffer]) for name, v in self.views.items()}
-        steps = [s if s.scratch is None else replace(s, scratch=number[s.scratch]) for s in steps]
+        steps = [
+            replace(s, scratch=number.get(s.scratch), body_arena=number.get(s.body_arena))
+            for s in steps
+        ]
         plan = replace(
             self._plan(steps),
             views=views,
@@ -184,13 +195,20 @@ class _Loop:
         )
 
     def _step(self, step: int) -> Step:
-        needs = self.needs[step]
-        if not needs.scratch_bytes and not needs.wanted_scratch_bytes:
-            return Step(skipped=self.op.paces[step] is None)
-        name = f"scratch of {self.body.nodes[step].label}"
-        nbytes = align(needs.scratch_bytes, self.target.alignment)
-        self.buffers.append(PlannedBuffer(name, Space.ARENA, nbytes, 0, step, step + 1))
-        return Step(scratch=len(self.buffers) - 1)
+        needs, label = self.needs[step], self.body.nodes[step].label
+
+        def add(name: str, nbytes: int) -> int:
+            nbytes = align(nbytes, self.target.alignment)
+            self.buffers.append(PlannedBuffer(name, Space.ARENA, nbytes, 0, step, step + 1))
+            return len(self.buffers) - 1
+
+        has_scratch = needs.scratch_bytes or needs.wanted_scratch_bytes
+        scratch = add(f"scratch of {label}", needs.scratch_bytes) if has_scratch else None
+        if needs.body is None:
+            return Step(self.op.paces[step] is None, scratch)
+        return Step(
+            False, scratch, add(f"sub-graphs of {label}", needs.body.arena_bytes), (needs.body,)
+        )
 
     def _holds(self) -> dict[int, list[Hold]]:
         """For each ring, the bytes that it needs at each step of any trip."""

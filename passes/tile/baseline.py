@@ -2,16 +2,17 @@
 
 import math
 from collections import defaultdict
-from itertools import accumulate
+from collections.abc import Iterable
 
 from ir.graph import Graph, Node, Tensor
-from ir.op import JoinOp, ViewOp
+from ir.op import ViewOp
 from ir.ops.views import Identity, Reshape
 from ir.pieces import is_divisible, part_type
 from passes.allocate.liveness import last_reads
 from passes.allocate.search import Arrangement
 from passes.allocate.share import geometry
-from passes.plan import Space
+from passes.load import loads_of, temporary_bytes
+from passes.plan import MemoryPlan, Space
 from passes.target import Accepts
 from passes.tile.probe import Prober
 
@@ -32,9 +33,9 @@ class Baseline:
             for root, aliases in self.aliases.items()
         }
         """For each root, the last step that needs it or a view of it."""
-        self.live = self._live_bytes()
-        """The arena bytes that are held before each step, and after the last."""
-        self.loads = [self._load(step) for step in range(len(graph.nodes))]
+        loads = loads_of(graph, arrangement.contracts, prober.settings, self._draft)
+        self.loads, self.live = loads.profile(range(len(graph.nodes)))
+        """The arena bytes in use during each step, and those before each and after the last."""
         self.times = [
             0.0 if step.skipped and self.costs.loops else prober.target.step_cost(node)
             for node, step in zip(graph.nodes, self._draft.steps, strict=False)
@@ -55,9 +56,15 @@ class Baseline:
         return sum(self.arena_bytes(each) for each in results if self.roots[each] is each)
 
     def temporary_bytes(self, step: int) -> int:
-        planned = self._draft.steps[step]
-        indices = (planned.scratch, planned.body_arena)
-        return sum(self._draft.buffers[index].nbytes for index in indices if index is not None)
+        return temporary_bytes(self._draft, step)
+
+    def correct(self, tiled: MemoryPlan, spans: Iterable[range], peak: int) -> None:
+        """Take the loads of the steps outside these spans that a plan shows to pass `peak`."""
+        inside = {step for span in spans for step in span}
+        needed = dict(zip(tiled.graph.nodes, tiled.needed_bytes, strict=True))
+        for step, node in enumerate(self.graph.nodes):
+            if step not in inside and needed.get(node, 0) > peak:
+                self.loads[step] = needed[node]
 
     def node_overhead_bytes(self, step: int) -> int:
         if step not in self._overheads:
@@ -133,24 +140,6 @@ class Baseline:
                     root = self.roots.get(node.operands[0], tensor)
             self.roots[tensor] = root
             self.aliases[root].append(tensor)
-
-    def _live_bytes(self) -> list[int]:
-        changes = [0] * (len(self.graph.nodes) + 2)
-        for root, end in self.ends.items():
-            changes[self.graph.producers.get(root, -1) + 1] += self.arena_bytes(root)
-            changes[end + 1] -= self.arena_bytes(root)
-        return list(accumulate(changes[:-1]))
-
-    def _load(self, step: int) -> int:
-        node, written = self.graph.nodes[step], self.new_bytes(step)
-        savings = [
-            max(min(self.arena_bytes(operand), written) - margin, 0)
-            for index, margin in self.traits[step].margins.items()
-            if (operand := node.operands[index]) in self.roots
-            and self.ends[self.roots[operand]] == step
-        ]
-        saved = sum(savings) if isinstance(node.op, JoinOp) else max(savings, default=0)
-        return self.live[step] + max(written - saved, 0) + self.temporary_bytes(step)
 
 
 def multiply_accumulates(node: Node) -> int:

@@ -54,7 +54,7 @@ class _Ladder:
         self.graph, self.plan = cache(Chunker(graph, dim).chunked), cache(self._plan)
         self._whole_time = max(self._time(graph), 1)
         free = 1 + target.tiling.time(TUNING.free_steps, 0) / self._whole_time
-        most = max(settings.max_slowdown or target.tiling.max_slowdown, free)
+        most = settings.max_slowdown or max(target.tiling.max_slowdown, free)
         sizes = [1 << bits for bits in reversed(range(1, (dim.high - 1).bit_length()))]
         if sizes and not any(isinstance(node.op, Chunked) for node in self.graph(sizes[0]).nodes):
             sizes = []

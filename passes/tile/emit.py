@@ -3,18 +3,24 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 
 from ir.errors import UnsupportedError
 from ir.graph import Graph, Node, Tensor, Tile
+from ir.op import ViewOp
 from ir.ops.tiled import Pace, Ring, Tiled, with_axis_first
 from ir.ops.views import Identity, Transpose
 from ir.rewrite import Names
 from passes.allocate.loops import idles, unusable_windows
+from passes.allocate.search import arrange
 from passes.loops import ring_readers, windows
+from passes.target import LOOP_CONTRACT
 from passes.tile.baseline import Baseline
-from passes.tile.segment import Segment
-from passes.tile.timetable import ring_for, timetable
+from passes.tile.chain import chains_to
+from passes.tile.nesting import inner_pieces, nested
+from passes.tile.segment import Segment, TileSize
+from passes.tile.timetable import Entry, ring_for, timetable
 
 _Paced = list[tuple[Node, Pace | None]]
 
@@ -46,8 +52,7 @@ class LoopWriter:
         """The loop, and what it needs around it. `UnsupportedError` if a kernel can't run in it."""
         base, chain = self.base, segment.chain
         entries = takewhile(lambda e: e.step >= segment.first, timetable(chain, segment.tile_size))
-        paced = [(base.graph.nodes[entry.step], entry.pace) for entry in entries][::-1]
-        paced = _in_trips(paced)
+        paced = _in_trips(self._nested(segment, list(entries)[::-1]))
         paced[-1], after = self._with_totals(*paced[-1])
         made = [node.results[0] for node, pace in paced[:-1] if pace]
         outputs = [paced[-1][0].results[0], *(each for each in made if each in chain.results)]
@@ -63,6 +68,56 @@ class LoopWriter:
         sink = base.graph.nodes[chain.sink]
         name = sink.name or sink.results[0].name
         return [*before, Node(op, operands, tuple(results), name, sink.origin), *after]
+
+    def _nested(self, segment: Segment, entries: list[Entry]) -> _Paced:
+        """Members whose pieces are too large become one, whose pieces are loops."""
+        chain, size, nodes = segment.chain, segment.tile_size, self.base.graph.nodes
+        paced: _Paced = [(nodes[entry.step], entry.pace) for entry in entries]
+        counts = {e.step: inner_pieces(chain, e.step, e.pace, size) for e in entries if e.pace}
+        large = [entry for entry in entries if counts.get(entry.step, 1) > 1]
+        if len(large) < 2 or (pace := large[-1].pace) is None:
+            return paced
+        # The last of them, and the others and the views through which they feed only each other.
+        group = [large[-1].step]
+        for entry in reversed(entries):
+            (result,), readers = nodes[entry.step].results, {step for step, _ in entry.readers}
+            is_timely = entry.pace and (entry.pace.count, entry.pace.delay) == (
+                pace.count,
+                pace.delay,
+            )
+            is_inner = entry.step in chain.views or (is_timely and counts[entry.step] > 1)
+            if is_inner and readers and readers <= {*group} and result not in chain.results:
+                group.insert(0, entry.step)
+        inner = TileSize(max(counts.get(step, 1) for step in group), size.piece_bytes)
+        divisions = [chain.members[step] for step in group]
+        node = nested(divisions, pace.count, partial(self._inner_loop, inner))
+        if node is None:
+            return paced
+        needed, kept = set(node.operands), []
+        for entry in reversed(entries):
+            own = node if entry.step == group[-1] else nodes[entry.step]
+            if entry.step not in group[:-1] or own.results[0] in needed:
+                kept.append((own, entry.pace))
+                needed.update(own.operands)
+        return kept[::-1]
+
+    def _inner_loop(self, size: TileSize, graph: Graph) -> Tiled | None:
+        """With all of a graph of pieces in its body, if that can be."""
+        prober = self.base.prober
+        settings = replace(prober.settings, boundary=LOOP_CONTRACT.body_boundary)
+        base = Baseline(graph, arrange(graph, prober.target, settings), prober)
+        work = {step for step in range(len(graph.nodes)) if not base.is_view(step)}
+        chains = [
+            chain
+            for chain in chains_to(base, len(graph.nodes) - 1)
+            if chain.members[chain.sink].axis is not None
+            and work <= {entry.step for entry in timetable(chain, size)}
+        ]
+        for chain in sorted(chains, key=lambda each: -each.members[each.sink].units)[:1]:
+            *views, loop = with_loops(base, [Segment(chain, min(chain.members), size)]).nodes
+            if isinstance(loop.op, Tiled) and all(isinstance(n.op, ViewOp) for n in views):
+                return loop.op
+        return None
 
     def _with_totals(self, node: Node, pace: Pace | None) -> tuple[tuple[Node, Pace], list[Node]]:
         """A sum whose totals are not yet its result is finished after the loop."""
@@ -206,10 +261,10 @@ def _rings(op: Tiled) -> tuple[Ring | None, ...]:
 
 def _without_unread_views(graph: Graph, nodes: list[Node]) -> tuple[Node, ...]:
     """Those that loops now have in their bodies, or have no use for."""
-    in_loops = {node for each in nodes for body in each.bodies for node in body.nodes}
+    views = {node for node in graph.nodes if isinstance(node.op, ViewOp) and len(node.results) == 1}
     needed, kept = set(graph.observed), []
     for node in reversed(nodes):
-        is_spare = node in in_loops or (node.tile and isinstance(node.op, Transpose))
+        is_spare = node in views or (node.tile and isinstance(node.op, Transpose))
         if not is_spare or node.results[0] in needed:
             kept.append(node)
             needed.update(node.operands)

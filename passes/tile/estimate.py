@@ -13,13 +13,14 @@ from ir.pieces import Division
 from passes.allocate.loops import is_in_step
 from passes.tile.baseline import Baseline, multiply_accumulates
 from passes.tile.chain import Chain
+from passes.tile.nesting import inner_pieces
 from passes.tile.segment import Costs, Estimate, TileSize
 from passes.tile.timetable import Entry, ring_for, timetable
 
 
 def estimates(base: Baseline, chain: Chain, size: TileSize, most_bytes: int) -> Iterator[Estimate]:
     """Until the rings alone take `most_bytes`."""
-    loop, done = _Loop(base, chain), chain.sink + 1
+    loop, done = _Loop(base, chain, size), chain.sink + 1
     for entry in timetable(chain, size):
         if entry.step == chain.sink and entry.pace and entry.pace.count < 2:
             return
@@ -33,8 +34,9 @@ def estimates(base: Baseline, chain: Chain, size: TileSize, most_bytes: int) -> 
 
 
 class _Loop:
-    def __init__(self, base: Baseline, chain: Chain) -> None:
-        self.base, self.chain = base, chain
+    def __init__(self, base: Baseline, chain: Chain, size: TileSize) -> None:
+        self.base, self.chain, self.size = base, chain, size
+        self.inner_pieces: dict[int, int] = {}
         self.after_bytes = base.live[chain.sink + 1]
         """What is live when the loop has ended."""
         self.awaited: set[Tensor] = set()
@@ -87,6 +89,7 @@ class _Loop:
                 self.ending.setdefault(operand, []).append(window)
         if pace is None:
             return
+        self.inner_pieces[entry.step] = inner_pieces(self.chain, entry.step, pace, self.size)
         self._add_work(entry.step, division, pace)
         if result in self.chain.results:
             self._add_result(result, division, pace)
@@ -103,7 +106,8 @@ class _Loop:
         products = multiply_accumulates(division.node)
         self.products += products * positions // division.cut.length - products
         if self.chain.traits[step].contract.scratch_bytes:
-            self._run(step, step, prober.scratch_bytes(division, pace.step + max(pace.again, 0)))
+            scratch = prober.scratch_bytes(division, pace.step + max(pace.again, 0))
+            self._run(step, step, scratch // self.inner_pieces[step])
 
     def _add_result(self, result: Tensor, division: Division, pace: Pace) -> None:
         base, node = self.base, division.node
@@ -133,6 +137,10 @@ class _Loop:
             self.idle_bytes += pace.step * row
             self._run(entry.step, last, pace.step * row)
         else:
+            steps = (entry.step, *(step for step, _ in entry.readers))
+            if (inner := min(self.inner_pieces[step] for step in steps)) > 1:
+                nbytes //= inner
+                self.time += self.base.costs.time(len(steps) * pace.count * inner, 0)
             is_replaced = len(readers) == 1 and self._is_in_place(last, result)
             self._run(entry.step, last - is_replaced, nbytes)
 

@@ -11,7 +11,7 @@ from ir.errors import UnsupportedError
 from ir.graph import Graph
 from passes.allocate.search import Arrangement, allocated, arrange, scheduled
 from passes.plan import MemoryPlan
-from passes.settings import Settings, Technique
+from passes.settings import UNCAPPED, Settings, Technique
 from passes.target import Target
 from passes.tile.baseline import Baseline
 from passes.tile.catalogue import Candidate
@@ -31,7 +31,6 @@ class _Trial:
     arrangement: Arrangement
     size: int
     """The arena and the target's overhead: what a budget counts."""
-    fitter: "_Fitter | None" = None
     chosen: tuple[Candidate, ...] = ()
     """In the order of their region numbers."""
 
@@ -49,7 +48,7 @@ def fit(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
     best = untiled = _allocated(graph, target, settings)
     fitters: list[_Fitter] = []
     if not untiled.meets(goal) and graph.nodes and settings.uses(Technique.TILING):
-        for trial in _descent(graph, Prober(target, settings), untiled.size, fitters):
+        for trial in _descent(graph, Prober(target, settings), untiled, fitters):
             best = trial
             if best.meets(goal):
                 break
@@ -60,22 +59,20 @@ def fit(graph: Graph, target: Target, settings: Settings) -> MemoryPlan:
         if quick := next((each for each in fitter.trials(goal, None) if each.meets(goal)), None):
             best = min(quick, best, key=lambda each: each.time)
             break
-    if best.fitter is None:
-        return best.plan
-    return replace(
-        best.plan,
-        tiling=trade(best.fitter.untiled, best.plan, best.chosen, untiled.size, untiled.plan),
-    )
+    return best.plan
 
 
-def _descent(graph: Graph, prober: Prober, size: int, fitters: list["_Fitter"]) -> Iterator[_Trial]:
-    """Ever smaller plans, below `size`. `fitters` gets each search as it begins."""
+def _descent(
+    graph: Graph, prober: Prober, untiled: _Trial, fitters: list["_Fitter"]
+) -> Iterator[_Trial]:
+    """Ever smaller plans. `fitters` gets each search as it begins."""
+    size = untiled.size
     # The order that is best for whole tensors may part the nodes that tile well together.
     for order in dict.fromkeys((scheduled(graph, prober.target, prober.settings), graph)):
         base = _baseline(order, prober)
-        if fitters and base.graph.nodes == fitters[0].untiled.graph.nodes:
+        if fitters and base.graph.nodes == fitters[0].search.base.graph.nodes:
             continue
-        fitter: _Fitter | None = _Fitter(Search(base, Allowance.of(base)), base)
+        fitter: _Fitter | None = _Fitter(Search(base, Allowance.of(base)), base, untiled)
         while fitter is not None:
             fitters.append(fitter)
             for trial in fitter.trials(None, size):
@@ -85,11 +82,14 @@ def _descent(graph: Graph, prober: Prober, size: int, fitters: list["_Fitter"]) 
 
 
 class _Fitter:
-    def __init__(self, search: Search, untiled: Baseline, outer: Sequence[Candidate] = ()) -> None:
-        """The search's graph is already tiled by the regions in `outer`."""
-        self.search, self.untiled, self.outer = search, untiled, outer
+    def __init__(
+        self, search: Search, base: Baseline, untiled: _Trial, outer: Sequence[Candidate] = ()
+    ) -> None:
+        """The search's graph is that of `base`, already tiled by the regions in `outer`."""
+        self.search, self.base, self.untiled, self.outer = search, base, untiled, outer
         self.target, self.settings = search.base.prober.target, search.base.prober.settings
         self.cap: Cap | None = None
+        self.was_too_slow = False
 
     def trials(self, aim: int | None, size: int | None) -> Iterator[_Trial]:
         """Of choices that promise `aim`, or the least. Each is below the last, and `size`."""
@@ -97,7 +97,7 @@ class _Fitter:
         effort, long_shots = TUNING.trial_effort, TUNING.long_shots
         while effort > 0:
             choice = self.search.choice(aim, tried)
-            self.cap = self.search.stopped_by
+            self.cap = Cap.TIME if self.was_too_slow else self.search.stopped_by
             if choice is None or (size and choice.size > size * (1 + TUNING.estimate_error)):
                 return
             long_shots -= bool(size and choice.size >= size)
@@ -118,7 +118,7 @@ class _Fitter:
         if not graph:
             return None
         allowance = self.search.allowance.less(Costs.total([c.estimate.costs for c in outer]))
-        return _Fitter(Search(_baseline(graph, base.prober), allowance), base, outer)
+        return _Fitter(Search(_baseline(graph, base.prober), allowance), base, self.untiled, outer)
 
     def _tiled(self, chosen: Sequence[Candidate]) -> Graph | None:
         """None if the target lacks a kernel for some piece, though it had for samples."""
@@ -147,7 +147,14 @@ class _Fitter:
             found = heights(self.search.base, trial.arrangement, segments)
             for candidate, height in zip(choice.chosen, found, strict=True):
                 self.search.catalogue.correct(candidate, height)
-        return replace(trial, fitter=self, chosen=(*self.outer, *choice.chosen))
+            self.search.base.correct(trial.plan, (s.steps for s in segments.values()), choice.peak)
+        chosen = (*self.outer, *choice.chosen)
+        tiling = trade(self.base, trial.plan, chosen, self.untiled.size, self.untiled.plan)
+        # A finished plan may tell more of its time than the search knew.
+        if tiling.estimated_slowdown > (self.settings.max_slowdown or UNCAPPED):
+            self.was_too_slow = True
+            return None
+        return replace(trial, plan=replace(trial.plan, tiling=tiling), chosen=chosen)
 
 
 def _allocated(graph: Graph, target: Target, settings: Settings) -> _Trial:

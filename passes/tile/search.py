@@ -120,7 +120,7 @@ class Search:
         taken: set[int] = set()
         chosen = []
         for candidate in hopeful:
-            steps = range(candidate.segment.first, candidate.segment.chain.sink + 1)
+            steps = candidate.segment.steps
             if taken.isdisjoint(steps) and max(self.base.loads[step] for step in steps) > peak:
                 taken.update(steps)
                 chosen.append(candidate)

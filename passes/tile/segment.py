@@ -16,6 +16,8 @@ class TileSize:
     recomputed: frozenset[int] = frozenset()
     """In a loop, the nodes whose windows are computed anew each time, and need no line buffer.
     Each is given by its distance from the sink."""
+    inner_bytes: int = 0
+    """If given, pieces that touch far more than this become loops of their own."""
     is_finest: bool = False
     """Some member has a piece for each of its few positions, such as the heads of attention."""
 
@@ -27,6 +29,10 @@ class Segment:
     chain: Chain
     first: int
     tile_size: TileSize
+
+    @property
+    def steps(self) -> range:
+        return range(self.first, self.chain.sink + 1)
 
 
 class Costs(NamedTuple):

@@ -45,6 +45,13 @@ def tile_sizes(chain: Chain, most_bytes: int) -> Iterator[TileSize]:
         found.setdefault(steps, size)
     sizes = list(found.values())
     yield from sizes
+    fewest = min(each.units for each in paced)
+    if not chain.has_halos and fewest <= TUNING.unrolled_pieces[-1]:
+        # Pieces of the sink then end where those of the coarsest member can.
+        yield from (TileSize(n, most_bytes) for n in range(2, fewest + 1) if fewest % n == 0)
+        largest = max(map(touched_bytes, paced)) // fewest
+        for count in TUNING.nested_pieces if largest > most_bytes // TUNING.nested_share else ():
+            yield TileSize(fewest, most_bytes, inner_bytes=-(-largest // count))
     for recomputed in _recomputations(chain):
         yield from (replace(size, recomputed=recomputed) for size in sizes[-3:])
 
@@ -224,7 +231,7 @@ def _recomputations(chain: Chain) -> Iterator[frozenset[int]]:
             if reach and reach.overlaps and (steps := _expansion(chain, makers, operand)):
                 maker = chain.members[steps[-1]]
                 rows = (reach.last - reach.first + 1) / reach.stride
-                saved = (operand.type.nbytes - _operand_bytes(maker)) / maker.cut.length
+                saved = max(operand.type.nbytes - _operand_bytes(maker), 1) / maker.cut.length
                 prices[steps] = multiply_accumulates(maker.node) * (rows - 1) / saved
     ranked = sorted(prices, key=prices.__getitem__)
     levels = TUNING.recompute_levels

@@ -18,25 +18,26 @@ from passes.tile.timetable import sink_pace
 from passes.tile.unrolled.timetable import timetable
 
 _MAX_LISTED = 5
+_FEW_RANGES = 16
+"""A node blocks tiling if it takes a tensor in this many times fewer ranges than it has rows."""
 
 
 def trade(
     base: Baseline,
     plan: MemoryPlan,
     chosen: Sequence[Candidate],
-    untiled: int,
-    untiled_plan: MemoryPlan | None = None,
+    untiled_bytes: int,
+    untiled: MemoryPlan | None = None,
 ) -> Tiling:
-    before = sum(base.times)
+    target, before = base.prober.target, sum(base.times)
     after = before + sum(candidate.estimate.costs.time for candidate in chosen)
     if not base.costs.loops:
-        after = sum(map(base.prober.target.step_cost, plan.graph.nodes))
-    target = base.prober.target
-    if untiled_plan and (cost := target.plan_cost(untiled_plan)):
+        after = sum(map(target.step_cost, plan.graph.nodes))
+    if untiled and (cost := target.plan_cost(untiled)):
         before, after = cost, target.plan_cost(plan) or cost
     return Tiling(
         regions=tuple(_described(base, each) for each in chosen),
-        untiled_bytes=untiled,
+        untiled_bytes=untiled_bytes,
         untiled_multiply_accumulates=base.multiply_accumulates,
         estimated_slowdown=round(max(after / max(before, 1), 1), 3),
     )
@@ -98,25 +99,24 @@ def _blockers(plan: MemoryPlan, size: int, target: Target, settings: Settings) -
         and tensor.type.rank
         and tensor.type.nbytes * _MAX_LISTED * 2 >= size
         and plan.buffer_of(tensor).space is Space.ARENA
-        and plan.buffer_of(tensor).taken_at(plan.peak_step)
+        and graph.producers[tensor] <= plan.peak_step <= max(graph.readers[tensor], default=0)
     ]
     for tensor in sorted(held, key=lambda each: -each.type.nbytes):
-        shape = tensor.type.static_shape
-        axis = shape.index(max(shape))
         for node in (graph.nodes[i] for i in (graph.producers[tensor], *graph.readers[tensor])):
-            if node.tile is None and not _takes_ranges(node, tensor, axis, prober):
-                yield f"{node.label} blocks tiling: it needs all of {tensor.name} at once."
+            longest = max(tensor.type.static_shape)
+            if node.tile is None and _most_ranges(node, tensor, prober) * _FEW_RANGES <= longest:
+                yield f"{node.label} blocks tiling: it can't take {tensor.name} by rows."
 
 
-def _takes_ranges(node: Node, tensor: Tensor, axis: int, prober: Prober) -> bool:
-    """Whether some way of cutting the node takes this axis of one of its tensors in ranges."""
+def _most_ranges(node: Node, tensor: Tensor, prober: Prober) -> int:
+    """In how many ranges, at the most, the node's pieces can read or write one of its tensors."""
+    counts = [1]
     for division in divisions(node):
         reads = zip(node.operands, division.cut.reads, strict=True)
-        axes = [reach.axis for operand, reach in reads if reach and operand is tensor]
-        is_cut = axis in axes or (tensor in node.results and division.axis == axis)
-        if is_cut and prober.piece_traits(division):
-            return True
-    return False
+        is_cut = any(reach and operand is tensor for operand, reach in reads)
+        is_cut |= tensor in node.results and division.axis is not None
+        counts.append(division.units if is_cut and prober.piece_traits(division) else 1)
+    return max(counts)
 
 
 def _held_at_peak(plan: MemoryPlan) -> list[tuple[str, int]]:
@@ -145,8 +145,8 @@ def _remedies(
     if graph.kept:
         remedies.append("fewer --keep tensors: they stay whole to the end of the run")
     if plan.dims:
-        flags = " ".join(f"--dim {each.name}=N" for each in plan.dims)
-        remedies.append(f"{flags}: operators with a bounded dimension are not tiled")
+        flags = " ".join(f"--dim {each.as_given[0]}=N" for each in plan.dims)
+        remedies.append(f"narrower bounds, or {flags}: fixed shapes can be tiled in more ways")
     if settings.without:
         names = ", ".join(sorted(settings.without))
         remedies.append(f"turning techniques back on: leave out --without {names}")

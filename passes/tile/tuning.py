@@ -22,6 +22,10 @@ class Tuning:
     """A node may be computed again if its result is this many times the size of its operands."""
     recompute_levels: int = 4
     """How many sets of such nodes are tried, the cheapest for what they save first."""
+    nested_pieces: tuple[int, ...] = (4, 8, 16, 32, 64, 128, 256)
+    """The numbers of trips to try for a piece that becomes a loop of its own..."""
+    nested_share: int = 64
+    """...if it touches more than one part in this many of twice the untiled peak."""
 
     # Which ring a tensor gets.
     wrap_growth: float = 1.25

@@ -23,9 +23,9 @@ from ir.op import ViewOp
 from ir.ops.tiled import Pace, Ring, Tiled, with_axis_first
 from passes.loops import Pieces, Run, Track, Turn, loop_calls
 from passes.plan import MemoryPlan, Space
-from passes.target import Target
+from passes.target import LOOP_CONTRACT, Target
 from passes.verify.ledger import Footprint
-from passes.verify.places import ARENA, Fault, Place
+from passes.verify.places import Fault, Place
 
 Integers = NDArray[np.int64]
 Span = tuple[Integers, Integers]
@@ -33,6 +33,7 @@ Span = tuple[Integers, Integers]
 
 def check_loop(op: Tiled, plan: MemoryPlan, ends: list[Place], target: Target) -> None:
     """`ends` are the places of the loop's operands and then its results."""
+    _require(type(op) is Tiled, "is no loop by itself")
     _Proof(op, plan, ends, target).check()
 
 
@@ -241,7 +242,8 @@ class _Proof:
         replaceable = set(range(len(first.operands)))
         for piece in pieces:
             node = call.node(piece)
-            tensors, contract = (*node.operands, *node.results), self.target.contract(node)
+            tensors, is_loop = (*node.operands, *node.results), isinstance(node.op, Tiled)
+            contract = LOOP_CONTRACT if is_loop else self.target.contract(node)
             shapes = [each.type.shape for each in tensors]
             _require(
                 len(tensors) == len(run.tracks)
@@ -253,13 +255,16 @@ class _Proof:
             least = contract.least_scratch_bytes
             _require(scratch_bytes >= least, f"has not {least} bytes of scratch for {node.label}")
             replaceable &= set(contract.in_place)
+            ends = []
             for index, (tensor, track) in enumerate(zip(tensors, run.tracks, strict=True)):
                 if track is not None:
                     is_read = index < len(node.operands)
-                    place = Place.at(tensor.name, ARENA, tensor.type, Layout(0, track.byte_strides))
+                    ends.append(self._apart_place(tensor, track, index, contract.alignment))
                     accepts = contract.reads_operand(index) if is_read else contract.writes
-                    place.require_strides(accepts, "use")
-                    self._check_alignment(tensor, track, contract.alignment)
+                    ends[-1].require_strides(accepts, "use")
+            if isinstance(node.op, Tiled):
+                _require(len(ends) == len(tensors), f"gives {node.label} a constant")
+                check_loop(node.op, step.bodies[0], ends, self.target)
         if first.operands[-1:] == first.results:
             _require(
                 len(first.operands) - 1 in replaceable and run.tracks[-2] == run.tracks[-1],
@@ -267,7 +272,8 @@ class _Proof:
             )
         return replaceable
 
-    def _check_alignment(self, tensor: Tensor, track: Track, alignment: int) -> None:
+    def _apart_place(self, tensor: Tensor, track: Track, index: int, alignment: int) -> Place:
+        """A piece's tensor in a memory of its own, no better aligned than any along its track."""
         buffer, itemsize = self.plan.buffers[track.buffer], tensor.type.itemsize
         base = buffer.offset
         if buffer.space is not Space.ARENA:
@@ -279,6 +285,8 @@ class _Proof:
             and not any(each % itemsize for each in track.byte_strides),
             f"has {tensor.name} misaligned",
         )
+        layout = Layout(math.gcd(*amounts), track.byte_strides)
+        return Place.at(tensor.name, (Space.INPUT, index), tensor.type, layout)
 
     def _access(
         self,
@@ -442,19 +450,27 @@ class _Proof:
                 if self._ring_of(tensor)[1].pieces > 1:
                     low, high = low * 0, low * 0 + self.plan.buffers[buffer].nbytes
                 yield tensor.name, write.clock, buffer, (low, high), tensor
-            scratch = self.plan.steps[self.body.producers[tensor]].scratch
-            if scratch is not None:
-                room, base = self.plan.buffers[scratch], self.plan.buffers[buffer].offset
-                is_apart = _apart((low + base, high + base), room.offset, room.offset + room.nbytes)
-                problem = f"writes {tensor.name} over its scratch"
-                self._require_each(is_apart | (tensor in self.ends), write, pieces, problem)
-                yield room.name, write.clock, scratch, (low * 0, low * 0 + room.nbytes), None
+            step, base = (
+                self.plan.steps[self.body.producers[tensor]],
+                self.plan.buffers[buffer].offset,
+            )
+            taken = [] if tensor in self.ends else [(low + base, high + base)]
+            for index in (each for each in (step.scratch, *step.body_buffers) if each is not None):
+                room = self.plan.buffers[index]
+                start, stop = low * 0 + room.offset, low * 0 + room.offset + room.nbytes
+                for each in taken if room.nbytes else ():
+                    problem = f"overwrites the {room.name}"
+                    self._require_each(_apart(each, start, stop), write, pieces, problem)
+                taken.append((start, stop))
+                yield room.name, write.clock, index, (low * 0, low * 0 + room.nbytes), None
 
     def _check_spared(
         self, what: str, clock: _Clock, buffer: int, extent: Span, read: _Access
     ) -> None:
         own, other = self.plan.buffers[buffer], self.plan.buffer_of(read.root)
         if own.offset + own.nbytes <= other.offset or other.offset + other.nbytes <= own.offset:
+            return
+        if not own.nbytes:
             return
         indices, root = self._sample(clock), read.root
         moments, write = clock.moments(indices), self.writes[root]

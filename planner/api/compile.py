@@ -37,6 +37,7 @@ def compile(
     without: Iterable[str] | None = None,
     state: Mapping[str, str] | None = None,
     max_recompute: float | None = None,
+    max_slowdown: float | None = None,
     cpu: str | None = None,
     signature: str | None = None,
     slide: Mapping[str, tuple[int, int]] | tuple[int, int] | None = None,
@@ -60,6 +61,7 @@ def compile(
     - `without`: techniques to turn off.
     - `state`: inputs that survive between runs, each with the output that is its next value.
     - `max_recompute`: the extra multiply-accumulates that tiling may add, 0.25 by default.
+    - `max_slowdown`: how many times slower a tiled plan may be estimated to run, or `math.inf`.
     - `cpu`: for the `c` and tflm targets, the processor, such as `"cortex-m4"`.
     - `signature`: which entry point of a TFLite file to plan; by default, its first subgraph.
     - `memories`: the size of each, fastest first. The arena is spread over them.
@@ -78,6 +80,7 @@ def compile(
         without=without,
         state=state,
         max_recompute=max_recompute,
+        max_slowdown=max_slowdown,
         cpu=cpu,
         memories=memories,
         place=place,

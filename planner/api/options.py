@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from ir.dims import bounds as bounds_of
 from ir.dims import multiple
 from ir.errors import InputError
-from passes.settings import Technique
+from passes.settings import UNCAPPED, Technique
 from planner.formats.options import Options
 from planner.formats.sizes import parse_size
 from planner.targets.shared.cpus import find_cpu
@@ -32,6 +32,7 @@ class Changes(TypedDict, total=False):
     without: Iterable[str] | None
     state: Mapping[str, str] | None
     max_recompute: float | None
+    max_slowdown: float | None
     cpu: str | None
     memories: Mapping[str, int | str] | None
     place: Mapping[str, str] | None
@@ -49,6 +50,7 @@ def changed(options: Options, changes: Changes) -> Options:
         "without": _techniques,
         "state": _states,
         "max_recompute": _share,
+        "max_slowdown": _slowdown,
         "cpu": _cpu,
         "memories": _memories,
         "place": _places,
@@ -205,6 +207,14 @@ def _techniques(given: Iterable[str]) -> tuple[Technique, ...]:
     for name in sorted(names - set(Technique)):
         raise InputError(f"unknown technique {name!r}. Use one of: {', '.join(Technique)}.")
     return tuple(technique for technique in Technique if technique in names)
+
+
+def _slowdown(given: object) -> float:
+    if isinstance(given, bool) or not isinstance(given, Real) or not float(given) >= 1:
+        raise InputError(
+            f"max_slowdown is {given!r}. Give a factor of 1 or more, or math.inf for no cap."
+        )
+    return min(float(given), UNCAPPED)
 
 
 def _share(given: object) -> float:

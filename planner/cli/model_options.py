@@ -4,6 +4,7 @@ import contextlib
 import functools
 import inspect
 import json
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -63,6 +64,10 @@ class ModelOptions:
     place: Annotated[
         list[str] | None,
         _option("--place", "TENSOR=MEMORY", "Where an input, an output or state goes. Repeatable."),
+    ] = None
+    max_slowdown: Annotated[
+        str | None,
+        _option("--max-slowdown", "FACTOR|none", "How much slower tiling may make a run."),
     ] = None
     max_recompute: Annotated[
         str | None,
@@ -136,6 +141,7 @@ def plan_of(source: Path, options: ModelOptions) -> "Plan":
             state=dict(map(_state, options.state)) if options.state else None,
             slide=_slides(options.slide) if options.slide else None,
             max_recompute=None if options.max_recompute is None else _share(options.max_recompute),
+            max_slowdown=None if options.max_slowdown is None else _factor(options.max_slowdown),
             progress=report,
         )
 
@@ -197,6 +203,15 @@ def _pairs(flag: str, form: str, given: list[str] | None) -> dict[str, str] | No
             raise InputError(f"{flag} {name} is given twice. Give each name once.")
         pairs[name] = value
     return pairs or None
+
+
+def _factor(text: str) -> float:
+    if text.strip() == "none":
+        return math.inf
+    number = re.fullmatch(r"([0-9]+(\.[0-9]+)?)x?", text.strip())
+    if not number or float(number[1]) < 1:
+        raise InputError(f"--max-slowdown {text} is not a factor of 1 or more. Give 2.5, or none.")
+    return float(number[1])
 
 
 def _share(text: str) -> float:

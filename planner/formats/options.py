@@ -35,6 +35,7 @@ class Options:
     """Those of `dims` that are multiples of a number."""
     dim_formulas: tuple[tuple[str, str], ...] = ()
     """The named dimensions that follow from `dims`."""
+    max_slowdown: float | None = None
 
     @property
     def dim_values(self) -> dict[str, Dim]:
@@ -69,5 +70,6 @@ class Options:
             frozenset(self.without),
             self.budget,
             self.max_recompute,
+            max_slowdown=self.max_slowdown,
             progress=progress or Settings().progress,
         )

@@ -13,7 +13,7 @@ from ir.ops.tiled import Tiled
 from passes.allocate.liveness import last_reads
 from passes.allocate.share.geometry import extent, is_contiguous
 from passes.plan import Decision, MemoryPlan, Space
-from passes.settings import Technique
+from passes.settings import UNCAPPED, Technique
 from passes.target import Target
 from planner.formats.model import Model
 from planner.formats.options import Options
@@ -107,6 +107,9 @@ def _flags(options: Options) -> Iterator[str]:
     yield from (f"--place {name}={memory}" for name, memory in options.place)
     if options.max_recompute != Options().max_recompute:
         yield f"--max-recompute {options.max_recompute * 100:g}%"
+    if options.max_slowdown is not None:
+        is_lifted = options.max_slowdown == UNCAPPED
+        yield f"--max-slowdown {'none' if is_lifted else format(options.max_slowdown, 'g')}"
     if options.io != Options().io:
         yield f"--io {options.io}"
     yield from (f"--keep {name}" for name in options.keep)

@@ -20,7 +20,7 @@ from ir.ops.views import Concat, Reshape
 from ir.types import Quantisation
 from passes.allocate.search import allocate, arrange
 from passes.settings import Settings
-from passes.target import TilingCosts
+from passes.target import Target, TilingCosts
 from passes.tile.baseline import Baseline
 from passes.tile.chain import chains_to
 from passes.tile.emit import LoopWriter, with_loops
@@ -123,16 +123,22 @@ class RandomNetwork:
             join_image(0, 0, (self.rng.randint(0, 4), self.rng.randint(0, 1)), self.last)
             for _ in range(2)
         )
-        mode = "constant" if self.is_int8 else self.rng.choice(["constant", "edge"])
+        mode = (
+            "constant"
+            if self.is_int8
+            else self.rng.choice(["constant", "edge", "reflect", "symmetric"])
+        )
         return self.builder.apply(Pad(before, after, mode), x)
 
     def grow_larger(self, x):
         rng, (channels, spatial) = self.rng, self.image(x)
         if spatial[0] > 40:
             return x
-        if self.is_int8 or rng.random() < 0.3:
-            axes, sizes = (1, 2) if self.last else (2, 3), (spatial[0] * 2, spatial[1])
-            return self.builder.apply(Resize(axes, sizes, "nearest", "asymmetric", "floor"), x)
+        if self.is_int8 or rng.random() < 0.5:
+            rows = max(int(spatial[0] * rng.choice([2, 2, 3, 1.5, 0.5])), 2)
+            axes, sizes = (1, 2) if self.last else (2, 3), (rows, spatial[1])
+            modes = [("nearest", "asymmetric", "floor"), ("linear",), ("linear", "align_corners")]
+            return self.builder.apply(Resize(axes, sizes, *rng.choice(modes)), x)
         size, stride = rng.randint(2, 4), rng.randint(1, 3)
         cut = (rng.randrange(size // 2 + size % 2), 0), (rng.randrange(size // 2 + 1), 0)
         window = Window((size, 1), (stride, 1), (rng.randint(1, 2), 1), *cut)
@@ -194,6 +200,7 @@ class Unrolling(NumpyTarget):
     """It tiles as a runtime without loops does."""
 
     tiling = TilingCosts(loops=False)
+    step_cost = Target.step_cost
 
 
 def random_segments(base, rng):

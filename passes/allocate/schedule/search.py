@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ir.graph import Graph
-from passes.allocate.schedule.cost import CostModel, cost_model
+from passes.load import Loads, loads_of
 from passes.plan import MemoryPlan
 from passes.settings import Settings
 from passes.target import Contract
@@ -23,13 +23,13 @@ def schedule(
     graph: Graph, draft: MemoryPlan, contracts: Sequence[Contract], settings: Settings
 ) -> Graph:
     """The graph in an order with a lower peak, or the same graph if none is found."""
-    order = best_order(cost_model(graph, draft, contracts, settings))
+    order = best_order(loads_of(graph, contracts, settings, draft))
     if order == list(range(len(order))):
         return graph
     return replace(graph, nodes=tuple(graph.nodes[step] for step in order))
 
 
-def best_order(model: CostModel) -> list[int]:
+def best_order(model: Loads) -> list[int]:
     count = len(model.tasks)
     if count < 2:
         return list(range(count))
@@ -51,7 +51,7 @@ def best_order(model: CostModel) -> list[int]:
     return order
 
 
-def _depth_first(model: CostModel) -> list[int]:
+def _depth_first(model: Loads) -> list[int]:
     """An order that follows each task with the readers that it makes ready."""
     readers: list[list[int]] = [[] for _ in model.tasks]
     waiting = [len(task.after) for task in model.tasks]
@@ -83,7 +83,7 @@ class _Prefix(NamedTuple):
 class _Stretch:
     """Steps `[first, stop)` of an order. Reordering them changes nothing outside them."""
 
-    def __init__(self, model: CostModel, order: list[int], first: int, stop: int) -> None:
+    def __init__(self, model: Loads, order: list[int], first: int, stop: int) -> None:
         self.model = model
         self.indices = order[first:stop]
         self.tasks = [model.tasks[index] for index in self.indices]

@@ -3,9 +3,14 @@
 from collections.abc import Sequence
 
 from ir.errors import UnsupportedError
-from ir.graph import Node, Tensor
+from ir.graph import Graph, Node, Tensor
+from passes.load import loads_of
 from passes.rewrite.fuse.rewriter import Fusion, Rewriter
+from passes.settings import Settings, Technique
 from passes.target import Target, contract_of
+
+_WITHOUT_OVERLAP = Settings(without=frozenset({Technique.OVERLAP}))
+"""Whether two buffers can overlap in part depends on more of the graph than the group."""
 
 
 def is_worthwhile(fusion: Fusion, rewriter: Rewriter, target: Target) -> bool:
@@ -24,19 +29,9 @@ def is_worthwhile(fusion: Fusion, rewriter: Rewriter, target: Target) -> bool:
 
 def _peak_bytes(nodes: Sequence[Node], lasting: set[Tensor], target: Target) -> int:
     """The most that these nodes' tensors and scratch take, run in a row, with in-place reuse."""
-    last_readers = {operand: node for node in nodes for operand in node.operands}
     computed = {result for node in nodes for result in node.results}
-    live = sum(t.type.nbytes for t in last_readers if not t.is_constant and t not in computed)
-    peak = 0
-    for node in nodes:
-        contract = contract_of(node, target)
-        ended = {
-            each
-            for each in node.operands
-            if last_readers[each] is node and each not in lasting and not each.is_constant
-        }
-        live += sum(result.type.nbytes for result in node.results)
-        is_in_place = any(node.operands[index] in ended for index in contract.in_place)
-        peak = max(peak, live + contract.scratch_bytes - is_in_place * node.results[0].type.nbytes)
-        live -= sum(each.type.nbytes for each in ended)
-    return peak
+    read = dict.fromkeys(operand for node in nodes for operand in node.operands)
+    inputs = tuple(each for each in read if not each.is_constant and each not in computed)
+    graph = Graph(inputs, tuple(nodes), (*(lasting & read.keys()), *nodes[-1].results))
+    loads = loads_of(graph, [contract_of(node, target) for node in nodes], _WITHOUT_OVERLAP)
+    return max(loads.profile(range(len(nodes)))[0])

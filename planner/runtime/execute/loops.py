@@ -1,7 +1,7 @@
 """Running a tiled region's loop with the numpy kernels."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,8 +11,10 @@ from ir.graph import Node, Tensor
 from ir.ops.tiled import Tiled
 from passes.loops import Pieces, Run, Track, Turn, loop_calls
 from passes.plan import MemoryPlan, Space
+from passes.target import LOOP_CONTRACT
+from planner.runtime.execute.relocation import constant_track, relocatable
 from planner.runtime.memory.buffers import Tensors
-from planner.targets.numpy.kernel import Thunk, kernel_for
+from planner.targets.numpy.kernel import Kernel, Thunk, kernel_for
 from planner.targets.numpy.lowering import is_usable
 
 WatchPiece = Callable[[Node, int, Tensor, Array], None]
@@ -40,7 +42,7 @@ def bind_loop(
             continue
         own = plan.steps[call.step].scratch
         largest = scratch if own is None or buffers[own].size < scratch.size else buffers[own]
-        run = _BoundPieces(call, buffers, largest).run
+        run = _BoundPieces(call, plan, buffers, largest).run
         if watch is not None:
             run = partial(_watched, run, call, buffers, watch)
         schedule.append((call.pace.delay, call.pace.every, call.pace.count, run))
@@ -85,12 +87,14 @@ def _show(call: Pieces, buffers: Sequence[Array], watch: WatchPiece, piece: int)
 
 
 class _BoundPieces:
-    """Only the pieces that are all in one place stay bound, so the trips cost no memory."""
+    """Each run is bound once, so the number of trips costs no memory."""
 
-    __slots__ = ("_bound", "_buffers", "_call", "_scratch")
+    __slots__ = ("_bound", "_buffers", "_call", "_plan", "_scratch")
 
-    def __init__(self, call: Pieces, buffers: Sequence[Array], scratch: Array) -> None:
-        self._call, self._buffers, self._scratch = call, buffers, scratch
+    def __init__(
+        self, call: Pieces, plan: MemoryPlan, buffers: Sequence[Array], scratch: Array
+    ) -> None:
+        self._call, self._plan, self._buffers, self._scratch = call, plan, buffers, scratch
         self._bound: dict[int, Callable[[int], object]] = {}
 
     def run(self, piece: int) -> None:
@@ -98,30 +102,50 @@ class _BoundPieces:
         bound = self._bound.get(run.first)
         if bound is None:
             bound = self._bound[run.first] = self._bind(run)
-        bound(piece)
+        bound(piece - run.first)
 
     def _bind(self, run: Run) -> Callable[[int], object]:
-        if run.varies:
-            return lambda piece: self._binder(run, piece)(piece)()
+        count, buffers = run.stop - run.first, self._buffers
         bind = self._binder(run, run.first)
-        if any(track and track.advance for track in run.tracks):
-            return lambda piece: bind(piece)()
-        thunk = bind(run.first)
-        return lambda piece: thunk()
+        first = bind(0)
+        moving = [(each, buffers[each.buffer]) for each in run.tracks if each and each.advance]
+        if count == 1 or not (moving or run.varies):
+            return lambda index: first()
+        if run.varies:
+            bind, moving = partial(self._bind_alone, run), [*moving, *self._constant_tracks(run)]
+        others = map(bind, range(1, count if run.varies else 2))
+        return relocatable(first, others, moving) or (lambda index: bind(index)())
+
+    def _bind_alone(self, run: Run, index: int) -> Thunk:
+        return self._binder(run, run.first + index)(index)
+
+    def _constant_tracks(self, run: Run) -> Iterator[tuple[Track, Array]]:
+        nodes = (self._call.node(run.first), self._call.node(run.first + 1))
+        # Where the operands of a sum's pieces are fewer, those that are cut come first.
+        wholes = self._call.division.node.operands
+        for piece, following, whole in zip(
+            *(node.operands for node in nodes), wholes, strict=False
+        ):
+            arrays = [each.value for each in (piece, following, whole) if each.value is not None]
+            if len(arrays) == 3 and piece is not whole:
+                yield constant_track(*arrays)
 
     def _binder(self, run: Run, piece: int) -> Callable[[int], Thunk]:
-        node = self._call.node(piece)
-        kernel, buffers = kernel_for(node), self._buffers
+        node, buffers = self._call.node(piece), self._buffers
+        if isinstance(node.op, Tiled):
+            step = self._plan.steps[self._call.step]
+            parts = [buffers[each] for each in step.body_buffers]
+            kernel = Kernel(LOOP_CONTRACT, partial(bind_loop, node.op, step.bodies[0], parts, None))
+        else:
+            kernel = kernel_for(node)
         tensors = list(zip((*node.operands, *node.results), run.tracks, strict=True))
 
-        def bind(piece: int) -> Thunk:
-            arrays = [
-                _array(tensor, track, piece - run.first, buffers) for tensor, track in tensors
-            ]
-            for index, operand in enumerate(node.operands if run.varies else ()):
-                accepts = kernel.contract.reads_operand(index)
+        def bind(index: int) -> Thunk:
+            arrays = [_array(tensor, track, index, buffers) for tensor, track in tensors]
+            for position, operand in enumerate(node.operands if run.varies else ()):
+                accepts = kernel.contract.reads_operand(position)
                 if operand.value is not None and not is_usable(operand.value, accepts):
-                    arrays[index] = operand.value.copy()
+                    arrays[position] = operand.value.copy()
             return kernel.bind(arrays[:-1], arrays[-1:], self._scratch)
 
         return bind

@@ -72,7 +72,7 @@ def loop_entries(
     cases: Cases,
 ) -> list[Entry]:
     """`parts` are those of the loop's arena. Pieces use `bound.scratch` if theirs is smaller."""
-    return _Loop(op, plan, bound, parts, calls, cases).entries()
+    return _Loop(op, plan, bound, parts, calls, cases, 0).entries()
 
 
 class _Loop:
@@ -84,11 +84,12 @@ class _Loop:
         parts: Mapping[Memory, Operand],
         calls: Entries,
         cases: Cases,
+        depth: int,
     ) -> None:
-        self.op, self.plan, self.calls, self.cases = op, plan, calls, cases
+        self.op, self.plan, self.calls, self.cases, self.depth = op, plan, calls, cases, depth
         self.scratch = bound.scratch
         self.counters = _Counters(
-            *(Symbol(f"loop {name}", 0, op.trips) for name in _Counters._fields)
+            *(Symbol(f"loop {depth} {name}", 0, op.trips) for name in _Counters._fields)
         )
         ends = {Space.INPUT: bound.operands, Space.OUTPUT: bound.results}
         self.starts: dict[int, Operand] = {}
@@ -127,7 +128,8 @@ class _Loop:
         variants = [each for run in call.runs for each in self._variants(call, run)]
         for _, alike in groupby(variants, key=lambda each: _outline(each.entries)):
             for first, stop, entries in self._merged(list(alike)):
-                stage = Stage(node.label, [*entries, Watch(number, self.counters.piece)])
+                watch = [] if self.depth else [Watch(number, self.counters.piece)]
+                stage = Stage(node.label, [*entries, *watch])
                 yield (call.pace.delay, call.pace.every, first, stop), stage
 
     def _variants(self, call: Pieces, run: Run) -> Iterator[_Variant]:
@@ -142,7 +144,17 @@ class _Loop:
         own = self.plan.steps[step].scratch
         rooms = (None if own is None else self.starts.get(own), self.scratch)
         scratch = max(filter(None, rooms), key=lambda each: each.shape, default=None)
-        return self.calls(node, Bound(operands, [result], scratch))
+        bound = Bound(operands, [result], scratch)
+        if not isinstance(node.op, Tiled):
+            return self.calls(node, bound)
+        planned = self.plan.steps[step]
+        parts = {
+            Memory(Space.ARENA): self.starts[i] for i in planned.body_buffers if i in self.starts
+        }
+        inner = _Loop(
+            node.op, planned.bodies[0], bound, parts, self.calls, self.cases, self.depth + 1
+        )
+        return inner.entries()
 
     def _operand(self, tensor: Tensor, track: Track | None, run: Run, case: Case) -> Operand:
         if track is None:

@@ -39,6 +39,13 @@ def prepared(work: Callable[[], Calls]) -> Thunk:
     return calls[0] if len(calls) == 1 else partial(_run, calls)
 
 
+def calls_of(thunk: Thunk) -> list[Thunk]:
+    """The calls that `prepared` made into one."""
+    if isinstance(thunk, partial) and thunk.func is _run:
+        return [call for each in thunk.args[0] for call in calls_of(each)]
+    return [thunk]
+
+
 def _run(calls: Calls | tuple[Thunk, ...]) -> None:
     for call in calls:
         call()

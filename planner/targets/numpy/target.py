@@ -6,7 +6,10 @@ from ir.dims import Shape
 from ir.dtypes import Array
 from ir.errors import InputError
 from ir.graph import Graph, Node
+from ir.op import ViewOp
+from ir.ops.elementwise import Elementwise
 from ir.ops.foreign import Opaque
+from ir.ops.linalg import MatMul
 from ir.ops.spatial import is_channels_first
 from passes.plan import MemoryPlan
 from passes.target import Contract, Target, TilingCosts
@@ -16,12 +19,15 @@ from planner.targets.numpy.lowering import settle_constants
 from planner.targets.numpy.timing import quantised_run_ns
 from planner.targets.shared.cpus import Cpu
 
+_SPARED_NS = 22_000
+"""What a step saves if it is a numpy call or two, and not the dozens of a convolution."""
+
 
 class NumpyTarget(Target):
     name = "numpy"
     alignment = 64
     tiling = TilingCosts(
-        multiply_accumulate_ns=0.03, byte_ns=0.15, step_ns=30_000, turn_steps=0.02, max_slowdown=1.3
+        multiply_accumulate_ns=0.03, byte_ns=0.15, step_ns=30_000, turn_steps=0.02, max_slowdown=1.5
     )
 
     def __init__(self, cpu: Cpu | None = None) -> None:
@@ -33,6 +39,11 @@ class NumpyTarget(Target):
 
     def contract(self, node: Node) -> Contract:
         return Contract() if isinstance(node.op, Opaque) else kernel_for(node).contract
+
+    def step_cost(self, node: Node) -> float:
+        is_plain = not any(each.quantisation for each in node.operand_types)
+        is_one_call = isinstance(node.op, Elementwise | MatMul | ViewOp) and is_plain
+        return super().step_cost(node) - is_one_call * _SPARED_NS
 
     def plan_cost(self, plan: MemoryPlan) -> float | None:
         return quantised_run_ns(plan, self)

@@ -1,7 +1,7 @@
 """Which elements each position of a resized axis reads, and with what weights."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,30 +44,20 @@ class ResizedAxis:
     """If given, the step and the offset are whole numbers of parts this fine, as in fixed point."""
 
     @property
+    def whole(self) -> "ResizedAxis":
+        """The axis that it is a part of, or itself."""
+        part = self.op.part_of(self.entry)
+        if part is None:
+            return self
+        return replace(self, op=replace(self.op, parts=()), old=part.old, new=part.new)
+
+    @property
     def scale(self) -> float:
-        return self.op.scales[self.entry] if self.op.scales else max(self.new, 1) / max(self.old, 1)
+        return self.op.scale(self.entry, self.old, self.new)
 
     @property
     def line(self) -> tuple[float, float]:
-        """Position `i` of the result is at `i * slope + offset` in the operand."""
-        step, last = 1 / self.scale, self.old - 1
-        match self.op.coordinates:
-            case "asymmetric":
-                return step, 0
-            case "tf_half_pixel_for_nn":
-                return step, step / 2
-            case "align_corners":
-                return last / max(self.new - 1, 1), 0
-            case "pytorch_half_pixel" if self.new == 1:
-                return 0, 0
-            case "half_pixel_symmetric":
-                return step, (self.old - self.new * step + step - 1) / 2
-            case "tf_crop_and_resize":
-                start, end = self.op.region[self.entry]
-                if self.new == 1:
-                    return 0, (start + end) * last / 2
-                return (end - start) * last / (self.new - 1), start * last
-        return step, (step - 1) / 2
+        return self.op.line(self.entry, self.old, self.new)
 
     @property
     def sharpness(self) -> float:
@@ -75,15 +65,18 @@ class ResizedAxis:
 
     @property
     def tap_count(self) -> int:
-        if self.op.mode == "nearest":
-            return 1
-        return 2 * math.ceil((1 if self.op.mode == "linear" else 2) / self.sharpness)
+        return self.op.tap_count(self.scale)
 
     def span(self, count: int) -> int:
         """The most elements that this many positions read."""
         return min(math.ceil((count - 1) * abs(self.line[0])) + self.tap_count + 1, self.old)
 
     def taps(self, part: slice, dtype: np.dtype[Any]) -> Taps:
+        if own := self.op.part_of(self.entry):
+            taps = self.whole.taps(slice(part.start + own.start, part.stop + own.start), dtype)
+            window = slice(taps.window.start - own.first, taps.window.stop - own.first)
+            assert 0 <= window.start < window.stop <= self.old, "a piece reads past its window"
+            return taps._replace(window=window)
         at = self._positions(np.arange(part.start, part.stop, dtype=float))
         weights = outside = None
         if self.op.region:

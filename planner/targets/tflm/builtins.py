@@ -108,6 +108,6 @@ def _keeps_options(node: Node) -> bool:
         and op.axes == (1, 2)
         and op.coordinates in ("asymmetric", "tf_half_pixel_for_nn")
         and op.rounding == "floor"
-        and not op.scales
+        and not (op.scales or op.parts)
         and all(size % old[axis] == 0 for axis, size in zip(op.axes, op.sizes, strict=True))
     )

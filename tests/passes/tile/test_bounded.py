@@ -50,7 +50,7 @@ def test_a_budget_is_met_exactly_if_the_smallest_plan_meets_it():
         planner.compile(feed_forward(), budget=least - 1)
     assert not loops(planner.compile(feed_forward(), budget="1MiB"))
     with pytest.raises(planner.BudgetError, match="a --max-slowdown above"):
-        planner.compile(feed_forward(), budget=least - 1)
+        planner.compile(feed_forward(), budget=least, max_slowdown=1.01)
 
 
 @pytest.mark.slow

@@ -56,7 +56,7 @@ def resize_parameters(node: Node) -> ResizeParameters:
     in_floats = rounds_in_floats(op)
     is_simple = op.mode != "cubic" and not op.antialias and not op.region
     supported(
-        is_simple and (in_floats or _is_tflite_mode(op, list(axes.values()))),
+        is_simple and (in_floats or _is_tflite_mode(op, [a.whole for a in axes.values()])),
         "a quantised resize has only TensorFlow Lite's modes; dequantise its operand first",
     )
     if not in_floats:

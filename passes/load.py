@@ -1,4 +1,7 @@
-"""What an order of steps costs in memory, with sharing and scratch counted."""
+"""The bytes that are in use at each step of an order, with sharing and scratch counted.
+
+Fusion, scheduling and tiling all judge their choices by this one model, before anything is placed.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -15,7 +18,7 @@ from passes.target import Contract
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """A node, as the search sees it. A value is a tensor together with its views."""
+    """A node, as the model sees it. A value is a tensor together with its views."""
 
     after: tuple[int, ...]
     """The tasks that must come first."""
@@ -32,7 +35,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class CostModel:
+class Loads:
     tasks: list[Task]
     value_bytes: list[int]
     start_bytes: int
@@ -47,7 +50,10 @@ class CostModel:
         return during, live + task.kept_bytes - sum(self.value_bytes[value] for value in ending)
 
     def profile(self, order: Sequence[int]) -> tuple[list[int], list[int]]:
-        """For each position in `order`, the bytes in use during it and before it."""
+        """For each position in `order`, the bytes in use during it and before it.
+
+        The second list ends with what is left after the last.
+        """
         unread = Counter(value for task in self.tasks for value in task.reads)
         during, before, live = [], [], self.start_bytes
         for index in order:
@@ -57,24 +63,28 @@ class CostModel:
             before.append(live)
             peak, live = self.step(task, live, {value for value in task.reads if not unread[value]})
             during.append(peak)
-        return during, before
+        return during, [*before, live]
 
 
-def cost_model(
-    graph: Graph, draft: MemoryPlan, contracts: Sequence[Contract], settings: Settings
-) -> CostModel:
-    """`draft` is the graph's plan in its present order, which tells what can be a view."""
+def loads_of(
+    graph: Graph, contracts: Sequence[Contract], settings: Settings, draft: MemoryPlan | None = None
+) -> Loads:
+    """`draft` is the graph's plan in its present order, which tells what can be a view.
+
+    Without one, every tensor has arena bytes of its own.
+    """
     value_of: dict[Tensor, int] = {}
     sizes: list[int] = []
 
     def add_value(tensor: Tensor) -> None:
         value_of[tensor] = len(sizes)
-        sizes.append(tensor.type.nbytes if draft.buffer_of(tensor).space is Space.ARENA else 0)
+        is_in_arena = draft is None or draft.buffer_of(tensor).space is Space.ARENA
+        sizes.append(tensor.type.nbytes * is_in_arena)
 
     for tensor in (*graph.inputs, *(state.current for state in graph.states)):
         add_value(tensor)
     is_view = [
-        draft.steps[step].skipped and isinstance(node.op, ViewOp)
+        draft is not None and draft.steps[step].skipped and isinstance(node.op, ViewOp)
         for step, node in enumerate(graph.nodes)
     ]
     for step, node in enumerate(graph.nodes):
@@ -95,7 +105,6 @@ def cost_model(
         measured.update(dict.fromkeys(node.op.measured_dims(), step))
         reads = (value_of[each] for each in node.operands if not each.is_constant)
         written = [] if is_view[step] else [value_of[result] for result in node.results]
-        temporaries = (draft.steps[step].scratch, draft.steps[step].body_arena)
         savings = _savings(node, contracts[step], draft, settings) if written else []
         tasks.append(
             Task(
@@ -103,17 +112,24 @@ def cost_model(
                 reads=tuple(value for value in dict.fromkeys(reads) if value not in lasting),
                 written_bytes=sum(sizes[value] for value in written),
                 kept_bytes=sum(sizes[value] for value in written if value in needed),
-                scratch_bytes=sum(draft.buffers[i].nbytes for i in temporaries if i is not None),
+                scratch_bytes=temporary_bytes(draft, step)
+                if draft
+                else contracts[step].scratch_bytes,
                 savings=tuple((value_of[t], min(n, sizes[value_of[t]])) for t, n in savings),
                 saves_all=isinstance(node.op, JoinOp),
             )
         )
     start = sum(sizes[value_of[tensor]] for tensor in graph.inputs if value_of[tensor] in needed)
-    return CostModel(tasks, sizes, start)
+    return Loads(tasks, sizes, start)
+
+
+def temporary_bytes(draft: MemoryPlan, step: int) -> int:
+    indices = (draft.steps[step].scratch, draft.steps[step].body_arena)
+    return sum(draft.buffers[index].nbytes for index in indices if index is not None)
 
 
 def _savings(
-    node: Node, contract: Contract, draft: MemoryPlan, settings: Settings
+    node: Node, contract: Contract, draft: MemoryPlan | None, settings: Settings
 ) -> list[tuple[Tensor, int]]:
     result = node.results[0]
     savings = []
@@ -121,7 +137,7 @@ def _savings(
         if operand.is_constant:
             continue
         if isinstance(node.op, JoinOp):
-            if draft.views[operand.name].buffer == draft.views[result.name].buffer:
+            if draft and draft.views[operand.name].buffer == draft.views[result.name].buffer:
                 savings.append((operand, operand.type.nbytes))
         elif index in contract.in_place and settings.uses(Technique.IN_PLACE):
             if operand.type.nbytes == result.type.nbytes:
