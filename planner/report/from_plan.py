@@ -114,6 +114,11 @@ def _flags(options: Options) -> Iterator[str]:
         yield f"--io {options.io}"
     yield from (f"--keep {name}" for name in options.keep)
     yield from (f"--state {current}={following}" for current, following in options.state)
+    yield from (
+        f"--slide {name}{'=' * bool(name)}{axis}:{hop}" for name, axis, hop in options.slide
+    )
+    if options.signature:
+        yield f"--signature {options.signature}"
     yield from (f"--without {technique}" for technique in options.without)
 
 
