@@ -23,6 +23,8 @@ from benchmarks.onnx_suite import model_feeds
 ROOT = Path(__file__).resolve().parents[1]
 DECODERS = ("smollm2", "smollm2_4bit")
 LENGTHS = "minilm_lengths"
+BUDGET = "smollm2_budget"
+STATE = {"past_key_values.*": "present.*"}
 MIB = 1 << 20
 
 
@@ -30,12 +32,15 @@ def sides(name: str, plan: planner.Plan, folder: Path) -> dict[str, str]:
     """The file that each side loads. The peer is leanest with weights that it can map."""
     plan.save(folder / "model.plan")
     onnx.save(onnx.load(model_path(name)), folder / "apart.onnx", save_as_external_data=True)
-    files = {"ours": folder / "model.plan", "peer": model_path(name), "lean": folder / "apart.onnx"}
+    files = {"ours": folder / "model.plan", "peer": model_path(name)}
+    files |= dict.fromkeys(workloads.LEAN, folder / "apart.onnx")
     return {side: str(path) for side, path in files.items()}
 
 
 def peaks(files: dict[str, str], feeds: str | None) -> list[float]:
-    return [call_in_child(workloads.__name__, "peak_mib", *each, feeds) for each in files.items()]
+    """Ours, the peer's as it comes, and the peer's least."""
+    ours, *peers = (call_in_child(workloads.__name__, "peak_mib", *e, feeds) for e in files.items())
+    return [ours, peers[0], min(peers)]
 
 
 def model_row(name: str, folder: Path) -> str:
@@ -43,7 +48,7 @@ def model_row(name: str, folder: Path) -> str:
     np.savez(feeds := str(folder / "feeds.npz"), **model_feeds(plan))
     ours, default, lean = peaks(sides(name, plan, folder), feeds)
     sizes = f"{plan.weight_bytes / MIB:.0f} | {ours:.0f} | {default:.0f} | {lean:.0f}"
-    return f"| {name} | {sizes} | {ours / min(default, lean):.2f} |"
+    return f"| {name} | {sizes} | {ours / lean:.2f} |"
 
 
 def lengths_lines(folder: Path) -> Iterator[str]:
@@ -57,8 +62,7 @@ def lengths_lines(folder: Path) -> Iterator[str]:
 
 def decoder_lines(name: str, folder: Path) -> Iterator[str]:
     dims = {"tokens": (1, 128), "past": (0, workloads.POSITIONS)}
-    state = {"past_key_values.*": "present.*"}
-    plan = planner.compile(model_path(name), target="c", dims=dims, state=state)
+    plan = planner.compile(model_path(name), target="c", dims=dims, state=STATE)
     yield f"{name}: arena {plan.arena_bytes / MIB:.2f} + state {plan.state_bytes / MIB:.2f} MiB"
     files = sides(name, plan, folder)
     runs = workloads.ours(files["ours"]), workloads.peers(files["peer"])
@@ -69,11 +73,20 @@ def decoder_lines(name: str, folder: Path) -> Iterator[str]:
     yield f"  {same} of {len(right)} tokens are the peer's"
     *printed, kib = _program_output(plan, folder)
     assert printed == tokens, "the C program and the Python runtime disagree"
-    python, default, lean = peaks(files, None)
-    leanest = min(default, lean)
-    yield f"  peak MiB: the peer {default:.0f}, and {lean:.0f} when lean"
+    python, default, leanest = peaks(files, None)
+    yield f"  peak MiB: the peer {default:.0f}, and {leanest:.0f} at its leanest"
     yield f"  from Python {python:.0f}: {python / leanest:.2f}x its leanest"
     yield f"  as a C program {kib / 1024:.0f}: {kib / 1024 / leanest:.2f}x"
+
+
+def budget_lines() -> Iterator[str]:
+    dims = {"tokens": (1, 2048), "past": (0, 2048)}
+    plan = planner.compile(
+        model_path("smollm2"), target="c", dims=dims, state=STATE, budget="24MiB"
+    )
+    assert plan.memory.tiling
+    sizes = plan.arena_bytes / MIB, plan.memory.tiling.untiled_bytes / MIB
+    yield "SmolLM2, 2,048 tokens at once: {:.1f} MiB in pieces, and {:.1f} whole".format(*sizes)
 
 
 def _timed_in_turn(streams: list[Iterator[int]]) -> list[tuple[list[int], list[float]]]:
@@ -98,16 +111,18 @@ def _program_output(plan: planner.Plan, folder: Path) -> list[int]:
 
 
 def main() -> None:
-    everything = (*SUITE, LENGTHS, *DECODERS)
+    everything = (*SUITE, LENGTHS, *DECODERS, BUDGET)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", help=f"default: {' '.join(everything)}")
     names = parser.parse_args().models or everything
     if set(names) & set(SUITE):
-        print("| model | weights | ours | ORT | ORT, lean | over its leanest |\n|-|-|-|-|-|-|")
+        print("| model | weights | ours | ORT | ORT, leanest | over its leanest |\n|-|-|-|-|-|-|")
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
             if name == LENGTHS:
                 lines = lengths_lines(Path(folder))
+            elif name == BUDGET:
+                lines = budget_lines()
             elif name in DECODERS:
                 lines = decoder_lines(name, Path(folder))
             else:

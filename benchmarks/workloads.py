@@ -10,6 +10,7 @@ import numpy as np
 Run = Callable[[dict[str, Any]], Any]
 """Gives a model's first output."""
 
+LEAN = ("without an arena", "without packing too")
 POSITIONS = 256
 PROMPT = [1, 4093, 198, 19161, 253, 986, 1977, 563, 253, 8085, 30, 2, 198, 1, 520, 9531, 198]
 """SmolLM2's token ids for a request for a long story."""
@@ -29,14 +30,15 @@ def ours(path: str) -> Run:
     return lambda feeds: next(iter(runtime.run(feeds).values()))
 
 
-def peers(path: str, is_lean: bool = False) -> Run:
-    """It feeds a decoder's cache back."""
+def peers(path: str, side: str = "peer") -> Run:
+    """It feeds a decoder's cache back. Each of `LEAN` turns off more that takes memory."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    if is_lean:
+    if side in LEAN:
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+    if side == LEAN[1]:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.add_session_config_entry("session.disable_prepacking", "1")
     session = onnxruntime.InferenceSession(path, options)
@@ -63,10 +65,11 @@ def generated(run: Run) -> Iterator[int]:
 
 
 def peak_mib(side: str, path: str, feeds: str | None) -> float:
-    """Of loading a model and running it twice, or without feeds, of generating text."""
-    run = ours(path) if side == "ours" else peers(path, side == "lean")
+    """Of loading a model and running it twice, or without feeds, of filling a decoder's cache."""
+    run = ours(path) if side == "ours" else peers(path, side)
     if feeds is None:
-        list(generated(run))
+        for count in [16] * (POSITIONS // 16 - 1) + [1] * 16:
+            run({"input_ids": np.array([PROMPT[:count]])})
     else:
         for _ in range(2):
             run(dict(np.load(feeds)))
@@ -76,7 +79,7 @@ def peak_mib(side: str, path: str, feeds: str | None) -> float:
 def mib_of_further_lengths(side: str, path: str, feeds: str) -> tuple[float, float]:
     """What every shorter length adds to the longest, and the peak."""
     run, longest = (
-        ours(path) if side == "ours" else peers(path, side == "lean"),
+        ours(path) if side == "ours" else peers(path, side),
         dict(np.load(feeds)),
     )
     run(longest)
