@@ -78,9 +78,11 @@ def _depthwise(node: Node) -> Kernel:
         channels = _Channels(node, bound)
         for part in _parts(node, bound):
             weights = part.weights.packed(pack_taps)
-            fields = {"channels": part.y.shape[3], **part.fields(), **channels.fields}
-            tensors = (part.x, weights, part.y, channels.bias, *channels.scaling)
-            yield Call("depthwise_s8", fields, tensors)
+            fields = {"channels": part.y.shape[3], "x_extent": part.x.span[1], **part.fields()}
+            # Whole vectors are loaded, so it must be among the packed constants.
+            bias = channels.bias.packed(np.asarray)
+            tensors = (part.x, weights, part.y, bias, *channels.scaling)
+            yield Call("depthwise_s8", {**fields, **channels.fields}, tensors)
 
     images, leads = products.dense_channels, products.product_leads(node)
     return Kernel(Contract(images, images, leads=leads, interleaves=True), calls)

@@ -10,6 +10,7 @@ struct run {
     int8_t *y;
     struct channel_tables tables;
     int32_t pixels;
+    ptrdiff_t room; /* how many channels can be loaded at every tap */
 };
 
 /* The part of the window, and the weights' zero point. The compiler may know them. */
@@ -39,10 +40,9 @@ INLINE void compute_few(const struct kernel_depthwise_s8 *p, const struct run *a
 }
 
 #if INTEGER_LANES > 1
-#define WIDTH BLOCK
 
 INLINE void compute_block(const struct kernel_depthwise_s8 *p, const struct run *at,
-                          struct shape shape, int32_t channel, int width)
+                          struct shape shape, int32_t channel, int32_t count, int width)
 {
     struct tap_sums sums = no_taps();
     for (int32_t row = 0; row < shape.rows; row++) {
@@ -53,29 +53,47 @@ INLINE void compute_block(const struct kernel_depthwise_s8 *p, const struct run 
             from += (ptrdiff_t)p->columns.dilation * p->x.column, w += p->channels;
         }
     }
-    struct block block = block_of(at->tables.bias + channel, width, width);
+    struct block block = block_of(at->tables.bias + channel, count, width);
     add_tap_sums(&block, &sums, width);
-    store_results(&at->y, &block, &at->tables, &p->range, channel, width, 1, width);
+    store_results(&at->y, &block, &at->tables, &p->range, channel, count, 1, width);
+}
+
+/* Returns how many channels it has computed. The last vector may reach into the next pixel. */
+INLINE int32_t compute_most(const struct kernel_depthwise_s8 *p, const struct run *at,
+                            struct shape shape)
+{
+    const int32_t half = BLOCK / 2;
+    int32_t channel = 0;
+    for (; channel + BLOCK <= p->channels; channel += BLOCK)
+        compute_block(p, at, shape, channel, BLOCK, BLOCK);
+    for (; channel < p->channels; channel += half) {
+        int32_t count = min_i32(half, p->channels - channel);
+        if (count < half && channel + half > at->room) break;
+        compute_block(p, at, shape, channel, count, half);
+    }
+    return channel;
 }
 
 #else
-#define WIDTH FEW
-#define compute_block compute_few
+
+INLINE int32_t compute_most(const struct kernel_depthwise_s8 *p, const struct run *at,
+                            struct shape shape)
+{
+    int32_t channel = 0;
+    for (; channel + FEW <= p->channels; channel += FEW) compute_few(p, at, shape, channel, FEW);
+    return channel;
+}
+
 #endif
 
 INLINE void compute_run(const struct kernel_depthwise_s8 *p, struct run at, struct shape shape)
 {
+    const ptrdiff_t step = (ptrdiff_t)p->columns.stride * p->x.column;
     for (;;) {
-        int32_t channel = 0;
-        for (; channel + WIDTH <= p->channels; channel += WIDTH)
-            compute_block(p, &at, shape, channel, WIDTH);
-        if (WIDTH == BLOCK && channel + WIDTH / 2 <= p->channels) {
-            compute_block(p, &at, shape, channel, WIDTH / 2);
-            channel += WIDTH / 2;
-        }
+        int32_t channel = compute_most(p, &at, shape);
         for (; channel < p->channels; channel++) compute_few(p, &at, shape, channel, 1);
         if (--at.pixels == 0) return;
-        at.x += (ptrdiff_t)p->columns.stride * p->x.column, at.y += p->y.column;
+        at.x += step, at.room -= step, at.y += p->y.column;
     }
 }
 
@@ -98,6 +116,9 @@ int kernel_depthwise_s8(const struct kernel_depthwise_s8 *p, void *const tensors
     for (; at.image < p->images; pixel_next(&at, p->rows.outputs, p->columns.outputs)) {
         struct patch patch = patch_at(&p->rows, &p->columns, &p->x, &at);
         run.x = (const int8_t *)tensors[0] + patch.x;
+        ptrdiff_t down = pixel_offset(&p->x, (patch.rows - 1) * p->rows.dilation, 0);
+        ptrdiff_t across = pixel_offset(&p->x, 0, (patch.columns - 1) * p->columns.dilation);
+        run.room = p->x_extent - patch.x - (down > 0 ? down : 0) - (across > 0 ? across : 0);
         run.weights = (const int8_t *)tensors[1] + patch.tap * p->channels;
         run.y = (int8_t *)tensors[2] + image_offset(&p->y, &at);
         run.pixels = patches_alike(&p->columns, &patch, &at);

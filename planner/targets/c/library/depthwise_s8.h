@@ -10,6 +10,7 @@ struct kernel_depthwise_s8 {
     int32_t images, channels;
     struct window_axis rows, columns;
     struct image_strides x, y;
+    int32_t x_extent; /* x[0] to x[x_extent - 1] can be loaded */
     int32_t x_zero_point, weight_zero_point;
     struct range_s8 range;
 };

@@ -19,17 +19,11 @@ INLINE vi vi_sub(vi a, vi b) { return WRAPPING(vsubq_u32, a, b); }
 INLINE vi vi_mul(vi a, vi b) { return WRAPPING(vmulq_u32, a, b); }
 INLINE vi vi_shift_left(vi x, vi bits) { return vshlq_s32(x, bits); }
 
-/* Four bytes, repeated. */
-INLINE int8x16_t load_quad(const int8_t *from)
+INLINE vi vi_from_s8(const int8_t *from)
 {
     int32_t quad;
     memcpy(&quad, from, sizeof quad);
-    return vreinterpretq_s8_s32(vdupq_n_s32(quad));
-}
-
-INLINE vi vi_from_s8(const int8_t *from)
-{
-    return vmovl_s16(vget_low_s16(vmovl_s8(vget_low_s8(load_quad(from)))));
+    return vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(quad)))));
 }
 
 /* The shift rounds halves up, so what is negative is first made one less. */
@@ -118,9 +112,9 @@ INLINE void multiply_windows(struct block sums[], const input *x, ptrdiff_t stri
             w[v + 1] = vreinterpretq_s8_s16(vzip2q_s16(first, second));
         }
         UNROLL for (int i = 0; i < pixels; i++) {
-            int8x16_t quad = load_quad(x + i * stride);
+            int8x8_t quads = vld1_s8(x + i * stride);
             UNROLL for (int v = 0; v < width / 4; v++)
-                sums[i].of[v] = vdotq_s32(sums[i].of[v], w[v], quad);
+                sums[i].of[v] = vdotq_lane_s32(sums[i].of[v], w[v], quads, 0);
         }
     }
 }
