@@ -1,6 +1,6 @@
 """Measures the C target: `python -m benchmarks.c_suite [speed] [rows] [neon] [arena]`.
 
-docs/c.md and docs/processors.md say what the columns are.
+docs/c.md, docs/processors.md and docs/narrow-weights.md say what the columns are.
 """
 
 import argparse
