@@ -9,6 +9,7 @@ from ir.ops.elementwise import And, Binary, Not, Or, Requantise, Unary, Xor
 from ir.ops.integer import QuantiseLinear
 from ir.ops.linalg import MatMul
 from ir.ops.normalisation import Softmax
+from ir.ops.partial import Finish
 from ir.ops.reduction import Cumulative, Reduce
 from ir.ops.rounding import Rounded
 from ir.ops.sampling import Resize
@@ -70,7 +71,7 @@ def float_operators(graph: Graph) -> list[Node]:
     found = {
         (node.op.kind, node.name, node.origin): node
         for node in reversed(nodes)
-        if not isinstance(node.op, ViewOp | JoinOp | Requantise | QuantiseLinear)
+        if not isinstance(node.op, ViewOp | JoinOp | Requantise | QuantiseLinear | Finish)
         and not node.bodies
         and any(t.type.dtype.is_float and not t.is_constant for t in node.operands)
     }
