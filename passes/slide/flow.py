@@ -74,6 +74,8 @@ def _follow(node: Node, flows: Flows) -> str | None:
     if division is None or division.axis is None:
         return "takes one position" if _takes_one(node, flows) else "reads the whole window"
     cut, hops = division.cut, set()
+    if not cut.is_uniform:
+        return "treats each position in its own way"
     positions = np.arange(cut.length)
     is_steady = np.ones(cut.length, bool)
     for operand, reach in zip(node.operands, cut.reads, strict=True):
@@ -92,8 +94,6 @@ def _follow(node: Node, flows: Flows) -> str | None:
     steady = range(-(-found[0] // cut.grain) * cut.grain, (found[-1] + 1) // cut.grain * cut.grain)
     if len(steady) <= cut.grain:
         return "is changed by padding at almost every position"
-    if not _is_alike_everywhere(division, steady):
-        return "treats each position in its own way"
     flows.of[node.results[0]] = Flow(division.axis, hops.pop(), steady)
     flows.divisions[node] = division
     return None
@@ -125,16 +125,6 @@ def _is_uniform(constant: Tensor, axis: int) -> bool:
     values, quantisation = values_of(constant), constant.type.quantisation
     is_scaled = quantisation is not None and quantisation.axis == axis
     return not is_scaled and bool((values == values.take([0], axis)).all())
-
-
-def _is_alike_everywhere(division: Division, steady: range) -> bool:
-    """An operator that counts its positions, as a resize may, gives each piece other fields."""
-    node, axis, grain = division.node, division.axis or 0, division.cut.grain
-    pieces = {
-        node.op.piece(node.operand_types, node.results[0].type, axis, start, start + grain)
-        for start in (steady.start, steady.start + grain, steady.stop - grain)
-    }
-    return len(pieces) == 1
 
 
 def _require_whole_hops(flows: Flows, slides: Mapping[Tensor, Slide]) -> None:

@@ -90,6 +90,10 @@ class TimeNetwork(GraphBuilder):
         if length > 40:
             return x
         if self.pick(0, 1):
+            coordinates = self.pick("half_pixel", "asymmetric", "align_corners")
+            sizes = (self.pick(2, 2, 3, 4) * length, x.type.shape[2])
+            return self.apply(Resize((1, 2), sizes, "linear", coordinates), x)
+        if self.pick(0, 1):
             return self.apply(
                 Resize(
                     (1, 2),
