@@ -33,7 +33,7 @@ class Estimate:
 def estimate(memory: MemoryPlan, cpu: Cpu) -> Estimate:
     stages = list(run_stages(memory, cpu))
     calls = list(_calls([*stages, *delivery_stages(memory), *reset_stages(memory)]))
-    kernels = [_rates(name, cpu) for name in {call.kernel for call in calls}]
+    kernels = list({call.kernel: _rates(call, cpu) for call in calls}.values())
     loops = [node.op for node in memory.graph.nodes if isinstance(node.op, Tiled)]
     runner = cpu.rates["loop" if loops else "firmware"]
     looped = sum(len(op.body.nodes) for op in loops)
@@ -121,16 +121,17 @@ def _instructions(memory: MemoryPlan, stages: list[Stage], cpu: Cpu) -> int | No
 
 
 def _cost(calls: list[Call], node: Node, cpu: Cpu) -> float:
-    return sum(_priced(work_of(call, node, cpu), _rates(call.kernel, cpu)) for call in calls)
+    return sum(_priced(work_of(call, node, cpu), _rates(call, cpu)) for call in calls)
 
 
 def _priced(work: Work, rates: Mapping[str, float]) -> float:
-    """A kernel that was never measured has only the rates of other kernels' like terms."""
     return sum(count * rates.get(term, 0) for term, count in work.items())
 
 
-def _rates(kernel: str, cpu: Cpu) -> Mapping[str, float]:
-    return cpu.rates.get(kernel.partition("_with_")[0]) or cpu.rates[_OTHER]
+def _rates(call: Call, cpu: Cpu) -> Mapping[str, float]:
+    """A kernel that was never measured is taken for a copy if it only knows its elements' size."""
+    like = "copy" if "element_bytes" in call.fields else _OTHER
+    return cpu.rates.get(call.kernel.partition("_with_")[0]) or cpu.rates[like]
 
 
 def _calls(entries: Iterable[Entry]) -> Iterator[Call]:

@@ -1,7 +1,7 @@
 """The work of one kernel call, counted in the terms that a CPU has rates for."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ir.dtypes import DType
@@ -227,10 +227,11 @@ def _reduction(axes: _Fields) -> Work:
 
 def _walk(fields: _Fields) -> Work:
     shape = fields["shape"]
-    is_dense = all(fields[name][-1] == 1 for name in "abxy" if name in fields)
+    steps = [fields[name][-1] for name in "abxy" if isinstance(fields.get(name), Sequence)]
+    is_dense = set(steps) <= {1}
     nbytes = fields.get("element_bytes")
     # A copy moves a row as bytes, and fills one with bytes as quickly.
-    is_dense |= nbytes == 1 and (fields["x"][-1], fields["y"][-1]) == (0, 1)
+    is_dense |= nbytes == 1 and steps == [0, 1]
     count = math.prod(shape) * (nbytes if nbytes and is_dense else 1)
     return {"rows": math.prod(shape[:-1]), "dense values" if is_dense else "strided values": count}
 

@@ -14,9 +14,9 @@ INLINE void set_bytes(void *to, uint8_t value, size_t count) { memset(to, value,
 
 HOT void move_bytes(void *to, const void *from, size_t count)
 {
-    /* Moving up within a run must go backwards, and a run's first word is copied twice. */
-    if ((uintptr_t)to + 4 - (uintptr_t)from < count + 4) memmove(to, from, count);
-    else if (count) copy_long_run(to, from, (int32_t)count);
+    /* Moving up within a run must go backwards. */
+    if ((uintptr_t)to - (uintptr_t)from < count) memmove(to, from, count);
+    else if (count) move_run(to, from, (int32_t)count);
 }
 
 HOT void set_bytes(void *to, uint8_t value, size_t count)

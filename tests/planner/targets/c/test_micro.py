@@ -9,13 +9,17 @@ import pytest
 
 from ir.ops import elementwise as ops
 from ir.ops.linalg import MatMul
+from ir.ops.movement import Pad
 from ir.ops.reduction import Reduce
 from ir.ops.spatial import Conv, Pool, Window
 from ir.types import Quantisation
+from planner.targets.c.kernels.recurrent import with_states_first
 from planner.targets.shared.cpus import CPUS
 from tests.planner.targets.c import test_kernels as kernels
+from tests.support import quantised_cases
 from tests.support.boards import need_emulator
 from tests.support.c_programs import WARNINGS
+from tests.support.tflm import import_model, random_inputs
 
 
 def one_scale(scale, zero_point=0):
@@ -64,7 +68,7 @@ def convolutions(cases):
         for _ in range(count):
             cases.product(*cases.convolution(True), dtype)
             size = cases.pick((1, 1), (1, 1), (3, 3), (3, 3), (1, 5), (4, 1))
-            channels = cases.pick(1, 3, 8, 16, 27, 32, *[96, 97, 144] * (size == (1, 1)))
+            channels = cases.pick(1, 3, 8, 16, 27, 32, *[80, 96, 97, 144] * (size == (1, 1)))
             cases.layer(size, channels, cases.pick(1, 7, 16, 17, 33, 66), dtype)
         for rows in range(1, 8):
             depth = cases.pick(5, 64, 250, 640)
@@ -99,26 +103,35 @@ def others(cases):
             pool = Pool(reduction=reduction, window=window, channels_last=True)
             cases.op(replace(pool, activation=activation), image, quantised=(kind,), result=kind)
         cases.op(Reduce("mean", (1, 2)), image, quantised=(kind,), result=one_scale(0.03, 5))
+    for count in (3, 37, 64):
+        cases.op(Pad((1, 0), (0, 5), value=7), cases.integers("int8", 2, count))
     halves = np.float32([0.5, 1.5, 2.5, 126.5, 0.49999997, 1e9, np.inf])
     near = np.concatenate([halves, np.nextafter(halves, np.float32(0))])
     cases.op(ops.Requantise("int8"), np.concatenate([near, -near]), result=one_scale(1))
 
 
-FAMILIES = (convolutions, depthwise, others, kernels.int8_products, kernels.partial_sums)
+def recurrent(cases):
+    for name, dtype in quantised_cases.CASES:
+        for seed in range(4 * any(word in name.upper() for word in ("LSTM", "SVDF"))):
+            data = quantised_cases.build_case(name, dtype, seed)
+            graph = with_states_first(import_model(data).graph)
+            cases.add_graph(name, graph, random_inputs(data)[0])
 
 
 @cache
-def cases_of(family, instruction_set):
+def cases_for(instruction_set):
+    """One program holds them all, since building takes longer than running."""
     cases = Cases(cpu=next(cpu for cpu in CPUS.values() if cpu.instruction_set == instruction_set))
-    family(cases)
+    for family in (convolutions, depthwise, others, recurrent, kernels.partial_sums):
+        family(cases)
     return cases
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("instruction_set", ["scalar", "dsp", "helium"])
-@pytest.mark.parametrize("family", FAMILIES[:3])
-def test_plain_c_keeps_the_contracts(family, instruction_set):
-    cases_of(family, instruction_set).check("portable")
+@pytest.mark.parametrize("instruction_set", ["dsp", "helium"])
+def test_plain_c_keeps_the_contracts(instruction_set):
+    """Without the DSP extension, that folder's loops are the scalar ones."""
+    cases_for(instruction_set).check("portable")
 
 
 @pytest.mark.slow
@@ -134,6 +147,6 @@ def test_plain_c_keeps_the_contracts(family, instruction_set):
         ("cortex-m55", "-O0 -mcpu=cortex-m55+nomve.fp"),
     ],
 )
-@pytest.mark.parametrize("family", [*FAMILIES, kernels.movement])
-def test_each_core_keeps_the_contracts(family, cpu, flags):
-    cases_of(family, CPUS[cpu].instruction_set).check(need_emulator(cpu, f"{WARNINGS} {flags}"))
+def test_each_core_keeps_the_contracts(cpu, flags):
+    emulator = need_emulator(cpu, f"{WARNINGS} -Wshadow -Wstack-usage=1024 {flags}")
+    cases_for(CPUS[cpu].instruction_set).check(emulator)

@@ -7,8 +7,8 @@
 #include "tile.h"
 
 #define TILE_FILTERS 16
-#define TILE_DEPTH 96
-#define TILE_PART 80
+#define TILE_DEPTH 80
+#define TILE_PART 64
 #define DEPTH_STEP 4
 
 #if !HAS_DSP
@@ -32,7 +32,7 @@ HOT void widen_four(const value *x, uint32_t *even, uint32_t *odd)
 /* One window at a time is gathered: into the sums until there are any, and then after a part. */
 struct buffers {
     union {
-        int32_t sums[TILE_PIXELS * TILE_FILTERS];
+        int32_t sums[SUMS];
         value gathered[TILE_DEPTH / sizeof(value)];
     } first;
     union {

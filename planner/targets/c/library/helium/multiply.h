@@ -69,10 +69,11 @@ OWN_FRAME void multiply_one(const struct tile *tile)
 
 #define FIRST_PIXEL LOAD_W(q0, r1) LOAD_X(q2, r5) ADD(r0, q0, q2) LOAD_W(q1, r3) ADD(r2, q1, q2)
 #define SECOND_PIXEL LOAD_X(q3, r7) ADD(r4, q0, q3)
+#define THIRD_PIXEL ADD(r8, q0, q2) ADD(r10, q1, q2)
 
 ASSEMBLY void multiply_three(const struct tile *tile PASSED)
 {
-    MULTIPLY(FIRST_PIXEL SECOND_PIXEL LOAD_X(q2, r9) ADD(r6, q1, q3) ADD(r8, q0, q2) ADD(r10, q1, q2),
+    MULTIPLY(FIRST_PIXEL SECOND_PIXEL LOAD_X(q2, r9) ADD(r6, q1, q3) THIRD_PIXEL,
              "ldrd r0, r2, [r11]\n ldrd r4, r6, [r11, #128]\n ldrd r8, r10, [r11, #256]\n",
              "ldrd r0, r2, [r4]\n ldrd r8, r10, [r4]\n ldrd r4, r6, [r4]\n",
              "strd r4, r6, [r11, #128]\n strd r8, r10, [r11, #256]\n");

@@ -61,7 +61,7 @@ HOT void clamp_row(int8_t *y, int32_t count, int32_t low, int32_t high)
             "lsrs r5, #1\n mvns r6, r6\n lsr r11, r11, #1\n mvn r12, r12\n"                        \
             "dlstp.32 lr, lr\n"                                                                    \
             "1: vldrb.s32 q2, [r0], #4\n vsub.i32 q2, q2, r3\n"                                    \
-            "vldrb.s32 q0, [r1], #4\n vsub.i32 q0, q0, r4\n" COMBINE QUICKLY("r5", "r6")             \
+            "vldrb.s32 q0, [r1], #4\n vsub.i32 q0, q0, r4\n" COMBINE QUICKLY("r5", "r6")           \
                 STORE("r7", "r2") "letp lr, 1b\n pop {r4-r11, pc}")
 
 #ifdef WITH_PAIRS

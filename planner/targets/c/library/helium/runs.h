@@ -17,7 +17,7 @@ HOT void copy_run(void *to, const void *from, int32_t bytes)
                      : "lr", "q0", "memory");
 }
 
-HOT void copy_long_run(void *to, const void *from, int32_t bytes) { copy_run(to, from, bytes); }
+HOT void move_run(void *to, const void *from, int32_t bytes) { copy_run(to, from, bytes); }
 
 HOT void fill_run(void *to, uint32_t pattern, int32_t bytes)
 {

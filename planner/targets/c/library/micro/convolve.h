@@ -6,9 +6,6 @@
 #include "multiply.h"
 #include "runs.h"
 
-#ifndef BLOCK_FILTERS
-#define BLOCK_FILTERS TILE_FILTERS
-#endif
 #define SIZE ((int32_t)sizeof(value))
 
 /* Where a pixel's window has its first tap, which may be outside the image. */
@@ -162,67 +159,73 @@ HOT ptrdiff_t furthest_offset(const struct work *work, int32_t at)
     return work->p->x_extent - ((depth + DEPTH_STEP - 1) & -DEPTH_STEP) - at;
 }
 
-/* One group's filters, of which the first has the number `base`, for windows of one part. */
-HOT void compute_whole(struct work *work, const int8_t *weights, value *y, int32_t base)
+/* One tile of a single group, whose windows are one part. */
+HOT void compute_whole(struct work *work, value *y)
 {
     struct tile *tile = &work->tile;
     load_part(work, 0, 0, work->limit);
-    tile->weights = weights, tile->pairs = BLOCK_FILTERS / 2;
-    for (int32_t left = work->p->filters;; left -= BLOCK_FILTERS, base += BLOCK_FILTERS) {
+    tile->weights = work->tensors[1], tile->pairs = BLOCK_FILTERS / 2;
+    for (int32_t filter = 0, left = work->p->filters;;
+         left -= BLOCK_FILTERS, filter += BLOCK_FILTERS) {
         int32_t width = BLOCK_FILTERS;
         if (left <= BLOCK_FILTERS) width = left, tile->pairs = (left + 1) >> 1;
-        add_part(work, base, 1);
-        store_block(work, y, base, width);
+        add_part(work, filter, 1);
+        store_block(work, y, filter, width);
         if (left == width) return;
         tile->weights += BLOCK_FILTERS * tile->filter_bytes;
     }
 }
 
-/* The same for any number of parts. */
-HOT void compute_in_parts(struct work *work, const int8_t *weights, value *y, int32_t base)
+/* One tile of one group, whose windows have any number of parts. */
+HOT void compute_in_parts(struct work *work, value *y, int32_t group)
 {
     const convolution *p = work->p;
     struct tile *tile = &work->tile;
     for (int32_t filter = 0; filter < p->filters; filter += BLOCK_FILTERS) {
         int32_t width = min_i32(BLOCK_FILTERS, p->filters - filter);
-        tile->weights = weights + (ptrdiff_t)filter * tile->filter_bytes;
+        ptrdiff_t before = group * (p->filters + (p->filters & 1)) + filter;
+        tile->weights = (const int8_t *)work->tensors[1] + before * tile->filter_bytes;
         tile->pairs = (width + 1) >> 1;
-        for (int32_t first = 0, row = 0, at = 0; first < work->depth; first += p->part) {
-            tile->depth = min_i32(p->part, work->depth - first);
+        for (int32_t left = work->depth, row = 0, at = 0; left > 0; left -= tile->depth) {
+            tile->depth = min_i32(p->part, left);
             work->next = work->first;
             load_part(work, row, at, furthest_offset(work, at));
-            add_part(work, base + filter, first == 0);
+            add_part(work, group * p->filters + filter, left == work->depth);
             tile->weights += tile->depth << PAIRS_INTERLEAVE;
             for (at += tile->depth; at >= work->run; at -= work->run) row++;
         }
-        store_block(work, y, base + filter, width);
+        store_block(work, y, group * p->filters + filter, width);
     }
 }
 
-HOT void compute_tile(struct work *work, value *y, int is_whole)
+/* Two and two are quicker than three and one. */
+HOT int32_t next_tile(struct work *work, int32_t pixels)
 {
-    const convolution *p = work->p;
-    const int8_t *weights = work->tensors[1];
-    if (is_whole) {
-        compute_whole(work, weights, y, 0);
-        return;
-    }
-    const ptrdiff_t group_step = (ptrdiff_t)p->channels * p->x.channel;
-    work->first = work->next;
-    for (int32_t group = 0; group < p->groups; group++, work->first.offset += group_step) {
-        compute_in_parts(work, weights, y, group * p->filters);
-        weights += (ptrdiff_t)(p->filters + (p->filters & 1)) * work->tile.filter_bytes;
-    }
-    work->next.offset -= (p->groups - 1) * group_step;
+    work->tile.pixels = pixels > 4 ? TILE_PIXELS : pixels == 4 ? 2 : pixels;
+    return pixels - work->tile.pixels;
 }
 
-/* `count` pixels whose results are evenly spaced. Two and two are quicker than three and one. */
-HOT void compute_pixels(struct work *work, value *y, int32_t count, int is_whole)
+/* Each of these is for `count` pixels whose results are evenly spaced. */
+OWN_FRAME void compute_whole_windows(struct work *work, value *y, int32_t count)
 {
     for (;; y += work->tile.pixels * work->y_step) {
-        work->tile.pixels = count > 4 ? TILE_PIXELS : count == 4 ? 2 : count;
-        compute_tile(work, y, is_whole);
-        if ((count -= work->tile.pixels) == 0) return;
+        count = next_tile(work, count);
+        compute_whole(work, y);
+        if (count == 0) return;
+    }
+}
+
+OWN_FRAME void compute_any_windows(struct work *work, value *y, int32_t count)
+{
+    const convolution *p = work->p;
+    const ptrdiff_t group_step = (ptrdiff_t)p->channels * p->x.channel;
+    for (;; y += work->tile.pixels * work->y_step) {
+        count = next_tile(work, count);
+        work->first = work->next;
+        for (int32_t group = 0; group < p->groups; group++, work->first.offset += group_step)
+            compute_in_parts(work, y, group);
+        work->next.offset -= (p->groups - 1) * group_step;
+        if (count == 0) return;
     }
 }
 
@@ -270,7 +273,8 @@ HOT void convolve(const convolution *p, void *const tensors[])
         work.next = (struct corner){top, left, image * p->x.batch + pixel_offset(&p->x, top, left)};
         for (ptrdiff_t row = 0; row < p->rows.outputs; row += rows) {
             value *y = (value *)tensors[2] + (image * p->y.batch + row * p->y.row);
-            compute_pixels(&work, y, rows * p->columns.outputs, is_whole);
+            if (is_whole) compute_whole_windows(&work, y, rows * p->columns.outputs);
+            else compute_any_windows(&work, y, rows * p->columns.outputs);
         }
     }
 }

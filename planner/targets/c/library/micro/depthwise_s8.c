@@ -12,18 +12,17 @@ HOT void sum_few(const struct patches *s, int32_t pixel, int32_t channel, int wi
     ptrdiff_t x = pixel * s->pixel_step + channel;
     const int32_t zero_point = s->zero_point;
     uint32_t sums[FEW];
-    UNROLLED for (int i = 0; i < width; i++)
-        sums[i] = (uint32_t)s->bias[channel + i];
+    UNROLLED for (int i = 0; i < width; i++) sums[i] = (uint32_t)s->bias[channel + i];
     for (int32_t row = 0; row < s->rows; row++, x += s->row_step, w += s->weight_row_step) {
         for (int32_t column = 0; column < s->columns; column++) {
             const int8_t *from = s->x + (x + column * s->column_step);
             const int8_t *tap = s->weights + (w + column * TAP_LANES);
-            UNROLLED for (int i = 0; i < width; i++)
-                sums[i] = add_product(sums[i], from[i] - zero_point, tap[i] - weight_zero_point);
+            UNROLLED for (int i = 0; i < width; i++) sums[i] =
+                add_product(sums[i], from[i] - zero_point, tap[i] - weight_zero_point);
         }
     }
-    UNROLLED for (int i = 0; i < width; i++)
-        s->sums[pixel * s->pitch + channel + i] = (int32_t)sums[i];
+    UNROLLED for (int i = 0; i < width; i++) s->sums[pixel * s->pitch + channel + i] =
+        (int32_t)sums[i];
 }
 
 /* For what `sum_taps` can't do: no taps, weights with a zero point, or lanes past the end of x. */

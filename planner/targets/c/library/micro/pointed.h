@@ -7,7 +7,7 @@
 #define WIDENS 0
 
 struct buffers {
-    int32_t sums[TILE_PIXELS * TILE_FILTERS];
+    int32_t sums[SUMS];
     value gathered[TILE_PIXELS][TILE_DEPTH / sizeof(value)];
 };
 

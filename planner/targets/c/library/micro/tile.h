@@ -16,6 +16,12 @@
 
 #define TILE_PIXELS 3
 
+/* A kernel may use only the first of each row of sums. */
+#ifndef BLOCK_FILTERS
+#define BLOCK_FILTERS TILE_FILTERS
+#endif
+#define SUMS ((TILE_PIXELS - 1) * TILE_FILTERS + BLOCK_FILTERS)
+
 #if VALUE_BITS == 8
 typedef int8_t value;
 #else

@@ -16,8 +16,8 @@ HOT int16_t wide_result(const struct rescale *r, uint64_t total, struct multipli
     int32_t sum = (int32_t)total;
     if (!r->is_wide || r->in_floats || (int64_t)total != sum || (uint32_t)(by.shift + 31) > 29)
         return (int16_t)any_result(r, (int64_t)total, by);
-    int32_t value = by.value < 0x7FFF0000 ? (by.value + (1 << 15)) & ~0xFFFF : 0x7FFF0000;
-    int32_t twice = (int32_t)((int64_t)sum * value >> 32) >> (-by.shift - 2);
+    int32_t factor = by.value < 0x7FFF0000 ? (by.value + (1 << 15)) & ~0xFFFF : 0x7FFF0000;
+    int32_t twice = (int32_t)((int64_t)sum * factor >> 32) >> (-by.shift - 2);
     return (int16_t)clamp_i32(((twice + 1) >> 1) + r->zero_point, r->low, r->high);
 }
 

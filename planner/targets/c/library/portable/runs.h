@@ -29,7 +29,8 @@ HOT void copy_run(void *to, const void *from, int32_t bytes)
     }
 }
 
-HOT void copy_long_run(void *to, const void *from, int32_t bytes)
+/* This one may also move a run down over itself. */
+HOT void move_run(void *to, const void *from, int32_t bytes)
 {
     uint8_t *y = to;
     const uint8_t *x = from;
@@ -46,7 +47,10 @@ HOT void copy_long_run(void *to, const void *from, int32_t bytes)
         bytes &= 15;
     }
 #endif
-    if (bytes) copy_run(y, x, bytes);
+    if (TAKES_WORDS((uintptr_t)to | (uintptr_t)from))
+        for (; bytes >= 4; bytes -= 4, x += 4, y += 4)
+            store_word(ALIGNED(y), load_word(ALIGNED(x)));
+    while (bytes--) *y++ = *(const volatile uint8_t *)x++;
 }
 
 /* The pattern is four bytes. */
