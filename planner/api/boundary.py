@@ -7,7 +7,7 @@ from operator import add
 
 from ir.errors import InputError
 from ir.graph import Graph, Tensor
-from ir.names import brief, did_you_mean
+from ir.names import Shortener, brief, did_you_mean, is_short_for
 from ir.validate import validate
 from passes.plan import Slide
 from passes.rewrite.state import with_states
@@ -112,10 +112,14 @@ def _find(name: str, role: str, tensors: Iterable[Tensor]) -> Tensor:
     if name in by_name:
         return by_name[name]
     # A name that was copied from a summary or a report must work too.
-    shown = [each for each in by_name if brief(each) == name]
+    # A converter names a layer's weights as it does its result, but reports show only the result.
+    computed = [each for each, tensor in by_name.items() if not tensor.is_constant]
+    shown = [each for each in computed if is_short_for(str(name), each)]
     if len(shown) == 1:
         return by_name[shown[0]]
+    shorten = Shortener(computed)
     if shown:
-        raise InputError(f"{name} fits several {role}s. Give one in full, such as {shown[0]}.")
-    hint = did_you_mean(str(name), by_name) or " Check the name against the model."
+        listed = " or ".join(map(shorten, shown[:4]))
+        raise InputError(f"{name} fits several {role}s. Give one of them, such as {listed}.")
+    hint = did_you_mean(str(name), map(shorten, computed)) or " Check the name against the model."
     raise InputError(f"the model has no {role} named {name}.{hint}")

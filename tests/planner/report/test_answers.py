@@ -185,5 +185,7 @@ def test_a_shortened_name_can_be_kept_unless_it_fits_several():
     source = builder.build(value)
     kept = planner.compile(source, keep=["a;..."]).memory.graph.kept
     assert [tensor.name for tensor in kept] == [f"a{fused}"]
-    with pytest.raises(planner.InputError, match=f"fits several tensors.*b{fused}1"):
+    with pytest.raises(planner.InputError, match=r"fits several tensors.*b;\.\.\.Conv2D1"):
         planner.compile(source, keep=["b;..."])
+    kept = planner.compile(source, keep=["b;...Conv2D2"]).memory.graph.kept
+    assert [tensor.name for tensor in kept] == [f"b{fused}2"]
