@@ -1,9 +1,10 @@
 """Element types, and the packing of those narrower than a byte."""
 
+import re
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -41,23 +42,38 @@ class DType(Enum):
     STRING = "string"
     OBJECT = "object"
 
-    numpy: np.dtype[Any]
-    """The dtype of the values, as users see them."""
+    is_native: bool
+    """numpy has it, without ml_dtypes."""
     bits: int
     is_packed: bool
     """Several elements share a byte, the first in the lowest bits."""
     is_object: bool
     """The elements are Python objects, which never live in raw bytes."""
-    storage: np.dtype[Any]
-    """The dtype of the array that holds the values in memory."""
 
     def __init__(self, name: str) -> None:
         self.is_object = name in ("string", "object")
-        self.numpy = np.dtype(object if self.is_object else getattr(ml_dtypes, name, name))
-        narrow = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4_e2m1fn": 4}
-        self.bits = narrow.get(name, 8 * self.numpy.itemsize)
+        self.is_native = self.is_object or hasattr(np, name)
+        width = re.search("[0-9]+", name)
+        self.bits = (
+            int(width[0]) if width else 8 * np.dtype(object if self.is_object else name).itemsize
+        )
         self.is_packed = self.bits < 8
-        self.storage = np.dtype(np.uint8) if self.is_packed else self.numpy
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        """The dtype of the values, as users see them."""
+        if self.is_native:
+            return np.dtype(object if self.is_object else self.value)
+        # Importing it takes most of a second and 8 MiB, and few models need it.
+        import ml_dtypes
+
+        found: np.dtype[Any] = np.dtype(getattr(ml_dtypes, self.value))
+        return found
+
+    @cached_property
+    def storage(self) -> np.dtype[Any]:
+        """The dtype of the array that holds the values in memory."""
+        return np.dtype(np.uint8) if self.is_packed else self.numpy
 
     # Enum's own hash runs in Python, and every tensor type's hash needs it.
     __hash__ = object.__hash__

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-import ml_dtypes
 import numpy as np
 
 from ir.dtypes import Array, DType
@@ -44,7 +43,7 @@ def _conversion(source: DType, op: Cast) -> Formula:
     if target.is_float and target.bits <= 8:
         largest = _largest(target) if op.saturate or target.is_packed else np.inf
         return Formula(partial(_clipped, largest), (FLOAT64 if source.bits > 32 else FLOAT32,))
-    if _is_native(source) and _is_native(target):
+    if source.is_native and target.is_native:
         return COPY
     # The narrow dtypes convert to and from the common ones, but not always to each other.
     is_whole = source.is_integer and target.is_integer
@@ -56,10 +55,6 @@ def _largest(dtype: DType) -> float:
     """The largest finite value of a float of at most a byte."""
     values = np.arange(1 << dtype.bits, dtype=np.uint8).view(dtype.numpy).astype(np.float32)
     return float(values[np.isfinite(values)].max())
-
-
-def _is_native(dtype: DType) -> bool:
-    return not hasattr(ml_dtypes, dtype.value)
 
 
 def _through(x: Array, between: Array, out: Array) -> None:
