@@ -16,6 +16,7 @@ from passes.plan import MemoryPlan, Slide
 from passes.rewrite.canonical import rewrite
 from passes.settings import Settings
 from passes.slide import slide_windows
+from passes.stream import streamed
 from passes.target import Target, contract_of
 from passes.tile import fit
 from passes.verify import verify
@@ -60,6 +61,7 @@ def plan_memory(
     try:
         if slides:
             graph, sliding = slide_windows(graph, target, slides)
+        graph = streamed(graph) if settings.boundary.streams else graph
         search = fit_memories if settings.memories else allocate if settings.budget is None else fit
         plan = search(graph, target, settings)
     except UnsupportedError:

@@ -16,6 +16,8 @@ class Boundary:
 
     caller_inputs: bool = False
     caller_outputs: bool = False
+    streams: bool = False
+    """The caller has neither whole: it is asked for its inputs, and given its outputs, in runs."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ir.dims import lower, upper
 from ir.graph import Graph, Tensor
+from ir.ops.tiled import Tiled
 from passes.allocate.liveness import Hold, lifetime
 from passes.allocate.share import geometry
 from passes.allocate.share.groups import Group
@@ -58,8 +59,9 @@ def draft_plan(
             scratch = add_temporary(f"scratch of {node.label}", contract.scratch_bytes, step)
         plans = tuple(bodies[body] for body in node.bodies)
         if plans:
+            held = "rings" if isinstance(node.op, Tiled) else "sub-graphs"
             largest = max(body.arena_bytes for body in plans)
-            body_arena = add_temporary(f"sub-graphs of {node.label}", largest, step)
+            body_arena = add_temporary(f"{held} of {node.label}", largest, step)
         steps.append(Step(is_skipped, scratch, body_arena, plans))
     views = {
         name: View(indices[sharing.groups[tensor]], *sharing.layouts[tensor])

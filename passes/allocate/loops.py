@@ -13,6 +13,7 @@ from ir.errors import UnsupportedError
 from ir.graph import Node, Tensor
 from ir.layout import Layout, is_dense
 from ir.op import ViewOp
+from ir.ops.streams import WriteOutput
 from ir.ops.tiled import Pace, Ring, Tiled
 from ir.pieces import part_type
 from passes.allocate.buffers import align
@@ -206,9 +207,7 @@ class _Loop:
         scratch = add(f"scratch of {label}", needs.scratch_bytes) if has_scratch else None
         if needs.body is None:
             return Step(self.op.paces[step] is None, scratch)
-        return Step(
-            False, scratch, add(f"sub-graphs of {label}", needs.body.arena_bytes), (needs.body,)
-        )
+        return Step(False, scratch, add(f"rings of {label}", needs.body.arena_bytes), (needs.body,))
 
     def _holds(self) -> dict[int, list[Hold]]:
         """For each ring, the bytes that it needs at each step of any trip."""
@@ -285,7 +284,9 @@ class _Loop:
         result = self.body.outputs[0]
         step = self.body.producers[result]
         in_place, leads = [], {}
-        for index, operand in enumerate(self.body.inputs):
+        # What a stream's caller is given is in no memory that could hold an operand first.
+        is_handed_over = isinstance(self.body.nodes[step].op, WriteOutput)
+        for index, operand in enumerate(() if is_handed_over else self.body.inputs):
             reads = [use for use in self.uses if use.window.root is operand]
             if self._can_replace(step, operand, reads):
                 in_place.append(index)

@@ -14,6 +14,7 @@ from ir.errors import InputError
 from ir.graph import Graph, Node, Tensor
 from ir.op import Op, ViewOp
 from ir.ops.chunked import Chunked
+from ir.ops.streams import Callback
 from ir.ops.views import resized
 from ir.pieces import is_divisible
 from ir.rewrite import Names, specialise_node, symbols_in
@@ -181,7 +182,8 @@ def _piece_op(node: Node, way: _Way, piece: Dim) -> Op:
 def _way(node: Node, axis: int) -> _Way | None:
     operands, (result,) = node.operand_types, node.result_types
     cut = node.op.cut(operands, result, axis) if is_divisible(node) else None
-    if cut is None or cut.grain > 1 or not cut.is_uniform:
+    # Such a loop copies its share of each operand, which a stream's caller doesn't have whole.
+    if cut is None or cut.grain > 1 or not cut.is_uniform or isinstance(node.op, Callback):
         return None
     for reach in filter(None, cut.reads):
         if reach.stride != reach.divisor or (reach.start(0), reach.stop(1)) != (0, 1):

@@ -77,8 +77,11 @@ class LoopWriter:
         large = [entry for entry in entries if counts.get(entry.step, 1) > 1]
         if len(large) < 2 or (pace := large[-1].pace) is None:
             return paced
-        # The last of them, and the others and the views through which they feed only each other.
-        group = [large[-1].step]
+        # The first to shrink the largest result again, and all that feeds nothing but that.
+        widths = [nodes[entry.step].results[0].type.nbytes for entry in large]
+        after = range(widths.index(max(widths)), len(large))
+        last = next((large[i] for i in after if 2 * widths[i] <= max(widths)), large[-1])
+        pace, group = last.pace or pace, [last.step]
         for entry in reversed(entries):
             (result,), readers = nodes[entry.step].results, {step for step, _ in entry.readers}
             is_timely = entry.pace and (entry.pace.count, entry.pace.delay) == (
@@ -106,7 +109,7 @@ class LoopWriter:
         prober = self.base.prober
         settings = replace(prober.settings, boundary=LOOP_CONTRACT.body_boundary)
         base = Baseline(graph, arrange(graph, prober.target, settings), prober)
-        work = {step for step in range(len(graph.nodes)) if not base.is_view(step)}
+        work = {step for step, node in enumerate(graph.nodes) if not isinstance(node.op, ViewOp)}
         chains = [
             chain
             for chain in chains_to(base, len(graph.nodes) - 1)

@@ -140,7 +140,7 @@ def _remedies(
     ]
     if ends:
         remedies.append(
-            f"--io caller, which takes {', '.join(ends[:_MAX_LISTED])} out of the arena"
+            f"--io caller, which takes {', '.join(ends[:_MAX_LISTED])} out of the arena, or --io stream"
         )
     if graph.kept:
         remedies.append("fewer --keep tensors: they stay whole to the end of the run")

@@ -11,6 +11,7 @@ from ir.validate import validate
 from passes.plan import MemoryPlan
 from passes.target import Target, sample_dims
 from passes.verify.replay import replay
+from passes.verify.streams import check_stream
 from passes.verify.structure import check_structure
 
 __all__ = ["prove", "verify"]
@@ -24,6 +25,7 @@ def verify(plan: MemoryPlan, target: Target) -> None:
     """
     validate(plan.graph)
     check_structure(plan, target)
+    check_stream(plan)
     if not plan.dims:
         replay(plan, target)
         return

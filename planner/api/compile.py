@@ -56,7 +56,8 @@ def compile(
     - `dims`: for each named dimension, its value, its inclusive `(low, high)` bounds,
       `(low, high, step)` for only the multiples of a step, or a formula such as `"past + tokens"`.
     - `budget`: bytes, a size such as `"256KiB"`, or `"min"`. Without it nothing is tiled.
-    - `io`: inputs and outputs live in the `"arena"` (the default), or stay with the `"caller"`.
+    - `io`: inputs and outputs live in the `"arena"` (the default), stay with the `"caller"`, or
+      `"stream"` in and out by rows.
     - `keep`: inputs and intermediates that stay readable after a run.
     - `without`: techniques to turn off.
     - `state`: inputs that survive between runs, each with the output that is its next value.
@@ -144,7 +145,8 @@ def _as_stock(model: Model, options: Options) -> Model:
     if options.io != "arena" or options.state:
         raise UnsupportedError(
             "TensorFlow Lite Micro keeps a model's inputs and outputs in its arena, so the tflm "
-            "targets take neither --io caller nor --state. Leave them out, or use --target c."
+            "targets take neither --io caller nor --state, nor --io stream. Leave them out, or use "
+            "--target c."
         )
     if options.memories:
         raise UnsupportedError(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from ir.dims import bounds as bounds_of
 from ir.dims import multiple
 from ir.errors import InputError
 from passes.settings import UNCAPPED, Technique
-from planner.formats.options import Options
+from planner.formats.options import Io, Options
 from planner.formats.sizes import parse_size
 from planner.targets.shared.cpus import find_cpu
 
@@ -189,10 +189,10 @@ def _budget(given: object) -> int | Literal["min"]:
     return int(given)
 
 
-def _io(given: str) -> Literal["arena", "caller"]:
-    if not isinstance(given, str) or given not in ("arena", "caller"):
-        raise InputError(f"io is {given!r}. Use 'arena' or 'caller'.")
-    return "caller" if given == "caller" else "arena"
+def _io(given: Io) -> Io:
+    if not isinstance(given, str) or given not in get_args(Io):
+        raise InputError(f"io is {given!r}. Use 'arena', 'caller' or 'stream'.")
+    return given
 
 
 def _names(given: Iterable[str]) -> tuple[str, ...]:

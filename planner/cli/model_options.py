@@ -75,7 +75,7 @@ class ModelOptions:
     ] = None
     io: Annotated[
         str | None,
-        _option("--io", "arena|caller", "Where inputs and outputs live (default: arena)."),
+        _option("--io", "arena|caller|stream", "Where inputs and outputs live (default: arena)."),
     ] = None
     keep: Annotated[
         list[str] | None,

@@ -8,6 +8,8 @@ from ir.errors import InputError
 from passes.settings import Boundary, Progress, Settings, Technique
 from planner.formats.dim_formulas import names_in, value_of
 
+Io = Literal["arena", "caller", "stream"]
+
 
 @dataclass(frozen=True)
 class Options:
@@ -15,7 +17,7 @@ class Options:
     dims: tuple[tuple[str, int, int], ...] = ()
     """Each named dimension with its inclusive bounds."""
     budget: int | Literal["min"] | None = None
-    io: Literal["arena", "caller"] = "arena"
+    io: Io = "arena"
     keep: tuple[str, ...] = ()
     without: tuple[Technique, ...] = ()
     state: tuple[tuple[str, str], ...] = ()
@@ -64,11 +66,12 @@ class Options:
     def settings(self, progress: Progress | None = None) -> Settings:
         if progress is not None and not callable(progress):
             raise InputError(f"progress is {progress!r}. Give a function, such as print.")
-        is_caller = self.io == "caller"
+        is_caller, streams = self.io != "arena", self.io == "stream"
         return Settings(
-            Boundary(is_caller, is_caller),
+            Boundary(is_caller, is_caller, streams),
             frozenset(self.without),
-            self.budget,
+            # Only tiling takes the ends in pieces, so a stream is never left untiled by default.
+            "min" if streams and self.budget is None and not self.memories else self.budget,
             self.max_recompute,
             max_slowdown=self.max_slowdown,
             progress=progress or Settings().progress,

@@ -14,13 +14,25 @@ from planner.api.plan import Plan
 from planner.targets import target_of
 
 Watch = Callable[[int, int], None]
+Move = Callable[[bool, int, int, memoryview], None]
+"""Given whether it is an input, which one, an offset in bytes, and the bytes to fill or take."""
 Execute = Callable[
-    [Sequence[Array], Array, Sequence[Array], Sequence[Array], range, Sequence[int], Watch | None],
+    [
+        Sequence[Array],
+        Array,
+        Sequence[Array],
+        Sequence[Array],
+        range,
+        Sequence[int],
+        Watch | None,
+        Move | None,
+    ],
     None,
 ]
 """Runs a range of steps, given the arena's parts, the state's bytes, the inputs and outputs
-that stay in the caller's memory, and the value of each of the plan's bounded dimensions. The last
-argument is told of each piece that a loop computes: which of `loop_calls`, and which piece."""
+that stay in the caller's memory, and the value of each of the plan's bounded dimensions. `Watch` is
+told of each piece that a loop computes: which of `loop_calls`, and which piece. `Move` stands for
+the caller of a stream."""
 
 
 @runtime_checkable

@@ -14,7 +14,7 @@ from ir.names import did_you_mean
 from ir.types import TensorType
 from passes.plan import MemoryPlan, Space
 from passes.target import Target, contract_of
-from planner.runtime.memory.arrays import address_of, shared_array
+from planner.runtime.memory.arrays import address_of, shared_array, whole_numbers
 from planner.runtime.memory.region import Region
 
 
@@ -54,6 +54,16 @@ def typed_array(value: Any, dtype: DType, what: str) -> Array:
     if dtype is DType.STRING and not all(isinstance(item, str | bytes) for item in array.flat):
         raise InputError(f"{what} is string, but was given other objects. Convert them with str().")
     return array
+
+
+def shaped(tensor: Tensor, shapes: Mapping[str, Sequence[int]]) -> TensorType:
+    """The type of a stream's input, with the shape that is given for it."""
+    if tensor.name in shapes:
+        shape = whole_numbers(shapes[tensor.name], f"the shape of input {tensor.name}")
+        return tensor.type.with_shape(shape)
+    if not tensor.type.is_static:
+        raise InputError(f"input {tensor.name} is {tensor.type}. Give its shape in `shapes`.")
+    return tensor.type
 
 
 def output_array(value: Any, tensor: Tensor) -> Array:

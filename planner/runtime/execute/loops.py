@@ -8,11 +8,13 @@ import numpy as np
 
 from ir.dtypes import Array
 from ir.graph import Node, Tensor
+from ir.ops.streams import Callback, ReadInput
 from ir.ops.tiled import Tiled
 from passes.loops import Pieces, Run, Track, Turn, loop_calls
 from passes.plan import MemoryPlan, Space
 from passes.target import LOOP_CONTRACT
 from planner.runtime.execute.relocation import constant_track, relocatable
+from planner.runtime.execute.streams import Stream
 from planner.runtime.memory.buffers import Tensors
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel_for
 from planner.targets.numpy.lowering import is_usable
@@ -26,6 +28,7 @@ def bind_loop(
     plan: MemoryPlan,
     parts: Sequence[Array],
     watch: WatchPiece | None,
+    stream: Stream,
     operands: Sequence[Array],
     results: Sequence[Array],
     scratch: Array,
@@ -42,7 +45,7 @@ def bind_loop(
             continue
         own = plan.steps[call.step].scratch
         largest = scratch if own is None or buffers[own].size < scratch.size else buffers[own]
-        run = _BoundPieces(call, plan, buffers, largest).run
+        run = _BoundPieces(call, plan, buffers, largest, stream).run
         if watch is not None:
             run = partial(_watched, run, call, buffers, watch)
         schedule.append((call.pace.delay, call.pace.every, call.pace.count, run))
@@ -89,11 +92,17 @@ def _show(call: Pieces, buffers: Sequence[Array], watch: WatchPiece, piece: int)
 class _BoundPieces:
     """Each run is bound once, so the number of trips costs no memory."""
 
-    __slots__ = ("_bound", "_buffers", "_call", "_plan", "_scratch")
+    __slots__ = ("_bound", "_buffers", "_call", "_plan", "_scratch", "_stream")
 
     def __init__(
-        self, call: Pieces, plan: MemoryPlan, buffers: Sequence[Array], scratch: Array
+        self,
+        call: Pieces,
+        plan: MemoryPlan,
+        buffers: Sequence[Array],
+        scratch: Array,
+        stream: Stream,
     ) -> None:
+        self._stream = stream
         self._call, self._plan, self._buffers, self._scratch = call, plan, buffers, scratch
         self._bound: dict[int, Callable[[int], object]] = {}
 
@@ -135,7 +144,14 @@ class _BoundPieces:
         if isinstance(node.op, Tiled):
             step = self._plan.steps[self._call.step]
             parts = [buffers[each] for each in step.body_buffers]
-            kernel = Kernel(LOOP_CONTRACT, partial(bind_loop, node.op, step.bodies[0], parts, None))
+            kernel = Kernel(
+                LOOP_CONTRACT,
+                partial(bind_loop, node.op, step.bodies[0], parts, None, self._stream),
+            )
+        elif isinstance(node.op, Callback):
+            theirs = run.tracks[0 if isinstance(node.op, ReadInput) else -1]
+            assert theirs is not None
+            kernel = self._stream.kernel(node, buffers[theirs.buffer])
         else:
             kernel = kernel_for(node)
         tensors = list(zip((*node.operands, *node.results), run.tracks, strict=True))

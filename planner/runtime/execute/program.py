@@ -17,6 +17,7 @@ from passes.target import Target
 from planner.runtime.execute.dims import specialised
 from planner.runtime.execute.loops import piece_watcher
 from planner.runtime.execute.steps import Hooks, Steps, construct
+from planner.runtime.execute.streams import array_mover
 from planner.runtime.memory.arrays import fresh_copy, transfer
 from planner.runtime.memory.buffers import Tensors, bind_buffers
 from planner.runtime.memory.region import Region
@@ -107,7 +108,7 @@ class Program:
                     array = tensors.array(tensor.name)
                     stays = self._is_in(tensor, Space.ARENA)
                     kept[tensor.name] = (array if stays else array.copy(), tensor.type)
-            return self._copy_out(tensors)
+            return [] if self._hooks.stream.move else self._copy_out(tensors)
         finally:
             for root in self._heap:
                 root.free()
@@ -174,15 +175,22 @@ class Program:
 
         def run() -> None:
             read, written = ([tensors[t.name].array for t in each] for each in (inputs, outputs))
+            move = None
+            if memory.boundary.streams:
+                homes = map(self._is_home, range(len(written)))
+                taken = [
+                    each if is_home else None for each, is_home in zip(written, homes, strict=True)
+                ]
+                move = hooks.stream.move or array_mover(read, taken)
             hooks.before_state_write()
             steps = range(len(built.steps))
             if hooks.before_step is None or hooks.after_step is None:
-                execute(parts, state, read, written, steps, sizes, None)
+                execute(parts, state, read, written, steps, sizes, None, move)
                 return
             for index in steps:
                 hooks.before_step(tensors, index)
                 watch = hooks.after_piece and piece_watcher(tensors, index, hooks.after_piece)
-                execute(parts, state, read, written, range(index, index + 1), sizes, watch)
+                execute(parts, state, read, written, range(index, index + 1), sizes, watch, move)
                 hooks.after_step(tensors, index)
 
         return _Stage(tensors, None, run)
@@ -210,13 +218,13 @@ class Program:
         return Region.allocate(root.type.nbytes // root.type.itemsize, root.type.dtype)
 
     def _is_written_directly(self, index: int) -> bool:
-        tensor, array = self._memory.graph.outputs[index], self._outputs[index]
-        return (
-            self._is_in(tensor, Space.OUTPUT)
-            and array is not None
-            and array.dtype == tensor.type.dtype.storage
-            and self._memory.buffer_of(tensor).offset == index
-        )
+        array, storage = self._outputs[index], self._memory.graph.outputs[index].type.dtype.storage
+        return self._is_home(index) and array is not None and array.dtype == storage
+
+    def _is_home(self, index: int) -> bool:
+        """Whether the plan writes this output's memory. It doesn't for an input or a repeat."""
+        tensor = self._memory.graph.outputs[index]
+        return self._is_in(tensor, Space.OUTPUT) and self._memory.buffer_of(tensor).offset == index
 
     def _copy_in(self, tensors: Tensors) -> None:
         for index in self._copied_in:

@@ -1,7 +1,7 @@
 """What users run a plan with."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -22,12 +22,13 @@ from planner.runtime.execute.npz import read_npz, write_npz
 from planner.runtime.execute.program import Kept, Program
 from planner.runtime.execute.state import States
 from planner.runtime.execute.steps import Hooks
+from planner.runtime.execute.streams import Stream, address_space
 from planner.runtime.memory.arrays import fresh_copy
 from planner.runtime.memory.claims import Claim
 from planner.runtime.memory.pool import ArenaPool, leased
 from planner.runtime.memory.region import Region, as_region
 from planner.runtime.memory.statistics import Statistics
-from planner.runtime.runnable import runnable
+from planner.runtime.runnable import Move, runnable
 from planner.targets import target_of
 
 _UFUNC_BUFFER_ELEMENTS = 1024
@@ -61,6 +62,7 @@ class Runtime:
         self._alignments = boundary.callers_alignments(self._memory, self._target)
         self._measured = _measured_outputs(self._memory.graph)
         self._states = States(self._memory, self.statistics)
+        self._stream = Stream()
         self._in_use = threading.Lock()
         self._bound: dict[int, _Bound] = {}
         self._kept: Kept = {}
@@ -84,17 +86,51 @@ class Runtime:
             boundary.typed_array(feeds[tensor.name], tensor.type.dtype, f"input {tensor.name}")
             for tensor in graph.inputs
         ]
+        results = self._run(inputs, out, None)
+        named = dict(zip((tensor.name for tensor in graph.outputs), results, strict=True))
+        return {name: array for name, array in named.items() if array is not None}
+
+    def run_stream(
+        self,
+        read: Callable[[str, int, memoryview], object],
+        write: Callable[[str, int, memoryview], object],
+        shapes: Mapping[str, Sequence[int]] | None = None,
+    ) -> None:
+        """Run a plan that was compiled with `io="stream"`, with no input or output ever whole.
+
+        `read(name, offset, into)` fills `into` with the bytes of that input from `offset` on, and
+        `write(name, offset, data)` takes those of an output. Neither may keep its bytes. `shapes`
+        has that of each input with a bounded dimension.
+        """
+        graph = self._memory.graph
+        if not self._memory.boundary.streams:
+            raise InputError('the plan is no stream. Compile it with io="stream", or call run().')
+        if not callable(read) or not callable(write):
+            raise InputError("run_stream takes two functions, read and write. Give both.")
+        shapes = {} if shapes is None else shapes
+        boundary.require_names(shapes, (each.name for each in graph.inputs), "input", every=False)
+        inputs = [address_space(boundary.shaped(each, shapes)) for each in graph.inputs]
+
+        def move(is_input: bool, index: int, offset: int, data: memoryview) -> None:
+            call, tensors = (read, graph.inputs) if is_input else (write, graph.outputs)
+            call(tensors[index].name, offset, data)
+
+        self._run(inputs, None, move)
+
+    def _run(
+        self, inputs: list[Array], out: Mapping[str, Any] | None, move: Move | None
+    ) -> list[Array | None]:
+        graph = self._memory.graph
         with self._alone(), leased(self._arena) as arena, arena._locked():
             self._states.require_whole()
+            self._stream.move = move
             dims = solve_dims(graph.inputs, inputs, self._states.lengths())
             bound = self._bind(arena)
             fixed = bound.program.prepare(dims).memory.graph
             outputs = self._output_arrays(fixed, {} if out is None else out)
             self._check_memory(arena, inputs, outputs)
             with bound.claim:
-                results = self._execute(bound, inputs, outputs, stays_attached=out is not None)
-        named = dict(zip((tensor.name for tensor in graph.outputs), results, strict=True))
-        return {name: array for name, array in named.items() if array is not None}
+                return self._execute(bound, inputs, outputs, stays_attached=out is not None)
 
     def read(self, name: str) -> Array:
         """A copy of a tensor that the plan keeps, as the last run left it."""
@@ -153,7 +189,7 @@ class Runtime:
             self._in_use.release()
 
     def _hooks(self) -> Hooks:
-        return Hooks(self.statistics, self._states.begin_update)
+        return Hooks(self.statistics, self._states.begin_update, stream=self._stream)
 
     def _bind(self, arena: Region) -> _Bound:
         bound = self._bound.get(id(arena))
@@ -203,6 +239,8 @@ class Runtime:
                 arrays[name] = boundary.output_array(out[name], tensor)
             elif name in self._measured:
                 arrays[name] = None
+            elif self._stream.move:
+                arrays[name] = address_space(tensor.type)
             else:
                 arrays[name] = boundary.new_array(tensor.type, self._alignments.get(name, 1))
         return [arrays[tensor.name] for tensor in graph.outputs]

@@ -1,7 +1,7 @@
 """A run of a plan's steps, bound once to its tensors and then executed as a flat list of calls."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -9,12 +9,14 @@ import numpy as np
 from ir.dtypes import DType
 from ir.graph import Node, State
 from ir.ops.foreign import Custom
+from ir.ops.streams import Callback
 from ir.ops.tiled import Tiled
 from ir.types import TensorType
 from passes.plan import Space
 from passes.target import LOOP_CONTRACT
 from planner.runtime.execute.loops import WatchPiece, bind_loop
 from planner.runtime.execute.operator import Operator
+from planner.runtime.execute.streams import Stream
 from planner.runtime.memory.allocator import TensorAllocator
 from planner.runtime.memory.buffers import Tensors
 from planner.runtime.memory.statistics import Statistics
@@ -34,6 +36,7 @@ class Hooks:
     before_step: Watch | None = None
     after_step: Watch | None = None
     after_piece: WatchPiece | None = None
+    stream: Stream = field(default_factory=Stream)
 
 
 class Steps:
@@ -94,8 +97,17 @@ class Steps:
             operator = _custom(node, node.op, self._hooks.statistics)
         elif isinstance(node.op, Tiled):
             parts = [tensors.roots[each].array for each in step.body_buffers]
-            bind = partial(bind_loop, node.op, step.bodies[0], parts, self._hooks.after_piece)
+            bind = partial(
+                bind_loop,
+                node.op,
+                step.bodies[0],
+                parts,
+                self._hooks.after_piece,
+                self._hooks.stream,
+            )
             operator = _operator(node, Kernel(LOOP_CONTRACT, bind))
+        elif isinstance(node.op, Callback):
+            operator = _operator(node, self._hooks.stream.kernel(node, None))
         else:
             operator = _built_in(node, bodies_of(index) if step.bodies else ())
         operator.bind(

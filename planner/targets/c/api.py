@@ -37,7 +37,7 @@ def api_values(
             "the plan has only its inputs or only its outputs in the caller's memory, "
             "which the C API can't express. Compile the model again."
         )
-    parameters = list(_parameters(memory, name.upper(), options))
+    parameters = list(_parameters(memory, name, options))
     members = [each.member for each in parameters if each.member]
     members += [f".weights = &{name}_weights"] * (not options.is_external)
     members += [".v = v"] * bool(formulas.variables)
@@ -49,7 +49,8 @@ def api_values(
         "self_test_parameters": self_test_parameters(memory, options),
         "yields": options.yield_every,
         "is_in_arena": "input" in found,
-        "is_callers": boundary.caller_inputs,
+        "is_callers": boundary.caller_inputs and not boundary.streams,
+        "is_stream": boundary.streams,
         "kept_count": len(graph.kept),
         "variable_count": len(formulas.variables),
         "dim_count": len(memory.dims),
@@ -58,7 +59,7 @@ def api_values(
         "has_caches": bool(caches_of(graph)),
         "memory_count": len(memory.memories),
         "memory_macros": "\n".join(_memory_macros(memory, name.upper())),
-        "run": "run_io" if boundary.caller_inputs else "run",
+        "run": "run_stream" if boundary.streams else "run_io" if boundary.caller_inputs else "run",
         "parameters": ", ".join(each.declaration for each in parameters),
         "members": "\n".join(f"        {member}," for member in members),
         "checks": "\n".join(f"    {check}" for each in parameters for check in each.checks),
@@ -72,7 +73,9 @@ def self_test_parameters(memory: MemoryPlan, options: ExportOptions) -> str:
     return f"{_arena(memory)}, void *state{', const void *weights' * options.is_external}"
 
 
-def _parameters(memory: MemoryPlan, macro: str, options: ExportOptions) -> Iterator[Parameter]:
+def _parameters(memory: MemoryPlan, name: str, options: ExportOptions) -> Iterator[Parameter]:
+    macro = name.upper()
+
     def usable(pointer: str, size: str, alignment: object) -> str:
         test = f"is_usable({pointer}, {macro}_{size}_BYTES, {alignment})"
         return f"if (!{test}) return {macro}_BAD_MEMORY;"
@@ -95,6 +98,11 @@ def _parameters(memory: MemoryPlan, macro: str, options: ExportOptions) -> Itera
             *["!are_filled(state, dims)"] * bool(caches_of(memory.graph)),
         ]
         yield Parameter(_DIMS, "", [f"if ({' || '.join(tests)}) return {macro}_BAD_DIMS;"])
+    if memory.boundary.streams:
+        yield Parameter(f"{name}_read read", "", [f"if (!read) return {macro}_BAD_MEMORY;"])
+        yield Parameter(f"{name}_write write", "", [f"if (!write) return {macro}_BAD_MEMORY;"])
+        yield Parameter("void *context", ".inputs = streams")
+        return
     ends = (("input", "const void", memory.graph.inputs), ("output", "void", memory.graph.outputs))
     for role, pointee, tensors in ends if memory.boundary.caller_inputs else ():
         checks = [f"if (!{role}s) return {macro}_BAD_MEMORY;"] * bool(tensors)

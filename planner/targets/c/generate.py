@@ -59,7 +59,9 @@ def export_files(
         tensors=macros,
         **api,
     )
-    source = tables.source([name, f"{name}_weights"], filled("api.c", name, **api), operators)
+    source = tables.source(
+        [name, f"{name}_weights"], filled("api.c", name, library=tables.library, **api), operators
+    )
     kernels = library_files(tables.library, tables.kernels, cpu)
     types = [str(each.type) for each in (*graph.inputs, *graph.outputs, *graph.kept)]
     sizes = f"{memory.parts} {memory.state_bytes} {types}"
@@ -110,6 +112,7 @@ def _tables(name: str, memory: MemoryPlan, weights: Weights, library: str | None
     graph, boundary = memory.graph, memory.boundary
     inputs = len(graph.inputs) if boundary.caller_inputs else 0
     outputs = len(graph.outputs) if boundary.caller_outputs else 0
+    inputs, outputs = (1, 0) if boundary.streams else (inputs, outputs)
     return Tables(name, inputs, outputs, memory.dims, weights, library, len(memory.memories))
 
 

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from ir.dtypes import Array
 from ir.errors import InputError, MissingToolError
 from ir.ops.tiled import Tiled
@@ -17,13 +19,26 @@ from planner.targets.c.weights import Weights
 from planner.targets.shared.cpus import Cpu
 
 Watch = Callable[[int, int], None]
+Move = Callable[[bool, int, int, memoryview], None]
 Execute = Callable[
-    [Sequence[Array], Array, Sequence[Array], Sequence[Array], range, Sequence[int], Watch | None],
+    [
+        Sequence[Array],
+        Array,
+        Sequence[Array],
+        Sequence[Array],
+        range,
+        Sequence[int],
+        Watch | None,
+        Move | None,
+    ],
     None,
 ]
 """As `planner.runtime.runnable.Execute`."""
 
 _WATCH = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_ssize_t)
+_CALLBACK = ctypes.CFUNCTYPE(
+    ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_size_t, ctypes.c_size_t, ctypes.c_void_p
+)
 _STOPPED = 3
 
 _BUILT: WeakKeyDictionary[MemoryPlan, dict[Compiler, Execute]] = WeakKeyDictionary()
@@ -59,8 +74,14 @@ def _build(memory: MemoryPlan, cpu: Cpu | None, compiler: Compiler) -> Execute:
         steps: range,
         dims: Sequence[int],
         watch: Watch | None,
+        move: Move | None,
     ) -> None:
         raised: list[BaseException] = []
+        if move is not None:
+            moves = (partial(_called_back, raised, _moved, move, each) for each in (True, False))
+            callbacks = list(map(_CALLBACK, moves))
+            addresses = [ctypes.cast(each, ctypes.c_void_p).value for each in callbacks]
+            inputs = [np.array([*addresses, 0], np.uintp)]  # A `struct kernel_stream`.
         regions = (_pointers(parts), state.ctypes.data, weights.ctypes.data)
         read = _pointers([*inputs, *borrowed]) if inputs else lent
         more: list[object] = [(ctypes.c_int32 * len(dims))(*dims)] if dims else []
@@ -75,6 +96,13 @@ def _build(memory: MemoryPlan, cpu: Cpu | None, compiler: Compiler) -> Execute:
             )
 
     return execute
+
+
+def _moved(
+    move: Move, is_input: bool, context: int, index: int, offset: int, nbytes: int, address: int
+) -> None:
+    data = memoryview((ctypes.c_char * nbytes).from_address(address)).cast("B")
+    move(is_input, index, offset, data if is_input else data.toreadonly())
 
 
 def _called_back(raised: list[BaseException], call: Callable[..., None], *arguments: object) -> int:

@@ -115,7 +115,8 @@ def _body_stages(
 
 def delivery_stages(memory: MemoryPlan) -> Iterator[Stage]:
     """The plan leaves a caller's output unwritten if it is an input or repeats another output."""
-    for index, tensor in enumerate(memory.graph.outputs if memory.boundary.caller_outputs else ()):
+    is_delivered = memory.boundary.caller_outputs and not memory.boundary.streams
+    for index, tensor in enumerate(memory.graph.outputs if is_delivered else ()):
         cases = by_cases(partial(_delivery_calls, memory, index), _EVERY_SIZE)
         yield Stage(f"output {tensor.name}", _chosen(cases))
 

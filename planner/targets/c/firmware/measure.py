@@ -51,6 +51,7 @@ def measure(
     lists["MEMORIES"] = range(len(memory.memories))
     lines = [f"#define {n}(X) {' '.join(f'X({i})' for i in each)}" for n, each in lists.items()]
     lines += [f"#define RUNS {len(runs)}", *["#define CALLER_IO"] * memory.boundary.caller_inputs]
+    lines += ["#define STREAM_IO"] * memory.boundary.streams
     rows = (", ".join(str(each[d.name] * d.as_given[1]) for d in memory.dims) for each in dims)
     lines.append(f"#define DIMS_OF_RUNS {', '.join(f'{{{row}}}' for row in rows)}")
     sources = {

@@ -42,6 +42,10 @@ ${dim_functions}${finders}int ${name}_${run}(${parameters})
 @if variable_count
     ptrdiff_t v[VARIABLE_COUNT] = {0};
 @end
+@if is_stream
+    const struct ${library}_kernel_stream stream = {read, write, context};
+    const void *const streams[] = {&stream};
+@end
     const struct memory memory = {
 ${members}
     };
@@ -56,6 +60,10 @@ int ${name}_${run}_some(${parameters}, struct ${name}_progress *progress)
         return ${NAME}_BAD_MEMORY;
 @if variable_count
     ptrdiff_t *v = progress->v;
+@end
+@if is_stream
+    const struct ${library}_kernel_stream stream = {read, write, context};
+    const void *const streams[] = {&stream};
 @end
     const struct memory memory = {
 ${members}

@@ -39,6 +39,9 @@ ${tensors}
 /* What a run returns, if not 0. */
 #define ${NAME}_BAD_INDEX 1 /* an index in the data is out of range */
 #define ${NAME}_BAD_MEMORY 2 /* some memory is NULL or misaligned */
+@if is_stream
+#define ${NAME}_STOPPED 3 /* a callback returned something other than 0 */
+@end
 @if dim_count
 #define ${NAME}_BAD_DIMS 5 /* a dimension is out of its bounds, or a cache would overflow */
 @end
@@ -81,6 +84,15 @@ void ${name}_cache_lengths(const void *state, int32_t dims[]);
 ${input_signature};
 ${output_signature};
 
+@end
+@if is_stream
+/* A run asks for its inputs, and hands over its outputs, a run of bytes at a time. Offsets count
+ * bytes of the dense tensor. Each input byte is asked for at most once and each output byte given
+ * once, from the first row to the last. A callback that returns non-zero ends the run, after which
+ * any state must be reset. */
+typedef int (*${name}_read)(void *context, int input, size_t offset, size_t nbytes, void *to);
+typedef int (*${name}_write)(void *context, int output, size_t offset, size_t nbytes,
+                           const void *from);
 @end
 @if is_callers
 /* Inputs and outputs are dense, aligned to their elements, and don't overlap. Inputs are only

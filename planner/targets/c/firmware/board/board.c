@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { OPEN = 0x01, PRINT = 0x04, WRITE = 0x05, READ = 0x06, EXIT = 0x20 };
+enum { OPEN = 0x01, PRINT = 0x04, WRITE = 0x05, READ = 0x06, SEEK = 0x0A, EXIT = 0x20 };
 enum { MODE_READ = 1, MODE_WRITE = 5, PROGRAM_ENDED = 0x20026 };
 
 #define UNTOUCHED 0xA5C3F00Du
@@ -53,6 +53,12 @@ void board_write(board_file file, const void *from, size_t bytes)
 {
     uintptr_t request[] = {file, (uintptr_t)from, bytes};
     if (bytes && board_host(WRITE, (uintptr_t)request)) board_fail("a file can't be written");
+}
+
+void board_seek(board_file file, size_t position)
+{
+    uintptr_t request[] = {file, position};
+    if (board_host(SEEK, (uintptr_t)request)) board_fail("a file has no such position");
 }
 
 void board_print_figure(const char *label, size_t value)

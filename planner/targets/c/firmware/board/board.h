@@ -13,6 +13,7 @@ board_file board_open(const char *path);
 board_file board_create(const char *path);
 void board_read(board_file file, void *to, size_t bytes);
 void board_write(board_file file, const void *from, size_t bytes);
+void board_seek(board_file file, size_t position);
 void board_fail(const char *message);
 
 void board_print(const char *text);
