@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from ir.cuts import Reach
@@ -33,16 +34,19 @@ class Entry(NamedTuple):
 def tile_sizes(chain: Chain, most_bytes: int) -> Iterator[TileSize]:
     """The ways of dividing a chain that are worth estimating."""
     paced = [each for step, each in chain.members.items() if step not in chain.views]
-    sink, units = chain.members[chain.sink], _units(chain, chain.sink)
+    units = _units(chain, chain.sink)
+    # A sink that took more at once than the nodes just before it would only make them wait.
+    steps = (step for step in chain.members if step not in chain.views)
+    in_step = takewhile(lambda step: _units(chain, step) == units, steps)
+    touched = max(touched_bytes(chain.members[step]) for step in islice(in_step, TUNING.sink_nodes))
     finest = min(touched_bytes(each) // each.units for each in paced)
     piece_bytes = 1 << (min(max(map(touched_bytes, paced)), most_bytes) - 1).bit_length()
     found: dict[tuple[int, ...], TileSize] = {}
     while piece_bytes > max(finest, 1):
         piece_bytes = piece_bytes * 3 // 4 if piece_bytes.bit_count() == 1 else piece_bytes * 2 // 3
-        most = min(max(piece_bytes * units // touched_bytes(sink), 1), -(-units // 2))
+        most = min(max(piece_bytes * units // touched, 1), -(-units // 2))
         size = TileSize(-(-units // _convenient(most, units, chain.has_halos)), piece_bytes)
-        steps = tuple(entry.pace.step for entry in timetable(chain, size) if entry.pace)
-        found.setdefault(steps, size)
+        found.setdefault(tuple(e.pace.step for e in timetable(chain, size) if e.pace), size)
     sizes = list(found.values())
     yield from sizes
     fewest = min(each.units for each in paced)

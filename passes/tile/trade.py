@@ -138,10 +138,8 @@ def _remedies(
         for tensor in dict.fromkeys((*graph.inputs, *graph.outputs))
         if not tensor.is_constant and plan.buffer_of(tensor).name in held
     ]
-    if ends:
-        remedies.append(
-            f"--io caller, which takes {', '.join(ends[:_MAX_LISTED])} out of the arena, or --io stream"
-        )
+    if names := ", ".join(ends[:_MAX_LISTED]):
+        remedies.append(f"--io stream or --io caller, which take {names} out of the arena")
     if graph.kept:
         remedies.append("fewer --keep tensors: they stay whole to the end of the run")
     if plan.dims:
