@@ -190,7 +190,7 @@ def samples(nodes: Sequence[Node], cpu: Cpu) -> dict[str, list[Sample]]:
     """By kernel."""
     found, firsts = defaultdict(list), []
     for node in nodes:
-        products = node.op.multiply_accumulates(node.operand_types, node.result_types)
+        products = node.multiply_accumulates
         if products <= _MOST_PRODUCTS and all(t.type.nbytes < _ROOM for t in node.operands):
             for call in dense_calls(node, cpu):
                 found[call.kernel].append((call, work_of(call, node, cpu)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
@@ -94,6 +94,10 @@ class Node:
         return tuple([tensor.type for tensor in self.results])
 
     @property
+    def multiply_accumulates(self) -> int:
+        return self.multiply_accumulates
+
+    @property
     def label(self) -> str:
         """How messages name the node."""
         name = self.name or (self.results[0].name if self.results else "")
@@ -135,6 +139,14 @@ class Graph:
     """Inputs and intermediates that can be read after a run."""
     name: str = "main"
 
+    @staticmethod
+    def of(nodes: Sequence[Node], outputs: Iterable[Tensor], name: str = "main") -> Graph:
+        """Some nodes as a graph, whose inputs are what they read and don't compute."""
+        computed = {result for node in nodes for result in node.results}
+        read = dict.fromkeys(operand for node in nodes for operand in node.operands)
+        inputs = tuple(each for each in read if not each.is_constant and each not in computed)
+        return Graph(inputs, tuple(nodes), tuple(outputs), name=name)
+
     @cached_property
     def observed(self) -> frozenset[Tensor]:
         """The tensors that are read after the last node, which no pass may remove."""
@@ -144,6 +156,9 @@ class Graph:
     def producers(self) -> dict[Tensor, int]:
         """The step that computes each tensor. Inputs, states and constants have none."""
         return {result: step for step, node in enumerate(self.nodes) for result in node.results}
+
+    def producer(self, tensor: Tensor) -> Node | None:
+        return self.nodes[self.producers[tensor]] if tensor in self.producers else None
 
     @cached_property
     def readers(self) -> dict[Tensor, list[int]]:
@@ -176,6 +191,10 @@ class Graph:
         for node in self.nodes:
             for body in node.bodies:
                 yield from body.walk()
+
+    def all_nodes(self) -> Iterator[Node]:
+        """Its own, and then those of its sub-graphs."""
+        return (node for graph in self.walk() for node in graph.nodes)
 
 
 _BODY_FIELDS: dict[type[Op], tuple[str, ...]] = {}

@@ -1,6 +1,6 @@
 """Making a changed copy of a graph."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
@@ -44,6 +44,18 @@ def replace_tensors(graph: Graph, replacements: Mapping[Tensor, Tensor]) -> Grap
         swap(graph.kept),
         graph.name,
     )
+
+
+def without_unread(
+    nodes: Sequence[Node], needed: Iterable[Tensor], may_drop: Callable[[Node], object]
+) -> tuple[Node, ...]:
+    """Drop each node that may be dropped, unless a needed tensor or a kept node depends on it."""
+    read, kept = set(needed), []
+    for node in reversed(nodes):
+        if not read.isdisjoint(node.results) or not may_drop(node):
+            read.update(node.operands)
+            kept.append(node)
+    return tuple(reversed(kept))
 
 
 def bottom_up(graph: Graph, change: Callable[[Graph], Graph]) -> Graph:

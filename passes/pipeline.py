@@ -53,7 +53,7 @@ def _collecting_rarely() -> Iterator[None]:
 def plan_memory(
     graph: Graph, target: Target, settings: Settings, slides: tuple[Slide, ...] = ()
 ) -> MemoryPlan:
-    if any(isinstance(node.op, Tiled) for each in graph.walk() for node in each.nodes):
+    if any(isinstance(node.op, Tiled) for node in graph.all_nodes()):
         raise UnsupportedError("the graph is already tiled. Compile the model that it came from.")
     settings.progress("simplifying")
     graph = prepare(graph, target, settings)
@@ -81,7 +81,7 @@ def prepare(graph: Graph, target: Target, settings: Settings) -> Graph:
 def missing_kernels(graph: Graph, target: Target) -> list[MissingKernel]:
     """Of a prepared graph: all of them, so that the user needn't find them one at a time."""
     missing = []
-    for node in (node for each in graph.walk() for node in each.nodes):
+    for node in graph.all_nodes():
         try:
             contract_of(node, target)
         except UnsupportedError as error:

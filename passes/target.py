@@ -163,7 +163,7 @@ class Target(ABC):
         It is also asked of pieces, and of views and joins that may turn out to be skipped.
         """
         written = sum(each.type.nbytes for each in node.results)
-        products = node.op.multiply_accumulates(node.operand_types, node.result_types)
+        products = node.multiply_accumulates
         # A node that multiplies nothing picks from a large constant, such as embeddings.
         read = sum(
             min(each.type.nbytes, written)

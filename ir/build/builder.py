@@ -163,9 +163,7 @@ class GraphBuilder:
 
 def transposed(constant: Tensor, permutation: tuple[int, ...], name: str) -> Tensor:
     """A view of a constant with its axes permuted, which keeps its origin."""
-    quantisation = constant.type.quantisation
-    if quantisation is not None and quantisation.axis is not None:
-        quantisation = replace(quantisation, axis=permutation.index(quantisation.axis))
+    quantisation = constant.type.permuted(permutation).quantisation
     value = values_of(constant).transpose(permutation)
     view = constant_tensor(name, value, constant.type.dtype, quantisation)
     return replace(view, origin=constant.origin)

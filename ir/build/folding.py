@@ -79,7 +79,7 @@ class Folder:
         )
         largest = max(fixed(each.type.size) for each in (*node.operands, *node.results))
         nbytes = sum(each.type.nbytes for each in node.results)
-        products = node.op.multiply_accumulates(node.operand_types, node.result_types)
+        products = node.multiply_accumulates
         if (
             largest > stored + MAX_FOLDED_GROWTH
             or nbytes > self._room_bytes

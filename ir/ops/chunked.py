@@ -53,7 +53,7 @@ class Chunked(Op):
 
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
         nodes = self.body.nodes
-        work = sum(n.op.multiply_accumulates(n.operand_types, n.result_types) for n in nodes)
+        work = sum(n.multiply_accumulates for n in nodes)
         return work * upper(self.length) // self.size
 
     def slot_offsets(self, alignment: int) -> list[int]:

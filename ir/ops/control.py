@@ -106,7 +106,7 @@ class Scan(Op):
 
 def measured_within(graph: Graph) -> list[Symbol]:
     """The dimensions that the graph's nodes measure, at any depth."""
-    return [dim for each in graph.walk() for node in each.nodes for dim in node.op.measured_dims()]
+    return [dim for node in graph.all_nodes() for dim in node.op.measured_dims()]
 
 
 def _starts_with(types: Types, dtype: DType) -> bool:
@@ -151,4 +151,4 @@ def _types(tensors: tuple[Tensor, ...]) -> Types:
 
 
 def _work(body: Graph) -> int:
-    return sum(n.op.multiply_accumulates(n.operand_types, n.result_types) for n in body.nodes)
+    return sum(n.multiply_accumulates for n in body.nodes)

@@ -145,7 +145,7 @@ class Tiled(Op):
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
         total = 0
         for step, (node, pace) in enumerate(zip(self.body.nodes, self.paces, strict=True)):
-            whole = node.op.multiply_accumulates(node.operand_types, node.result_types)
+            whole = node.multiply_accumulates
             if pace and whole:
                 total += whole * positions_computed(pace) // self.division(step).cut.length
         return total

@@ -15,7 +15,7 @@ from ir.ops.cache import Append
 from ir.ops.elementwise import Mul
 from ir.ops.linalg import MatMul
 from ir.ops.views import Broadcast, Reshape, Transpose
-from ir.rewrite import Names
+from ir.rewrite import Names, without_unread
 from passes.rewrite.fuse.rewriter import either_way, is_plain, scalar
 
 
@@ -38,22 +38,14 @@ def read_caches_in_place(graph: Graph) -> Graph:
         made = reading and is_plain(node) and _product(node, reading, names)
         nodes += made or [node]
         bypassed.update(reading.nodes if reading and made else ())
-    kept, needed = [], set(graph.observed)
-    for node in reversed(nodes):
-        if node not in bypassed or not needed.isdisjoint(node.results):
-            kept.append(node)
-            needed.update(node.operands)
-    return replace(graph, nodes=tuple(reversed(kept)))
+    return replace(graph, nodes=without_unread(nodes, graph.observed, bypassed.__contains__))
 
 
 def _reading(graph: Graph, tensor: Tensor) -> _Reading | None:
-    def producer(each: Tensor) -> Node | None:
-        return graph.nodes[graph.producers[each]] if each in graph.producers else None
-
     views, scales, nodes = list[Node](), list[Tensor](), list[Node]()
-    while (node := producer(tensor)) and len(node.results) == 1:
+    while (node := graph.producer(tensor)) and len(node.results) == 1:
         if isinstance(node.op, ViewOp):
-            if (source := producer(node.operands[0])) and isinstance(source.op, Append):
+            if (source := graph.producer(node.operands[0])) and isinstance(source.op, Append):
                 return _Reading(tensor, views[::-1], scales, nodes)
             views.append(node)
             tensor = node.operands[0]

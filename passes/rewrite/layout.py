@@ -60,8 +60,7 @@ class _Mover(Rebuilder):
 
         In the arena, it is better off overlapping its operand, which needs one order for both.
         """
-        step = self.graph.producers.get(tensor)
-        node = None if step is None else self.graph.nodes[step]
+        node = self.graph.producer(tensor)
         is_first = node and isinstance(node.op, Requantise) and node.operands[0] in self._outside
         return node if is_first else None
 

@@ -22,7 +22,7 @@ from ir.ops.movement import Gather
 from ir.ops.narrow import Narrow, NarrowGather
 from ir.ops.spatial import Conv, ConvTranspose
 from ir.ops.views import Identity, Reshape, Transpose
-from ir.rewrite import Names
+from ir.rewrite import Names, without_unread
 
 _BYTES = {DType.INT8: np.int8, DType.INT4: np.int8, DType.UINT8: np.uint8, DType.UINT4: np.uint8}
 
@@ -85,12 +85,8 @@ def keep_weights_narrow(graph: Graph) -> Graph:
         nodes.append(_narrowed(node, stored, names) or node)
     if nodes == list(graph.nodes):
         return graph
-    needed, kept = set(graph.observed), []
-    for node in reversed(nodes):
-        if not any(each in stored and each not in needed for each in node.results):
-            needed.update(node.operands)
-            kept.append(node)
-    return replace(graph, nodes=tuple(kept[::-1]))
+    kept = without_unread(nodes, graph.observed, lambda node: stored.keys() & node.results)
+    return replace(graph, nodes=kept)
 
 
 def _widened_by(node: Node, stored: dict[Tensor, _Stored]) -> _Stored | None:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ir.graph import Graph, Node, Provenance, Tensor
-from ir.rewrite import Names, replace_tensors
+from ir.rewrite import Names, replace_tensors, without_unread
 from ir.types import TensorType
-from passes.rewrite.dead_code import must_run
+from passes.rewrite.dead_code import is_pure
 
 
 class Rebuilder:
@@ -48,20 +48,15 @@ class Rebuilder:
                 renamed[twin] = replace(twin, name=name)
         return replace_tensors(graph, renamed)
 
-    def _needed_nodes(self) -> list[Node]:
+    def _needed_nodes(self) -> tuple[Node, ...]:
         """What nothing read before is left for the pass that removes dead code."""
         unread = (t for node in self.graph.nodes if not self._is_read(node) for t in node.results)
-        needed, nodes = {*self.graph.observed, *unread}, []
-        for node in reversed(self._nodes):
-            if must_run(node) or not needed.isdisjoint(node.results):
-                needed.update(node.operands)
-                nodes.append(node)
-        return nodes[::-1]
+        return without_unread(self._nodes, (*self.graph.observed, *unread), is_pure)
 
     def _is_read(self, node: Node) -> bool:
         return any(self.graph.readers[t] or t in self.graph.observed for t in node.results)
 
-    def _in_order(self, nodes: list[Node]) -> Iterator[Node]:
+    def _in_order(self, nodes: tuple[Node, ...]) -> Iterator[Node]:
         waiting = {t: node for node in nodes if node in self._deferred for t in node.results}
 
         def with_conversions(node: Node) -> Iterator[Node]:

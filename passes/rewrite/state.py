@@ -102,7 +102,7 @@ def _with_caches(graph: Graph, length: Symbol, grown: Dim, names: Names) -> Grap
         cache, updated = Tensor(past.name, whole), Tensor(names.fresh(f"{past.name}_all"), whole)
         views[past] = replace(past, name=names.fresh(f"{past.name}_filled"))
         first[past] = _filled(cache, views[past], axis)
-        join = graph.nodes[graph.producers[present]] if present in graph.producers else None
+        join = graph.producer(present)
         if join and _appends(join, past, axis) and join not in instead:
             append = Append(axis, past.type.shape[axis], before, grown)
             node = replace(join, op=append, operands=(cache, join.operands[1], counter))

@@ -82,8 +82,8 @@ def _is_copy(node: Node) -> bool:
 def _ending(graph: Graph, state: State) -> list[Node]:
     """From the state's next value back through its copies to a slice, if that is how it is made."""
     nodes, tensor = [], state.next
-    while tensor in graph.producers:
-        nodes.append(node := graph.nodes[graph.producers[tensor]])
+    while node := graph.producer(tensor):
+        nodes.append(node)
         if not _is_copy(node):
             return nodes if isinstance(node.op, Slice) else []
         (tensor,) = node.operands

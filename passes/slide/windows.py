@@ -164,7 +164,7 @@ def _account(
     again: dict[str, list[int]] = defaultdict(list)
     padded = ""
     for node in graph.nodes:
-        whole = node.op.multiply_accumulates(node.operand_types, node.result_types)
+        whole = node.multiply_accumulates
         total += whole
         if node in flows.divisions:
             steady, length = flows.of[node.results[0]].steady, flows.divisions[node].cut.length

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ir.graph import Graph, Node, Tensor
+from ir.graph import Graph, Tensor
 from ir.op import ViewOp
 from ir.ops.views import Identity, Reshape
 from ir.pieces import is_divisible, part_type
@@ -40,7 +40,7 @@ class Baseline:
             0.0 if step.skipped and self.costs.loops else prober.target.step_cost(node)
             for node, step in zip(graph.nodes, self._draft.steps, strict=False)
         ]
-        self.multiply_accumulates = sum(map(multiply_accumulates, graph.nodes))
+        self.multiply_accumulates = sum(node.multiply_accumulates for node in graph.nodes)
         self.overhead_bytes = prober.target.overhead_bytes(graph)
         self._overheads: dict[int, int] = {}
 
@@ -140,7 +140,3 @@ class Baseline:
                     root = self.roots.get(node.operands[0], tensor)
             self.roots[tensor] = root
             self.aliases[root].append(tensor)
-
-
-def multiply_accumulates(node: Node) -> int:
-    return node.op.multiply_accumulates(node.operand_types, node.result_types)

@@ -166,7 +166,7 @@ class _Body:
             way = self._chunker.ways.get(node) if node else None
             if not node or not way or way.axis != along or not depth:
                 return False
-            has_work = node.op.multiply_accumulates(node.operand_types, node.result_types)
+            has_work = node.multiply_accumulates
             uses = zip(node.operands, way.reads, strict=True)
             return not has_work and all(is_cheap(*use, depth - 1) for use in uses)
 

@@ -11,7 +11,7 @@ from ir.graph import Graph, Node, Tensor, Tile
 from ir.op import ViewOp
 from ir.ops.tiled import Pace, Ring, Tiled, with_axis_first
 from ir.ops.views import Identity, Transpose
-from ir.rewrite import Names
+from ir.rewrite import Names, without_unread
 from passes.allocate.loops import idles, unusable_windows
 from passes.allocate.search import arrange
 from passes.loops import ring_readers, windows
@@ -163,13 +163,11 @@ class LoopWriter:
 
     def _loop(self, paced: _Paced, outputs: list[Tensor], has_halos: bool) -> Tiled:
         nodes, paces = (tuple(each) for each in zip(*paced, strict=True))
-        made = {node.results[0] for node in nodes}
-        read = dict.fromkeys(operand for node in nodes for operand in node.operands)
-        inputs = tuple(each for each in read if not each.is_constant and each not in made)
-        body = Graph(inputs, nodes, tuple(outputs), name="tile")
+        body = Graph.of(nodes, outputs, "tile")
+        ends = (*body.inputs, *outputs)
         trips = 1 + max(pace.last_trip for pace in paces if pace)
-        op = Tiled(body, trips, paces, (None,) * len(nodes), (0,) * len((*inputs, *outputs)))
-        outermost = [self._outermost(op, each, has_halos) for each in (*inputs, *outputs)]
+        op = Tiled(body, trips, paces, (None,) * len(nodes), (0,) * len(ends))
+        outermost = [self._outermost(op, each, has_halos) for each in ends]
         return replace(op, rings=_rings(op), outermost=tuple(outermost))
 
     def _outermost(self, op: Tiled, tensor: Tensor, has_halos: bool) -> int:
@@ -265,10 +263,5 @@ def _rings(op: Tiled) -> tuple[Ring | None, ...]:
 def _without_unread_views(graph: Graph, nodes: list[Node]) -> tuple[Node, ...]:
     """Those that loops now have in their bodies, or have no use for."""
     views = {node for node in graph.nodes if isinstance(node.op, ViewOp) and len(node.results) == 1}
-    needed, kept = set(graph.observed), []
-    for node in reversed(nodes):
-        is_spare = node in views or (node.tile and isinstance(node.op, Transpose))
-        if not is_spare or node.results[0] in needed:
-            kept.append(node)
-            needed.update(node.operands)
-    return tuple(reversed(kept))
+    turned = {node for node in nodes if node.tile and isinstance(node.op, Transpose)}
+    return without_unread(nodes, graph.observed, (views | turned).__contains__)

@@ -11,7 +11,7 @@ from ir.graph import Tensor
 from ir.ops.tiled import Pace, positions_computed
 from ir.pieces import Division
 from passes.allocate.loops import is_in_step
-from passes.tile.baseline import Baseline, multiply_accumulates
+from passes.tile.baseline import Baseline
 from passes.tile.chain import Chain
 from passes.tile.nesting import inner_pieces
 from passes.tile.segment import Costs, Estimate, TileSize
@@ -103,7 +103,7 @@ class _Loop:
     def _add_work(self, step: int, division: Division, pace: Pace) -> None:
         prober, positions = self.base.prober, positions_computed(pace)
         self.time += prober.time(division, pace.count, positions) - self.base.times[step]
-        products = multiply_accumulates(division.node)
+        products = division.node.multiply_accumulates
         self.products += products * positions // division.cut.length - products
         if self.chain.traits[step].contract.scratch_bytes:
             scratch = prober.scratch_bytes(division, pace.step + max(pace.again, 0))

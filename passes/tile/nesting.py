@@ -41,12 +41,9 @@ def nested(
         length = each.cut.length // count
         result = take(each.node.results[0], each.axis or 0, 0, length)
         nodes.append(replace(piece_node(each, 0, length, take, Tensor), results=(result,)))
-    made = {node.results[0] for node in nodes}
-    read = dict.fromkeys(operand for node in nodes for operand in node.operands)
-    inputs = tuple(each for each in read if not each.is_constant and each not in made)
     wholes = {part: key for key, part in parts.items()}
     is_clear = len({each.name for each in parts.values()}) == len(parts)
-    loop = tile(Graph(inputs, tuple(nodes), nodes[-1].results)) if is_clear else None
+    loop = tile(Graph.of(nodes, nodes[-1].results)) if is_clear else None
     if loop is None:
         return None
     ends = [wholes.get(each, (each, None)) for each in (*loop.body.inputs, *loop.body.outputs)]

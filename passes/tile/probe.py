@@ -139,7 +139,7 @@ class Prober:
 
     def overhead_bytes(self, nodes: Sequence[Node]) -> int:
         """What these nodes add to the runtime's own memory, given the tensors that they read."""
-        once = _graph_of(nodes)
+        once = Graph.of(nodes, nodes[-1].results)
         names = Names(once.tensors)
         copies = {each: replace(each, name=names.fresh(each.name)) for each in once.producers}
         twice = replace(once, nodes=once.nodes + replace_tensors(once, copies).nodes)
@@ -148,7 +148,11 @@ class Prober:
     def _lowered_traits(self, nodes: Sequence[Node]) -> Traits | None:
         tiled = [replace(node, tile=_SAMPLE) for node in nodes]
         # A loop runs its pieces as they are.
-        lowered = nodes if self.target.tiling.loops else self.target.lower(_graph_of(tiled)).nodes
+        lowered = (
+            nodes
+            if self.target.tiling.loops
+            else self.target.lower(Graph.of(tiled, tiled[-1].results)).nodes
+        )
         if not all(map(self.target.supports, lowered)):
             return None
         each = [self.traits(node, contract_of(node, self.target)) for node in lowered]
@@ -159,13 +163,6 @@ class Prober:
             time=sum(map(self.target.step_cost, lowered)),
             copy_margin=each[0].margins.get(0, -1) if added else None,
         )
-
-
-def _graph_of(nodes: Sequence[Node]) -> Graph:
-    made = {result for node in nodes for result in node.results}
-    read = dict.fromkeys(operand for node in nodes for operand in node.operands)
-    inputs = tuple(each for each in read if not each.is_constant and each not in made)
-    return Graph(inputs, tuple(nodes), nodes[-1].results)
 
 
 def _middle(division: Division, size: int) -> tuple[int, int]:

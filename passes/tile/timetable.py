@@ -15,7 +15,6 @@ from ir.cuts import Reach
 from ir.graph import Tensor
 from ir.ops.tiled import Pace, Ring
 from ir.pieces import Division
-from passes.tile.baseline import multiply_accumulates
 from passes.tile.chain import Chain
 from passes.tile.segment import TileSize
 from passes.tile.tuning import TUNING
@@ -236,7 +235,7 @@ def _recomputations(chain: Chain) -> Iterator[frozenset[int]]:
                 maker = chain.members[steps[-1]]
                 rows = (reach.last - reach.first + 1) / reach.stride
                 saved = max(operand.type.nbytes - _operand_bytes(maker), 1) / maker.cut.length
-                prices[steps] = multiply_accumulates(maker.node) * (rows - 1) / saved
+                prices[steps] = maker.node.multiply_accumulates * (rows - 1) / saved
     ranked = sorted(prices, key=prices.__getitem__)
     levels = TUNING.recompute_levels
     for count in sorted({math.ceil(len(ranked) ** (n / levels)) for n in range(1, levels + 1)}):
@@ -256,7 +255,7 @@ def _expansion(chain: Chain, makers: dict[Tensor, int], tensor: Tensor) -> tuple
         if tensor.type.nbytes >= TUNING.expansion * _operand_bytes(division):
             return tuple(steps)
         operands = [each for each in division.node.operands if not each.is_constant]
-        if len(operands) != 1 or multiply_accumulates(division.node):
+        if len(operands) != 1 or division.node.multiply_accumulates:
             break
         (tensor,) = operands
     return ()

@@ -39,7 +39,7 @@ def _takes(target: str, attempt: Try) -> bool:
 
 def _remedy(model: Model, target: str, attempt: Try) -> str:
     remedy = "Replace them in the model, or end it before them and do their work in your own code."
-    nodes = (node for graph in model.graph.walk() for node in graph.nodes)
+    nodes = model.graph.all_nodes()
     is_opaque = any(isinstance(node.op, Opaque) for node in nodes)
     if target != "c" and _takes("c", attempt):
         remedy += "\n--target c runs the model as it is."
@@ -52,7 +52,7 @@ def _remedy(model: Model, target: str, attempt: Try) -> str:
 
 def _lines(model: Model, missing: Sequence[MissingKernel]) -> list[str]:
     """One for each kind of operator and reason. The parts of one operator count once."""
-    sources = {(n.name, n.origin): n for graph in model.graph.walk() for n in graph.nodes}
+    sources = {(n.name, n.origin): n for n in model.graph.all_nodes()}
     groups: dict[tuple[str, str], dict[object, str]] = defaultdict(dict)
     for node, reason in missing:
         source = sources.get((node.name, node.origin), node)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ir.errors import InputError
 from passes.plan import MemoryPlan
-from passes.settings import Progress, Settings
+from passes.settings import Progress, silent
 from planner.api.compile import compile
 from planner.api.plan import Plan
 from planner.formats.files import PathLike, write_atomically
@@ -60,9 +60,7 @@ def with_savings(report: Report, plan: Plan, progress: Progress | None) -> Repor
     def plan_again(options: Options, told: Progress) -> MemoryPlan:
         return compile(replace(plan, options=options), progress=told).memory
 
-    savings = measure_savings(
-        plan.memory, plan.options, plan_again, progress or Settings().progress
-    )
+    savings = measure_savings(plan.memory, plan.options, plan_again, progress or silent)
     return replace(report, savings=savings)
 
 

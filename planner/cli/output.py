@@ -11,6 +11,7 @@ from typing import Annotated, TextIO
 import typer
 
 from ir.errors import InputError
+from passes.settings import silent
 from planner.formats.printable import printable
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
@@ -59,7 +60,7 @@ def say_json(content: Mapping[str, object]) -> None:
 def progress() -> Iterator[Callable[[str], None]]:
     """A spinner on a terminal, which shows the last message given to it. Elsewhere, nothing."""
     if sys.stderr is None or not sys.stderr.isatty():
-        yield lambda message: None
+        yield silent
         return
     from rich.console import Console
     from rich.text import Text

@@ -5,7 +5,7 @@ from typing import Literal
 
 from ir.dims import Dim, multiple
 from ir.errors import InputError
-from passes.settings import Boundary, Progress, Settings, Technique
+from passes.settings import Boundary, Progress, Settings, Technique, silent
 from planner.formats.dim_formulas import names_in, value_of
 
 Io = Literal["arena", "caller", "stream"]
@@ -74,5 +74,5 @@ class Options:
             "min" if streams and self.budget is None and not self.memories else self.budget,
             self.max_recompute,
             max_slowdown=self.max_slowdown,
-            progress=progress or Settings().progress,
+            progress=progress or silent,
         )

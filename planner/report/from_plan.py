@@ -80,7 +80,7 @@ def plan_report(plan: Planned, title: str | None = None) -> Report:
     sources = source_tensors(model.graph)
     # A chart adds its sub-graphs to the end of this list, so the loop reaches them too.
     scopes = [("whole model", memory)]
-    nodes = (node for graph in memory.graph.walk() for node in graph.nodes)
+    nodes = memory.graph.all_nodes()
     loops = {node.op.body: node.op for node in nodes if isinstance(node.op, Tiled)}
     charts = [
         _Charter(each, sources, loops.get(each.graph)).chart(name, scopes) for name, each in scopes

@@ -78,7 +78,7 @@ def planned_for_numpy(plan: Plan, *without: str, io: str | None = None) -> Plan:
 
 
 def _require_kernels(graph: Graph) -> None:
-    nodes = (node for each in graph.walk() for node in each.nodes)
+    nodes = graph.all_nodes()
     if opaque := sorted({node.op.kind for node in nodes if isinstance(node.op, Opaque)}):
         raise UnsupportedError(
             "the model can be planned and exported, but not run: there is no kernel for "

@@ -29,9 +29,7 @@ def is_worthwhile(fusion: Fusion, rewriter: Rewriter, target: Target) -> bool:
 
 def _peak_bytes(nodes: Sequence[Node], lasting: set[Tensor], target: Target) -> int:
     """The most that these nodes' tensors and scratch take, run in a row, with in-place reuse."""
-    computed = {result for node in nodes for result in node.results}
-    read = dict.fromkeys(operand for node in nodes for operand in node.operands)
-    inputs = tuple(each for each in read if not each.is_constant and each not in computed)
-    graph = Graph(inputs, tuple(nodes), (*(lasting & read.keys()), *nodes[-1].results))
+    read = {operand for node in nodes for operand in node.operands}
+    graph = Graph.of(nodes, (*(lasting & read), *nodes[-1].results))
     loads = loads_of(graph, [contract_of(node, target) for node in nodes], _WITHOUT_OVERLAP)
     return max(loads.profile(range(len(nodes)))[0])

@@ -65,7 +65,7 @@ def _alternative(node: Node, target: Target, names: Names) -> list[Node]:
 
 def float_operators(graph: Graph) -> list[Node]:
     """What computes with float tensors in a graph that was quantised ahead of time, once each."""
-    nodes = [node for each in graph.walk() for node in each.nodes]
+    nodes = list(graph.all_nodes())
     if not any(map(_quantises, nodes)):
         return []
     found = {

@@ -157,9 +157,9 @@ class _Quantiser(Twins):
         graph = self.graph
         readers = [graph.nodes[step] for step in graph.readers[x]]
         kinds = {(isinstance(n.op, QuantiseLinear) and self._integer_type(n)) or n for n in readers}
-        if x not in graph.producers or x in graph.observed or len(kinds) > 1:
+        node = graph.producer(x)
+        if node is None or x in graph.observed or len(kinds) > 1:
             return None
-        node = graph.nodes[graph.producers[x]]
         return node if len(node.results) == 1 else None
 
     def _try(self, node: Node, op: Op, operands: list[Tensor], y: Tensor) -> Tensor | None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ir.graph import Node, Tensor
 from ir.op import JoinOp
-from passes.tile.baseline import Baseline, multiply_accumulates
+from passes.tile.baseline import Baseline
 from passes.tile.chain import Chain
 from passes.tile.segment import Costs, Estimate, TileSize
 from passes.tile.unrolled.holding import assembled, held_in_parts, held_whole
@@ -33,7 +33,7 @@ def estimates(
         entries.append(entry)
         division = chain.members[entry.step]
         again = int(entry.pieces.sizes.sum()) - division.cut.length
-        products += multiply_accumulates(division.node) * again // division.cut.length
+        products += division.node.multiply_accumulates * again // division.cut.length
         if products > most_products:
             break
     if len(entries[0].pieces.times) > 1:
@@ -142,12 +142,12 @@ class _Estimator:
         division, traits = self.chain.members[step], self.chain.traits[step]
         node, length = division.node, division.cut.length
         count, positions = len(entry.pieces.times), int(entry.pieces.sizes.sum())
-        products = multiply_accumulates(node) * positions // length
+        products = node.multiply_accumulates * positions // length
         time = base.prober.time(division, count, positions)
         return Effect(
             time=time - base.times[step],
             overhead_bytes=count * traits.overhead_bytes - base.node_overhead_bytes(step),
-            multiply_accumulates=products - multiply_accumulates(node),
+            multiply_accumulates=products - node.multiply_accumulates,
             steps=count - 1,
         )
 

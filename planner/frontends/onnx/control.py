@@ -129,8 +129,7 @@ def _given_bound(node: Context) -> int:
 
 def _is_true(tensor: Tensor, graph: Graph | None) -> bool:
     """Whether a condition is always true, perhaps through copies."""
-    while graph is not None and tensor in graph.producers:
-        producer = graph.nodes[graph.producers[tensor]]
+    while graph is not None and (producer := graph.producer(tensor)):
         if not isinstance(producer.op, Identity) and producer.op != Cast(DType.BOOL):
             return False
         (tensor,) = producer.operands

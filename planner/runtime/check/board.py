@@ -1,10 +1,11 @@
 """Running a plan as firmware on its emulated CPU, beside the numpy target."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ir.dtypes import Array
 from ir.errors import UnsupportedError, VerificationError
+from passes.settings import Progress, silent
 from planner.api.plan import Plan
 from planner.runtime.check.compare import difference
 from planner.runtime.check.feeds import successive_feeds
@@ -30,7 +31,7 @@ def run_on_board(
     plan: Plan,
     feeds: Mapping[str, Array],
     flags: str = "",
-    report: Callable[[str], None] = lambda message: None,
+    report: Progress = silent,
 ) -> BoardRun:
     """Raises `VerificationError` unless the results agree. A model with state is run several times.
 

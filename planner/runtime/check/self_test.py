@@ -5,6 +5,7 @@ import numpy as np
 from ir.dtypes import Array, DType
 from ir.errors import UnsupportedError
 from ir.graph import Graph
+from ir.ops.views import Reshape, Transpose
 from planner.api.plan import Plan
 from planner.runtime.check.feeds import seeded_feeds, successive_feeds
 from planner.runtime.execute.dims import successive_dims
@@ -44,8 +45,8 @@ def _rounds_computed_floats(graph: Graph) -> bool:
         result.type.itemsize < 4
         and result.type.dtype is not DType.BOOL
         and operand.type.dtype.is_float
-        and operand in each.producers
-        and each.nodes[each.producers[operand]].op.kind not in ("Reshape", "Transpose")
+        and (producer := each.producer(operand))
+        and not isinstance(producer.op, Reshape | Transpose)
         for each in graph.walk()
         for node in each.nodes
         for result in node.results

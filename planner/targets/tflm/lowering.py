@@ -59,9 +59,9 @@ def _neutral_value(node: Node) -> float:
 def _private_pad(graph: Graph, node: Node) -> Node | None:
     """The Pad that feeds only this piece, if it does what the window's own padding would."""
     x = node.operands[0]
-    if node.tile is None or x not in graph.producers or x in graph.observed:
+    pad = graph.producer(x)
+    if node.tile is None or pad is None or x in graph.observed:
         return None
-    pad = graph.nodes[graph.producers[x]]
     op = pad.op
     is_absorbable = (
         isinstance(op, Pad)

@@ -134,7 +134,7 @@ def test_recomputation_keeps_to_its_cap(graph, share):
         tiling = replace(Quick.tiling, loops=False)
 
     def products(each):
-        return sum(n.op.multiply_accumulates(n.operand_types, n.result_types) for n in each.nodes)
+        return sum(n.multiply_accumulates for n in each.nodes)
 
     plan = plan_memory(graph, Recomputing(), Settings(budget="min", max_recompute=share))
     extra = products(plan.graph) - products(graph)

@@ -237,5 +237,5 @@ def _walk(fields: _Fields) -> Work:
 
 
 def _any(node: Node) -> Work:
-    products = node.op.multiply_accumulates(node.operand_types, node.result_types)
+    products = node.multiply_accumulates
     return {"results": math.prod(node.results[0].type.static_shape), "products": products}

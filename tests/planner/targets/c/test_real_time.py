@@ -99,5 +99,5 @@ def test_overlapped_convolutions_are_divided_too(cpu):
     plan = planner.compile(need_data("tflite/vww.tflite"), target="c", cpu=cpu)
     stages = run_stages(plan.memory, plan.bound_target.cpu, 50_000)
     for node, stage in zip(plan.memory.graph.nodes, stages, strict=True):
-        work = node.op.multiply_accumulates(node.operand_types, node.result_types)
+        work = node.multiply_accumulates
         assert sum(isinstance(each, Call) for each in stage.calls) >= work // 50_000, node.label
