@@ -95,7 +95,7 @@ class Node:
 
     @property
     def multiply_accumulates(self) -> int:
-        return self.multiply_accumulates
+        return self.op.multiply_accumulates(self.operand_types, self.result_types)
 
     @property
     def label(self) -> str:
