@@ -14,8 +14,8 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from ir.cases import Size
 from ir.errors import GraphError, InputError
-from ir.sizes import Size
 
 CLASS = "class"
 Reader = Callable[[Any], Any]

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
+import numpy as np
+
 from ir.dims import Dim
 from ir.dtypes import Array
 from ir.op import Op, Types
@@ -44,6 +46,12 @@ class Tensor:
     @property
     def is_constant(self) -> bool:
         return self.value is not None
+
+    def with_value(self, value: Array) -> Tensor:
+        """As a constant, which shares the array's memory and can't write it."""
+        view = np.asarray(value).view()
+        view.flags.writeable = False
+        return replace(self, value=view)
 
     @property
     def itself(self) -> Provenance:

@@ -14,6 +14,10 @@ class Layout(NamedTuple):
     strides: Shape
 
 
+def align(nbytes: int, alignment: int) -> int:
+    return -(-nbytes // alignment) * alignment
+
+
 @lru_cache(maxsize=4096)
 def dense_strides(shape: Shape, unit: Dim = 1) -> Shape:
     strides = []

@@ -4,11 +4,11 @@ import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from ir.cases import Size
 from ir.dims import Dim, Expr, Shape, Values, ceildiv, fixed_shape, product, substitute, upper
 from ir.dtypes import DType
 from ir.errors import GraphError
 from ir.limits import MAX_RANK, MAX_TENSOR_BYTES, check_limit
-from ir.sizes import Size
 
 _VARYING = (Expr, Size)
 

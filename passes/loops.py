@@ -18,7 +18,7 @@ from ir.pieces import Division, loop_piece
 from passes.plan import MemoryPlan
 
 
-class Window(NamedTuple):
+class TensorWindows(NamedTuple):
     """What the pieces of a node take of one tensor."""
 
     tensor: Tensor
@@ -100,7 +100,7 @@ def loop_calls(op: Tiled, plan: MemoryPlan) -> list[Pieces | Turn]:
     return [call for *_, call in sorted(ordered, key=lambda each: each[:2])]
 
 
-def windows(op: Tiled, step: int) -> list[Window]:
+def windows(op: Tiled, step: int) -> list[TensorWindows]:
     """For each operand of a node that has a pace, and then its result."""
     pace, division = op.paces[step], op.division(step)
     assert pace is not None
@@ -121,7 +121,9 @@ def ring_readers(op: Tiled) -> dict[int, list[tuple[int, Pace]]]:
     return readers
 
 
-def piece_windows(division: Division, taken: list[Window], piece: Node) -> list[Window]:
+def piece_windows(
+    division: Division, taken: list[TensorWindows], piece: Node
+) -> list[TensorWindows]:
     """Of `windows`, those of a piece's operands and result. A sum reads its totals last."""
     if division.axis is not None:
         return taken
@@ -155,7 +157,7 @@ def run_edges(division: Division, pace: Pace) -> list[int]:
     return sorted({*range(min(first, pace.count) + 1), *range(stop, pace.count + 1)})
 
 
-def _window(op: Tiled, tensor: Tensor, pace: Pace | None) -> Window:
+def _window(op: Tiled, tensor: Tensor, pace: Pace | None) -> TensorWindows:
     body, views, root = op.body, [], tensor
     while root in body.producers and op.paces[body.producers[root]] is None:
         views.append(body.nodes[body.producers[root]])
@@ -166,7 +168,7 @@ def _window(op: Tiled, tensor: Tensor, pace: Pace | None) -> Window:
         reach = cut and cut.reads[0]
         length = view.operands[0].type.static_shape[reach.axis] if reach else 0
         root_pace = root_pace.through(reach, length) if root_pace and reach else None
-    return Window(tensor, pace, root, root_pace)
+    return TensorWindows(tensor, pace, root, root_pace)
 
 
 def _pieces(op: Tiled, plan: MemoryPlan, step: int, pace: Pace) -> Pieces:
@@ -182,7 +184,9 @@ def _pieces(op: Tiled, plan: MemoryPlan, step: int, pace: Pace) -> Pieces:
     return Pieces(step, division, pace, tuple(runs))
 
 
-def _track(op: Tiled, plan: MemoryPlan, window: Window, first: int, stop: int) -> Track | None:
+def _track(
+    op: Tiled, plan: MemoryPlan, window: TensorWindows, first: int, stop: int
+) -> Track | None:
     if window.tensor.is_constant:
         return None
     view, taken = plan.views[window.tensor.name], window.pace

@@ -14,9 +14,9 @@ from passes.allocate.search import allocate
 from passes.memories.fitting import fit_memories
 from passes.plan import MemoryPlan, Slide
 from passes.rewrite.canonical import rewrite
+from passes.rewrite.stream import streamed
 from passes.settings import Settings
 from passes.slide import slide_windows
-from passes.stream import streamed
 from passes.target import Target, contract_of
 from passes.tile import fit
 from passes.verify import verify
@@ -37,7 +37,7 @@ class MissingKernelsError(UnsupportedError):
 
 @contextmanager
 def _collecting_rarely() -> Iterator[None]:
-    """Planning keeps most of what it makes, so looking for garbage took up to a fifth of it."""
+    """Planning keeps most of what it makes, so the collector can take a fifth of its time."""
     thresholds = gc.get_threshold()
     if not 0 < thresholds[0] < _OBJECTS_BETWEEN_COLLECTIONS:
         yield  # The program, or another thread's compile, has seen to it.

@@ -20,6 +20,9 @@ class Boundary:
     """The caller has neither whole: it is asked for its inputs, and given its outputs, in runs."""
 
 
+IN_CALLERS_MEMORY = Boundary(caller_inputs=True, caller_outputs=True)
+
+
 @dataclass(frozen=True, slots=True)
 class DeviceMemory:
     """One of a board's memories."""

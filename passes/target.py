@@ -17,7 +17,7 @@ from ir.layout import is_dense
 from ir.ops.tiled import Tiled
 from ir.rewrite import specialise_node, symbols_in
 from passes.plan import MemoryPlan
-from passes.settings import Boundary
+from passes.settings import IN_CALLERS_MEMORY, Boundary
 
 Accepts = Callable[[Shape, Shape], bool]
 """Whether a kernel can use a tensor of this shape with these strides, counted in elements.
@@ -83,7 +83,7 @@ class Contract:
         return self.reads[index] if isinstance(self.reads, tuple) else self.reads
 
 
-LOOP_CONTRACT = Contract(body_boundary=Boundary(caller_inputs=True, caller_outputs=True))
+LOOP_CONTRACT = Contract(body_boundary=IN_CALLERS_MEMORY)
 """No kernel runs a tiled region's loop. What more it tolerates follows from its pieces."""
 
 

@@ -16,8 +16,6 @@ from .api.errors import StateError as StateError
 from .api.errors import StorageError as StorageError
 from .api.errors import UnsupportedError as UnsupportedError
 from .api.errors import VerificationError as VerificationError
-from .api.export import Export as Export
-from .api.export import export as export
 from .api.graphs import Builder as Builder
 from .api.graphs import DType as DType
 from .api.graphs import Graph as Graph
@@ -35,6 +33,8 @@ from .api.solve import CapacityError as CapacityError
 from .api.solve import Gap as Gap
 from .api.solve import Solution as Solution
 from .api.solve import solve as solve
+from .exporter import Export as Export
+from .exporter import export as export
 from .runtime.check.compare import CheckResult as CheckResult
 from .runtime.check.compare import check as check
 from .runtime.check.feeds import seeded_feeds as seeded_feeds

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from itertools import accumulate
 
+from ir.cases import largest
 from ir.dims import Dim, Symbol, symbols, upper
 from ir.graph import Graph
+from ir.layout import align
 from ir.op import Op, Types, require
 from ir.ops.views import resized
-from ir.sizes import largest
 
 
 @dataclass(frozen=True)
@@ -60,4 +61,4 @@ class Chunked(Op):
         """Where a kernel's scratch holds a dense piece of each tensor that is cut, and its end."""
         ends = zip((*self.body.inputs, *self.body.outputs), self.axes, strict=True)
         sizes = (0 if axis is None else largest(each.type.nbytes) for each, axis in ends)
-        return list(accumulate((-(-size // alignment) * alignment for size in sizes), initial=0))
+        return list(accumulate((align(size, alignment) for size in sizes), initial=0))

@@ -15,14 +15,11 @@ class Attribute:
 
 
 @dataclass(frozen=True)
-class Custom(Op):
-    """Its kernel is registered under `name`, and is not saved with a graph or a plan."""
-
+class Foreign(Op, abstract=True):
     name: str
     types: tuple[TensorType, ...]
-    attributes: tuple[Attribute, ...] = ()
 
-    # Nothing is known of the user's code, so it is neither dropped nor run while compiling.
+    # Nothing is known of its code, so it is neither dropped nor run while compiling.
     has_effects: ClassVar[bool] = True
 
     @property
@@ -34,20 +31,15 @@ class Custom(Op):
 
 
 @dataclass(frozen=True)
-class Opaque(Op):
+class Custom(Foreign):
+    """Its kernel is registered under `name`, and is not saved with a graph or a plan."""
+
+    attributes: tuple[Attribute, ...] = ()
+
+
+@dataclass(frozen=True)
+class Opaque(Foreign):
     """It can be planned and exported, sharing nothing, but not run."""
-
-    name: str
-    types: tuple[TensorType, ...]
-
-    has_effects: ClassVar[bool] = True
-
-    @property
-    def kind(self) -> str:
-        return self.name
-
-    def infer(self, operands: Types) -> Types:
-        return self.types
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ir.dims import lower, upper
 from ir.graph import Graph, Tensor
+from ir.layout import align as align
 from ir.ops.tiled import Tiled
 from passes.allocate.liveness import Hold, lifetime
 from passes.allocate.share import geometry
@@ -13,10 +14,6 @@ from passes.allocate.share.rules import Sharing
 from passes.plan import MemoryPlan, PlannedBuffer, Space, Step, View
 from passes.settings import Settings, Technique
 from passes.target import Contract
-
-
-def align(nbytes: int, alignment: int) -> int:
-    return -(-nbytes // alignment) * alignment
 
 
 def draft_plan(

@@ -11,16 +11,23 @@ from typing import NamedTuple
 from ir.dims import fixed
 from ir.errors import UnsupportedError
 from ir.graph import Node, Tensor
-from ir.layout import Layout, is_dense
+from ir.layout import Layout, align, is_dense
 from ir.op import ViewOp
 from ir.ops.streams import WriteOutput
 from ir.ops.tiled import Pace, Ring, Tiled
 from ir.pieces import part_type
-from passes.allocate.buffers import align
 from passes.allocate.liveness import Hold, lifetime
 from passes.allocate.scratch import widen_scratch
 from passes.allocate.share import geometry
-from passes.loops import Pieces, Track, Window, loop_calls, piece_windows, ring_readers, windows
+from passes.loops import (
+    Pieces,
+    TensorWindows,
+    Track,
+    loop_calls,
+    piece_windows,
+    ring_readers,
+    windows,
+)
 from passes.placement import DEFAULT_NODES, Buffer, Problem, place
 from passes.plan import MemoryPlan, PlannedBuffer, Space, Step, View
 from passes.settings import Settings, Technique
@@ -36,7 +43,7 @@ class _Use(NamedTuple):
     """One operand, or the result, of the first `count` pieces of a node."""
 
     step: int
-    window: Window
+    window: TensorWindows
     count: int  # type: ignore[assignment]
     is_usable: bool
     is_replaceable: bool
@@ -331,7 +338,7 @@ class _Loop:
         )
         return max(ahead, default=0)
 
-    def _extent(self, window: Window, piece: int) -> tuple[int, int]:
+    def _extent(self, window: TensorWindows, piece: int) -> tuple[int, int]:
         kind, (offset, strides) = window.tensor.type, self.views[window.tensor.name].layout
         if window.pace is not None:
             start, stop = window.pace.span(piece)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from passes.allocate.buffers import align
+from ir.layout import align
 from passes.plan import MemoryPlan, PlannedBuffer, Space
 from passes.target import Contract
 

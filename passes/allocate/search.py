@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from itertools import chain, combinations
 
 from ir.graph import Graph, Node, Tensor
+from ir.layout import align
 from ir.op import JoinOp
 from ir.ops.tiled import Tiled
 from passes.allocate.boundary_copies import with_boundary_copies
-from passes.allocate.buffers import align, draft_plan
+from passes.allocate.buffers import draft_plan
 from passes.allocate.loops import plan_loop
 from passes.allocate.schedule.search import schedule
 from passes.allocate.scratch import widen_scratch

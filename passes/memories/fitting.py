@@ -13,7 +13,7 @@ from ir.op import JoinOp, ViewOp
 from passes.allocate.search import Arrangement, allocated, arrange, scheduled
 from passes.memories.copies import isolated, promising_copies, with_copy
 from passes.memories.refusal import refusal
-from passes.memories.regions import Regions
+from passes.memories.regions import LoopSearch
 from passes.memories.spread import Spreader, room_in
 from passes.memories.traffic import slow_traffic
 from passes.plan import MemoryPlan, Tiling
@@ -99,7 +99,7 @@ class _Fitter:
     def _for_traffic(self, graph: Graph, untiled_bytes: int, fast: int) -> Iterator[Arrangement]:
         target, settings = self.target, self.settings
         base = Baseline(graph, arrange(graph, target, settings), Prober(target, settings))
-        regions = Regions(base, fast, sum(each.capacity_bytes for each in settings.memories))
+        regions = LoopSearch(base, fast, sum(each.capacity_bytes for each in settings.memories))
         for chosen in filter(None, dict.fromkeys(map(regions.choose, _round_sizes(fast)))):
             with suppress(UnsupportedError):
                 graph = with_loops(base, [each.segment for each in chosen])

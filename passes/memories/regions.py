@@ -32,7 +32,7 @@ class _Option:
     """The steps within it that run whole."""
 
 
-class Regions:
+class LoopSearch:
     def __init__(self, base: Baseline, fast_bytes: int, total_bytes: int) -> None:
         self.base, self.total_bytes = base, total_bytes
         self.allowance = Allowance.of(base)

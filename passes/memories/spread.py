@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from passes.allocate.buffers import align
+from ir.layout import align
 from passes.allocate.scratch import widen_scratch
 from passes.allocate.search import Arrangement, placement_problem
 from passes.allocate.share.overlap import find_overlaps

@@ -12,7 +12,7 @@ from ir.dims import upper
 from ir.graph import Node
 from ir.op import JoinOp, ViewOp
 from ir.ops.tiled import Pace, Tiled, positions_computed
-from passes.loops import Turn, Window, loop_calls, windows
+from passes.loops import TensorWindows, Turn, loop_calls, windows
 from passes.plan import MemoryPlan, Space
 
 
@@ -107,7 +107,7 @@ def _moved_within(body: MemoryPlan, op: Tiled) -> Iterator[tuple[int, int]]:
             yield scratch, 2 * sum(nbytes for _, nbytes in read)
 
 
-def _window_bytes(window: Window, pieces: Pace) -> int:
+def _window_bytes(window: TensorWindows, pieces: Pace) -> int:
     kind = window.tensor.type
     if window.pace is None:
         return kind.nbytes * pieces.count

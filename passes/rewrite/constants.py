@@ -23,8 +23,5 @@ def fold_constants(graph: Graph, evaluate: Evaluate) -> Graph:
         if values is None:
             nodes.append(node)
             continue
-        for result, value in zip(node.results, values, strict=True):
-            frozen = value.view()
-            frozen.flags.writeable = False
-            constants[result] = replace(result, value=frozen)
+        constants |= {t: t.with_value(v) for t, v in zip(node.results, values, strict=True)}
     return replace_tensors(replace(graph, nodes=tuple(nodes)), constants)

@@ -20,7 +20,7 @@ from passes.tile.baseline import Baseline
 from passes.tile.chain import chains_to
 from passes.tile.nesting import inner_pieces, nested
 from passes.tile.segment import Segment, TileSize
-from passes.tile.timetable import Entry, ring_for, timetable
+from passes.tile.timetable import PacedMember, ring_for, timetable
 
 _Paced = list[tuple[Node, Pace | None]]
 
@@ -69,7 +69,7 @@ class LoopWriter:
         name = sink.name or sink.results[0].name
         return [*before, Node(op, operands, tuple(results), name, sink.origin), *after]
 
-    def _nested(self, segment: Segment, entries: list[Entry]) -> _Paced:
+    def _nested(self, segment: Segment, entries: list[PacedMember]) -> _Paced:
         """Members whose pieces are too large become one, whose pieces are loops."""
         chain, size, nodes = segment.chain, segment.tile_size, self.base.graph.nodes
         paced: _Paced = [(nodes[entry.step], entry.pace) for entry in entries]

@@ -15,7 +15,7 @@ from passes.tile.baseline import Baseline
 from passes.tile.chain import Chain
 from passes.tile.nesting import inner_pieces
 from passes.tile.segment import Costs, Estimate, TileSize
-from passes.tile.timetable import Entry, ring_for, timetable
+from passes.tile.timetable import PacedMember, ring_for, timetable
 
 
 def estimates(base: Baseline, chain: Chain, size: TileSize, most_bytes: int) -> Iterator[Estimate]:
@@ -80,7 +80,7 @@ class _Loop:
                 self.after_bytes += base.arena_bytes(operand)
                 self.ending.pop(operand, None)
 
-    def add_member(self, entry: Entry) -> None:
+    def add_member(self, entry: PacedMember) -> None:
         division, pace = self.chain.members[entry.step], entry.pace
         (result,) = division.node.results
         self.ending.pop(result, None)
@@ -123,7 +123,7 @@ class _Loop:
         if self.result is None or nbytes > self.result[2]:
             self.result = result, pace, nbytes
 
-    def _add_ring(self, entry: Entry, result: Tensor, pace: Pace) -> None:
+    def _add_ring(self, entry: PacedMember, result: Tensor, pace: Pace) -> None:
         readers = [each for _, each in entry.readers]
         ring, row = ring_for(pace, readers), _row_bytes(result, pace)
         last, nbytes = max(step for step, _ in entry.readers), ring.positions(pace) * row

@@ -20,7 +20,7 @@ from passes.tile.segment import TileSize
 from passes.tile.tuning import TUNING
 
 
-class Entry(NamedTuple):
+class PacedMember(NamedTuple):
     step: int
     pace: Pace | None
     """None for a view, through which its readers read."""
@@ -59,7 +59,7 @@ def tile_sizes(chain: Chain, most_bytes: int) -> Iterator[TileSize]:
         yield from (replace(size, recomputed=recomputed) for size in sizes[-3:])
 
 
-def timetable(chain: Chain, size: TileSize) -> Iterator[Entry]:
+def timetable(chain: Chain, size: TileSize) -> Iterator[PacedMember]:
     """From the sink backwards. An entry doesn't depend on those that follow it."""
     readers: dict[Tensor, list[tuple[int, Pace]]] = defaultdict(list)
     for step, division in chain.members.items():
@@ -82,7 +82,7 @@ def timetable(chain: Chain, size: TileSize) -> Iterator[Entry]:
                 window = _through(each, reach, operand) if reach else None
                 reads.append((operand, window))
                 readers[operand] += [(reader, window)] if window else []
-        yield Entry(step, pace, wanted, reads)
+        yield PacedMember(step, pace, wanted, reads)
 
 
 def ring_for(pace: Pace, readers: Sequence[Pace]) -> Ring:

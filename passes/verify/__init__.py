@@ -4,9 +4,9 @@ It replays the plan over the graph, recording who last wrote each byte, and chec
 read finds what its producer wrote, and that every kernel gets what its contract asks for.
 """
 
+from ir.cases import Case, by_cases
 from ir.errors import GraphError, InputError, VerificationError
 from ir.ops.control import measured_within
-from ir.sizes import Case, by_cases
 from ir.validate import validate
 from passes.plan import MemoryPlan
 from passes.target import Target, sample_dims

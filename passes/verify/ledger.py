@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ir.cases import Size, dim_of, span
 from ir.dtypes import Array
 from ir.errors import UnsupportedError
-from ir.sizes import Size, dim_of, span
 
 
 class Footprint(NamedTuple):

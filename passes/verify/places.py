@@ -11,8 +11,8 @@ from passes.plan import MemoryPlan, Space
 from passes.target import Accepts
 from passes.verify.ledger import Footprint
 
-Memory = tuple[Space, int]
-ARENA: Memory = (Space.ARENA, 0)
+AddressSpace = tuple[Space, int]
+ARENA: AddressSpace = (Space.ARENA, 0)
 _LARGEST_AMOUNT = 1 << 62
 
 
@@ -24,14 +24,14 @@ class Place(NamedTuple):
     """Elements at absolute addresses in one memory."""
 
     name: str
-    memory: Memory
+    memory: AddressSpace
     type: TensorType
     layout: Layout
     footprint: Footprint
     is_dense: bool
 
     @staticmethod
-    def at(name: str, memory: Memory, tensor: TensorType, layout: Layout) -> "Place":
+    def at(name: str, memory: AddressSpace, tensor: TensorType, layout: Layout) -> "Place":
         footprint, dense = _pattern(tensor.storage_shape, layout.strides, tensor.itemsize)
         return Place(name, memory, tensor, layout, footprint.moved(fixed(layout.offset)), dense)
 
@@ -62,7 +62,7 @@ class Place(NamedTuple):
         if not self.footprint.is_one_to_one:
             raise Fault(f"writes {self.name}, whose elements overlap each other")
 
-    def require_home(self, memory: Memory) -> None:
+    def require_home(self, memory: AddressSpace) -> None:
         is_at_start = memory[0] is Space.STATE or self.layout.offset == 0
         if self.memory != memory or not self.is_dense or not is_at_start:
             raise Fault(f"doesn't find {self.name} whole in its {memory[0]} memory")
@@ -95,7 +95,7 @@ def locate(plan: MemoryPlan, tensor: Tensor) -> Place:
     return place
 
 
-def _memory_of(plan: MemoryPlan, name: str) -> tuple[Memory, int, int]:
+def _memory_of(plan: MemoryPlan, name: str) -> tuple[AddressSpace, int, int]:
     """The memory that holds a tensor's buffer, where in it that starts, and its true size."""
     view = plan.views[name]
     buffer = plan.buffers[view.buffer]

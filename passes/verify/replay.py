@@ -10,7 +10,7 @@ from passes.target import LOOP_CONTRACT, Contract, Target, sample_dims
 from passes.verify.kernels import PlacedNode
 from passes.verify.ledger import Footprint, Ledger, Write
 from passes.verify.loops import check_loop
-from passes.verify.places import ARENA, Fault, Memory, Place, locate
+from passes.verify.places import ARENA, AddressSpace, Fault, Place, locate
 
 
 def replay(plan: MemoryPlan, target: Target) -> None:
@@ -27,7 +27,7 @@ def replay(plan: MemoryPlan, target: Target) -> None:
 class _Replay:
     def __init__(self, plan: MemoryPlan, target: Target) -> None:
         self.plan, self.graph, self.target = plan, plan.graph, target
-        self.ledgers: dict[Memory, Ledger] = defaultdict(Ledger)
+        self.ledgers: dict[AddressSpace, Ledger] = defaultdict(Ledger)
         self.places: dict[Tensor, Place] = {}
         self.whole_at: dict[str, int] = {}
         """The time at which each tensor's bytes were last known to hold its value."""
@@ -158,7 +158,7 @@ class _Replay:
         place.require_one_to_one()
         return self._record(place.name, place.memory, place.footprint)
 
-    def _record(self, name: str, memory: Memory, footprint: Footprint) -> int:
+    def _record(self, name: str, memory: AddressSpace, footprint: Footprint) -> int:
         self.time += 1
         self.ledgers[memory].record(Write(self.time, footprint, name, self.step))
         return self.time
@@ -168,7 +168,7 @@ class _Replay:
         self._require_unwritten("reads", place.name, place.memory, place.footprint, since)
 
     def _require_unwritten(
-        self, verb: str, name: str, memory: Memory, footprint: Footprint, since: int
+        self, verb: str, name: str, memory: AddressSpace, footprint: Footprint, since: int
     ) -> None:
         write = self.ledgers[memory].written_since(footprint, since)
         if write is not None:

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
-from ir.errors import VerificationError
 from ir.graph import Graph, Node, Tensor
 from ir.ops.streams import Callback, ReadInput, WriteOutput
 from ir.ops.tiled import Pace, Tiled
 from passes.plan import MemoryPlan, Space
+from passes.verify.structure import require
 
 
 def check_stream(plan: MemoryPlan) -> None:
     """Also that each input byte is asked for at most once, and each output byte given once."""
     graph, boundary = plan.graph, plan.boundary
-    callbacks = [n for each in graph.walk() for n in each.nodes if isinstance(n.op, Callback)]
+    callbacks = [n for n in graph.all_nodes() if isinstance(n.op, Callback)]
     if not boundary.streams:
-        _require(not callbacks, "the plan has callbacks, but is no stream")
+        require(not callbacks, "the plan has callbacks, but is no stream")
         return
-    _require(boundary.caller_inputs and boundary.caller_outputs, "a stream has ends in its arena")
+    require(boundary.caller_inputs and boundary.caller_outputs, "a stream has ends in its arena")
     found, given = 0, list[int]()
     for tensor in (each for each in graph.tensors.values() if not each.is_constant):
         space, users = plan.buffer_of(tensor).space, list(_users(graph, tensor))
@@ -26,7 +26,7 @@ def check_stream(plan: MemoryPlan) -> None:
             (graph.inputs, ReadInput) if space is Space.INPUT else (graph.outputs, WriteOutput)
         )
         indices = tuple(index for index, each in enumerate(ends) if each is tensor)
-        _require(
+        require(
             bool(indices)
             and len(users) <= 1
             and all(isinstance(node.op, kind) and node.op.indices == indices for node in users)
@@ -42,8 +42,8 @@ def check_stream(plan: MemoryPlan) -> None:
             and plan.buffer_of(node.results[0]).space is Space.ARENA
         ):
             found, given = found + 1, [*given, *node.op.indices]
-    _require(found == len(callbacks), "the plan has a callback that is not at an end")
-    _require(sorted(given) == [*range(len(graph.outputs))], "not every output is handed over once")
+    require(found == len(callbacks), "the plan has a callback that is not at an end")
+    require(sorted(given) == [*range(len(graph.outputs))], "not every output is handed over once")
 
 
 def _users(graph: Graph, tensor: Tensor) -> Iterator[Node]:
@@ -65,8 +65,3 @@ def _users(graph: Graph, tensor: Tensor) -> Iterator[Node]:
 def _callback_paces(op: Tiled) -> list[Pace | None]:
     paced = zip(op.body.nodes, op.paces, strict=True)
     return [pace for node, pace in paced if isinstance(node.op, Callback)]
-
-
-def _require(condition: bool, problem: str) -> None:
-    if not condition:
-        raise VerificationError(problem)

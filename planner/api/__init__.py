@@ -1,1 +1,1 @@
-"""What `import planner` gives: compiling, plans, exporting, solving and showing."""
+"""What `import planner` gives: compiling, plans, solving and showing."""

@@ -62,7 +62,7 @@ def export_command(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a planned model for TensorFlow Lite Micro, or as C."""
-    from planner.api.export import OVERWRITE_REMEDY, export
+    from planner.exporter import OVERWRITE_REMEDY, export
 
     if not overwrite:
         for path in filter(None, (output, c_array)):

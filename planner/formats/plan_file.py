@@ -19,6 +19,7 @@ from ir.dtypes import Array
 from ir.errors import InputError
 from ir.fields import from_data
 from ir.graph import Graph
+from ir.layout import align
 from ir.limits import MAX_TEXT_BYTES, check_limit
 from ir.rewrite import symbols_in
 from ir.text import format_graph, parse_graph
@@ -26,12 +27,11 @@ from ir.text.printer import format_dim
 from ir.text.records import to_data
 from ir.text.values import parse_dim
 from ir.types import TensorType
-from passes.allocate.buffers import align
 from passes.plan import MemoryPlan
 from planner.formats.files import PathLike, atomic_writer, map_file
 from planner.formats.model import Model
 from planner.formats.options import Options
-from planner.formats.weights import Block, memory_blocks
+from planner.formats.weights import Allocation, memory_blocks
 
 MAGIC = b"\x89ARENA\r\n"
 FORMAT_VERSION = 2
@@ -126,7 +126,7 @@ def blaming_plan_file(path: PathLike) -> Iterator[None]:
         raise type(error)(f"cannot load {path}: {error}") from None
 
 
-def _lay_out(blocks: list[Block], arrays: list[Array]) -> tuple[list[int], list[int], int]:
+def _lay_out(blocks: list[Allocation], arrays: list[Array]) -> tuple[list[int], list[int], int]:
     """Where each block starts in the data, where each array's first element is, and the size."""
     starts, offsets, size = [], [0] * len(arrays), 0
     for block in blocks:

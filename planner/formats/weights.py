@@ -12,7 +12,7 @@ from ir.graph import Graph
 
 
 @dataclass
-class Block:
+class Allocation:
     """A run of this process's memory that one or more arrays overlap in."""
 
     start: int
@@ -28,19 +28,19 @@ class Block:
         return as_strided(first, (self.stop - self.start,), (1,), writeable=False)
 
 
-def memory_blocks(arrays: Iterable[Array]) -> list[Block]:
+def memory_blocks(arrays: Iterable[Array]) -> list[Allocation]:
     """In order of first use, so that the result doesn't depend on where the arrays happen to be."""
     spans = sorted(
         ((*byte_bounds(array), index, array) for index, array in enumerate(arrays) if array.size),
         key=lambda span: span[:3],
     )
-    blocks: list[Block] = []
+    blocks: list[Allocation] = []
     for start, stop, index, array in spans:
         if blocks and start < blocks[-1].stop:
             blocks[-1].stop = max(blocks[-1].stop, stop)
             blocks[-1].arrays.append(index)
         else:
-            blocks.append(Block(start, stop, [index], array))
+            blocks.append(Allocation(start, stop, [index], array))
     return sorted(blocks, key=lambda block: min(block.arrays))
 
 

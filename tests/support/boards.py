@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ir.errors import MissingToolError
-from passes.allocate.buffers import align
+from ir.layout import align
 from planner.targets.c.firmware.emulator import Emulator
 from planner.targets.shared.cpus import CPUS
 from tests.support.needs import missing

@@ -7,9 +7,9 @@ import numpy as np
 
 from ir.dtypes import DType
 from ir.graph import Node
+from ir.layout import align
 from ir.ops.elementwise import Cast
 from ir.ops.recurrent import StateFirst, swapped
-from passes.allocate.buffers import align
 from passes.plan import Space
 from planner.targets.c.generate import HOST_NAME, hosted
 from planner.targets.c.kernel import Bound, Stage, kernel_for

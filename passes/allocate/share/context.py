@@ -24,7 +24,7 @@ class Restraint:
     copied_joins: frozenset[Tensor] = frozenset()
 
 
-class Context:
+class SharingState:
     def __init__(
         self,
         graph: Graph,

@@ -5,13 +5,13 @@ from functools import partial
 from ir.graph import Node, Tensor
 from ir.layout import Layout
 from passes.allocate.share import geometry
-from passes.allocate.share.context import Context
+from passes.allocate.share.context import SharingState
 from passes.allocate.share.groups import Group, Layouts
 from passes.plan import Space
 from passes.settings import Technique
 
 
-def share_in_place(context: Context, step: int, node: Node) -> None:
+def share_in_place(context: SharingState, step: int, node: Node) -> None:
     if not context.settings.uses(Technique.IN_PLACE):
         return
     result = node.results[0]
@@ -26,7 +26,7 @@ def share_in_place(context: Context, step: int, node: Node) -> None:
                 return
 
 
-def _try_in_place(context: Context, step: int, node: Node, operand: Tensor) -> str | None:
+def _try_in_place(context: SharingState, step: int, node: Node, operand: Tensor) -> str | None:
     result, group = node.results[0], context.groups.of[operand]
     if group.space is Space.INPUT:
         return f"{operand.name} is the caller's input, which is never written"
@@ -47,7 +47,7 @@ def _try_in_place(context: Context, step: int, node: Node, operand: Tensor) -> s
 
 
 def _check_other_operands(
-    context: Context, step: int, node: Node, group: Group, layout: Layout
+    context: SharingState, step: int, node: Node, group: Group, layout: Layout
 ) -> str | None:
     contract, written = context.contracts[step], (node.results[0].type, layout)
     meet = geometry.may_share_bytes if contract.interleaves else geometry.extents_meet

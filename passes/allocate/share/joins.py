@@ -7,7 +7,7 @@ from ir.layout import Layout
 from ir.op import JoinOp
 from ir.rewrite import symbols_in
 from passes.allocate.share import geometry
-from passes.allocate.share.context import Context, check_same_values
+from passes.allocate.share.context import SharingState, check_same_values
 from passes.allocate.share.groups import Layouts
 from passes.plan import Space
 from passes.settings import Technique
@@ -27,7 +27,7 @@ class _Parts:
         return self._known[whole][index]
 
 
-def share_join(context: Context, step: int, node: Node, op: JoinOp) -> None:
+def share_join(context: SharingState, step: int, node: Node, op: JoinOp) -> None:
     if not context.settings.uses(Technique.CONCAT):
         return
     (result,) = node.results
@@ -48,7 +48,7 @@ def share_join(context: Context, step: int, node: Node, op: JoinOp) -> None:
 
 
 def _try_part(
-    context: Context, node: Node, index: int, parts: _Parts, may_weave: bool
+    context: SharingState, node: Node, index: int, parts: _Parts, may_weave: bool
 ) -> str | None:
     part, (result,) = node.operands[index], node.results
     refusal = check_same_values(part, node.results)
@@ -65,7 +65,7 @@ def _try_part(
     return context.groups.move(part, context.groups.of[result], place)
 
 
-def _try_side_by_side(context: Context, node: Node, filled: list[int], parts: _Parts) -> bool:
+def _try_side_by_side(context: SharingState, node: Node, filled: list[int], parts: _Parts) -> bool:
     """Make the result a view, if its parts already lie in one buffer as they would in it."""
     first, (result,) = node.operands[filled[0]], node.results
     group = context.groups.of.get(first)

@@ -7,7 +7,7 @@ from ir.graph import Graph, Node, Tensor
 from ir.op import JoinOp, ViewOp
 from ir.ops.views import Transfer
 from passes.allocate.share import geometry
-from passes.allocate.share.context import Context, Restraint
+from passes.allocate.share.context import Restraint, SharingState
 from passes.allocate.share.groups import Group, Layouts
 from passes.allocate.share.in_place import share_in_place
 from passes.allocate.share.joins import share_join
@@ -43,14 +43,14 @@ def share(
     restraint: Restraint,
 ) -> Sharing:
     """Give every tensor of a scheduled graph a layout in a group."""
-    context = Context(graph, contracts, target, settings, restraint)
+    context = SharingState(graph, contracts, target, settings, restraint)
     for step, node in enumerate(graph.nodes):
         _visit(context, step, node)
     groups = context.groups
     return Sharing(groups.of, groups.layouts, frozenset(groups.skipped), tuple(context.decisions))
 
 
-def _visit(context: Context, step: int, node: Node) -> None:
+def _visit(context: SharingState, step: int, node: Node) -> None:
     contract = context.contracts[step]
     if node.results and node.results[0] in context.commits:
         share_state(context, step, node)

@@ -1,11 +1,11 @@
 """A state's next value is built in the state's own bytes."""
 
 from ir.graph import Node
-from passes.allocate.share.context import Context
+from passes.allocate.share.context import SharingState
 from passes.settings import Technique
 
 
-def share_state(context: Context, step: int, node: Node) -> None:
+def share_state(context: SharingState, step: int, node: Node) -> None:
     """The closing copy of a state's next value, which is skipped if that can be built there."""
     (value,), (result,) = node.operands, node.results
     current = context.commits[result]

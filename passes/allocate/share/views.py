@@ -5,13 +5,13 @@ from functools import partial
 from ir.graph import Node, Tensor
 from ir.layout import Layout
 from ir.op import ViewOp
-from passes.allocate.share.context import Context, check_same_values
+from passes.allocate.share.context import SharingState, check_same_values
 from passes.allocate.share.groups import Layouts
 from passes.plan import Space
 from passes.settings import Technique
 
 
-def share_views(context: Context, step: int, node: Node, op: ViewOp) -> None:
+def share_views(context: SharingState, step: int, node: Node, op: ViewOp) -> None:
     if not context.settings.uses(Technique.VIEWS):
         return
     (source,) = node.operands
@@ -22,7 +22,7 @@ def share_views(context: Context, step: int, node: Node, op: ViewOp) -> None:
         context.groups.skipped.add(step)
 
 
-def _try_view(context: Context, node: Node, op: ViewOp) -> str | None:
+def _try_view(context: SharingState, node: Node, op: ViewOp) -> str | None:
     (source,) = node.operands
     group = context.groups.of[source]
     if group.space is Space.HEAP:

@@ -14,10 +14,12 @@ from ir.ops.reduction import Cumulative, Reduce
 from ir.ops.rounding import Rounded
 from ir.ops.sampling import Resize
 from ir.ops.spatial import Pool
+from ir.ops.streams import Callback
 from ir.rewrite import Names
 from passes.target import Target
 
 _ON_REAL_NUMBERS = (Unary, Binary, Softmax, Cumulative, Reduce, Resize, Pool)
+_NO_ARITHMETIC = (ViewOp, JoinOp, Callback, Requantise, QuantiseLinear, Finish)
 
 
 def fall_back_to_floats(graph: Graph, target: Target) -> Graph:
@@ -71,7 +73,7 @@ def float_operators(graph: Graph) -> list[Node]:
     found = {
         (node.op.kind, node.name, node.origin): node
         for node in reversed(nodes)
-        if not isinstance(node.op, ViewOp | JoinOp | Requantise | QuantiseLinear | Finish)
+        if not isinstance(node.op, _NO_ARITHMETIC)
         and not node.bodies
         and any(t.type.dtype.is_float and not t.is_constant for t in node.operands)
     }

@@ -129,8 +129,7 @@ class Twins(Rebuilder):
         values = view_of(node.op, twin.value) or view_of(node.op, twin.value.copy()) or ()
         for result, value in zip(node.results, values, strict=False):
             if kind := viewed_type(node.op, twin.type, value.shape):
-                value.flags.writeable = False
-                self.twins[result] = replace(self.tensor(result, "quantised", kind), value=value)
+                self.twins[result] = self.tensor(result, "quantised", kind).with_value(value)
         return True
 
 

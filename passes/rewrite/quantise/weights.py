@@ -114,9 +114,8 @@ def _coarsened(op: Product, weights: Tensor, scales: Array, changed: Array) -> T
     zeros, shape = np.broadcast_to(old.zero_points, scales.shape), _along(axis, kind.rank)
     steps = real_values(weights, np.float64) / np.where(scales > 0, scales, 1).reshape(shape)
     value = (np.rint(steps) + zeros.reshape(shape)).astype(kind.dtype.numpy)
-    value.flags.writeable = False
     quantisation = Quantisation(scales.tolist(), zeros.tolist(), axis)
-    return replace(weights, type=replace(kind, quantisation=quantisation), value=value)
+    return replace(weights, type=replace(kind, quantisation=quantisation)).with_value(value)
 
 
 def _along(axis: int | None, rank: int) -> list[int]:

@@ -18,7 +18,7 @@ from passes.tile.chain import Chain
 from passes.tile.segment import Costs, Estimate, TileSize
 from passes.tile.unrolled.holding import assembled, held_in_parts, held_whole
 from passes.tile.unrolled.profile import Effect, Phase, Profile, Read, row_bytes
-from passes.tile.unrolled.timetable import Entry, Integers, timetable
+from passes.tile.unrolled.timetable import Integers, TimedMember, timetable
 
 _NEVER = 1 << 60
 
@@ -27,7 +27,7 @@ def estimates(
     base: Baseline, chain: Chain, size: TileSize, most_products: float
 ) -> Iterator[Estimate]:
     """Up to the first that computes more than `most_products` again."""
-    entries: list[Entry] = []
+    entries: list[TimedMember] = []
     products = 0
     for entry in timetable(chain, size):
         entries.append(entry)
@@ -41,7 +41,7 @@ def estimates(
 
 
 class _Estimator:
-    def __init__(self, base: Baseline, chain: Chain, entries: Sequence[Entry]) -> None:
+    def __init__(self, base: Baseline, chain: Chain, entries: Sequence[TimedMember]) -> None:
         self.base, self.chain = base, chain
         self.entries = {entry.step: entry for entry in entries}
         self.steps = range(entries[-1].step, chain.sink + 1)
@@ -86,7 +86,7 @@ class _Estimator:
         whole = Read(self.slots[step], None, None, traits, 0, written)
         self._read(node, step, [whole._replace(operand=i) for i in range(len(node.operands))])
 
-    def _add_member(self, entry: Entry) -> None:
+    def _add_member(self, entry: TimedMember) -> None:
         step, slots = entry.step, self.slots[entry.step]
         division, traits = self.chain.members[step], self.chain.traits[step]
         node, scratch = division.node, 0
@@ -114,7 +114,7 @@ class _Estimator:
             )
         self._read(node, step, reads)
 
-    def _totals(self, node: Node, entry: Entry) -> tuple[Effect, Integers]:
+    def _totals(self, node: Node, entry: TimedMember) -> tuple[Effect, Integers]:
         op, indices = node.op.partial(node.operand_types, True, False)
         (totals,) = op.infer(tuple(node.operand_types[index] for index in indices))
         written = np.zeros_like(entry.pieces.times)
@@ -123,7 +123,7 @@ class _Estimator:
         effect.add(Phase.ONWARDS, self.closing, self.base.new_bytes(entry.step) - totals.nbytes)
         return effect, written
 
-    def _parts(self, node: Node, axis: int, entry: Entry) -> tuple[Effect, Integers]:
+    def _parts(self, node: Node, axis: int, entry: TimedMember) -> tuple[Effect, Integers]:
         base, (result,) = self.base, node.results
         written = entry.pieces.sizes * row_bytes(result.type, axis)
         effect = self._work(entry)
@@ -136,7 +136,7 @@ class _Estimator:
         is_outside = is_kept and not base.is_view(entry.step) and not base.arena_bytes(result)
         return effect, written * (not is_outside)
 
-    def _work(self, entry: Entry) -> Effect:
+    def _work(self, entry: TimedMember) -> Effect:
         """What a member's pieces cost beyond the whole node."""
         base, step = self.base, entry.step
         division, traits = self.chain.members[step], self.chain.traits[step]

@@ -32,7 +32,7 @@ class Ranges(NamedTuple):
         return self.stops - self.starts
 
 
-class Entry(NamedTuple):
+class TimedMember(NamedTuple):
     step: int
     pieces: Ranges
     reads: tuple[Ranges | None, ...]
@@ -49,7 +49,7 @@ def tile_sizes(chain: Chain) -> Iterator[TileSize]:
     yield from (TileSize(count) for count in counts if count <= chain.members[chain.sink].units)
 
 
-def timetable(chain: Chain, tile_size: TileSize) -> Iterator[Entry]:
+def timetable(chain: Chain, tile_size: TileSize) -> Iterator[TimedMember]:
     """From the sink backwards. An entry doesn't depend on those that follow it."""
     demands: dict[Tensor, list[Ranges]] = defaultdict(list)
     for step, division in chain.members.items():
@@ -68,7 +68,7 @@ def timetable(chain: Chain, tile_size: TileSize) -> Iterator[Entry]:
                 read = Ranges(pieces.times, starts, stops)
                 demands[operand].append(read)
             reads.append(read)
-        yield Entry(step, pieces, tuple(reads))
+        yield TimedMember(step, pieces, tuple(reads))
 
 
 def _even(division: Division, count: int) -> Ranges:

@@ -21,7 +21,7 @@ from ir.ops.elementwise import Cast
 from ir.ops.indexing import NonZero
 from ir.ops.movement import DimValues
 from ir.ops.views import Broadcast, Concat, Identity, Reshape, Slice, Transpose
-from ir.rewrite import Names
+from ir.rewrite import Names, without_unread
 from ir.types import TensorType
 from ir.validate import infer
 
@@ -249,7 +249,7 @@ class Builder:
                 node.name or name,
                 origin,
             )
-            for node in _needed_nodes(self._nodes[start:], needed.union(renamed))
+            for node in without_unread(self._nodes[start:], needed.union(renamed), _is_droppable)
         ]
         for node in self._nodes[start:]:
             if type(node.op) is NonZero:
@@ -319,19 +319,12 @@ class Builder:
                 self._shared.symbolic[tensor] = value
                 return tensor
             value = value.astype(dtype.numpy)
-        frozen = value.view()
-        frozen.flags.writeable = False
-        return Tensor(tensor.name, tensor.type, frozen)
+        return Tensor(tensor.name, tensor.type).with_value(value)
 
 
 def _is_setting(kind: TensorType) -> bool:
     return upper(kind.size) <= (1 if kind.dtype.is_float and kind.rank > 1 else _LARGEST_SETTING)
 
 
-def _needed_nodes(nodes: Sequence[Node], needed: set[Tensor]) -> list[Node]:
-    kept = []
-    for node in reversed(nodes):
-        if not needed.isdisjoint(node.results) or node.op.has_effects or node.op.measured_dims():
-            needed.update(node.operands)
-            kept.append(node)
-    return kept[::-1]
+def _is_droppable(node: Node) -> bool:
+    return not node.op.has_effects and not node.op.measured_dims()

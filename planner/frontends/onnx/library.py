@@ -109,7 +109,7 @@ class Definition:
         ]
 
 
-class Library:
+class Definitions:
     def __init__(self, functions: Iterable[onnx.FunctionProto]) -> None:
         self._functions = {(_domain(f.domain), f.name, f.overload): f for f in functions}
         self._definitions: dict[tuple[str, str, str, int], Definition] = {}

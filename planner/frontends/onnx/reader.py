@@ -15,8 +15,8 @@ from planner.formats.onnx_wire import Payloads, parse_model
 from planner.frontends.fixed_inputs import Fixed, fixed_tensor
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.inputs import input_types
-from planner.frontends.onnx.library import Library, opsets_of
-from planner.frontends.onnx.scope import Scope, Source
+from planner.frontends.onnx.library import Definitions, opsets_of
+from planner.frontends.onnx.scope import ModelData, Scope
 from planner.frontends.onnx.structure import defined_names, text
 from planner.frontends.onnx.tensors import TensorReader
 
@@ -39,11 +39,11 @@ def read_onnx(
     if not model.graph.output:
         raise GraphError("the model has no outputs. Export it with at least one.")
 
-    library, opsets = Library(model.functions), opsets_of(model.opset_import)
+    library, opsets = Definitions(model.functions), opsets_of(model.opset_import)
     library.require_supported(model.graph.node, opsets)
     folder = Folder(evaluate, lambda: tensors.read_bytes)
     builder = Builder.outermost(defined_names(model.graph), folder)
-    scope = Scope(Source(library, tensors, dims), builder, opsets)
+    scope = Scope(ModelData(library, tensors, dims), builder, opsets)
     inputs = {
         name: Tensor(builder.claim(name), each)
         for name, each in input_types(model.graph, dims, library.has_met("Loop"), fixed).items()

@@ -16,16 +16,16 @@ from planner.frontends.onnx.builder import Builder, Value
 from planner.frontends.onnx.context import Body, Context
 from planner.frontends.onnx.functions import schema_body
 from planner.frontends.onnx.inputs import declared_type
-from planner.frontends.onnx.library import Library, Opsets, opsets_of
+from planner.frontends.onnx.library import Definitions, Opsets, opsets_of
 from planner.frontends.onnx.structure import execution_order, initializers, label, text
 from planner.frontends.onnx.tensors import TensorReader
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelData:
     """What all the scopes of one model share."""
 
-    library: Library
+    library: Definitions
     tensors: TensorReader
     dims: Mapping[str, Dim]
     operator_types: dict[str, str] = field(default_factory=dict)
@@ -35,7 +35,7 @@ class Source:
 class Scope:
     """What ONNX's names stand for. A sub-graph also sees the names of the scopes around it."""
 
-    source: Source
+    source: ModelData
     builder: Builder
     opsets: Opsets
     parent: Scope | None = None

@@ -13,13 +13,13 @@ BATCH = "batch"
 
 
 @dataclass(frozen=True)
-class Entry:
+class EntryPoint:
     subgraph: int
     shapes: tuple[Shape, ...]
     notes: tuple[str, ...] = ()
 
 
-def find_entry(file: TfliteFile, signature: str | None, dims: Mapping[str, Dim]) -> Entry:
+def find_entry(file: TfliteFile, signature: str | None, dims: Mapping[str, Dim]) -> EntryPoint:
     number, notes = signature_subgraph(file, signature), []
     names = {text(each.signature_key): each.subgraph_index for each in file.model.signature_defs}
     if signature is None and set(names.values()) - {number}:
@@ -34,7 +34,7 @@ def find_entry(file: TfliteFile, signature: str | None, dims: Mapping[str, Dim])
             f"The model leaves its dimension {name} open, and is planned for {size}. "
             f"Give another size with --dim {name}=N."
         )
-    return Entry(number, shapes, tuple(notes))
+    return EntryPoint(number, shapes, tuple(notes))
 
 
 def signature_subgraph(file: TfliteFile, signature: str | None) -> int:

@@ -16,7 +16,7 @@ from ir.ops.views import Identity
 from ir.types import TensorType
 from planner.formats.tflite.file import ABSENT, TfliteFile
 from planner.frontends.tflite.control import branch, loop
-from planner.frontends.tflite.entry import Entry
+from planner.frontends.tflite.entry import EntryPoint
 from planner.frontends.tflite.known import Known
 from planner.frontends.tflite.operators import convert, convert_to_opaque
 from planner.frontends.tflite.row_updates import find_row_updates
@@ -45,7 +45,7 @@ class Importer:
         self.unknown_shapes: dict[str, None] = {}
         """The operators that we can't run, and whose results have only placeholders for shapes."""
 
-    def graph(self, entry: Entry) -> Graph:
+    def graph(self, entry: EntryPoint) -> Graph:
         try:
             return self._graph(entry)
         except GraphError:
@@ -57,7 +57,7 @@ class Importer:
                 "it before that operator."
             ) from None
 
-    def _graph(self, entry: Entry) -> Graph:
+    def _graph(self, entry: EntryPoint) -> Graph:
         frame = Frame(self, entry.subgraph, list(self.variables))
         frame.is_entry = True
         scope, states = frame.scope, []
@@ -140,7 +140,7 @@ class Frame:
         return inputs
 
     def assign(self, key: Key, value: Tensor) -> None:
-        self.values[key] = value = self.importer.known.settled(value)
+        self.values[key] = value = self.importer.known.folded(value)
         if key[0] == self.scope.number:
             self.scope.bound[int(key[1])] = value
 

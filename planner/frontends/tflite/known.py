@@ -20,7 +20,7 @@ class Known:
         self._constants: dict[Tensor, Tensor] = {}
         self._dims: dict[Tensor, Array] = {}
 
-    def settled(self, tensor: Tensor) -> Tensor:
+    def folded(self, tensor: Tensor) -> Tensor:
         """The constant that a folded result became, and any other tensor as it is."""
         return self._constants.get(tensor, tensor)
 
@@ -32,18 +32,13 @@ class Known:
         """The nodes that are left to run."""
         left = []
         for node in nodes:
-            node = replace(node, operands=tuple(map(self.settled, node.operands)))
+            node = replace(node, operands=tuple(map(self.folded, node.operands)))
             values = None if _widens_weights(node) else self._folder.fold(node)
             if values is None and not self._follow(node):
                 left.append(node)
             for result, value in zip(node.results, values or (), strict=False):
-                self._settle(result, value)
+                self._constants[result] = result.with_value(value)
         return left
-
-    def _settle(self, result: Tensor, value: Array) -> None:
-        value = np.asarray(value).view()
-        value.flags.writeable = False
-        self._constants[result] = replace(result, value=value)
 
     def _follow(self, node: Node) -> bool:
         """Compute with bounded dimensions. True if none is left in the node's results."""
@@ -57,7 +52,7 @@ class Known:
             self._dims.update(zip(node.results, found or (), strict=False))
             return False
         for result, value in zip(node.results, found, strict=True):
-            self._settle(result, value.astype(result.type.dtype.numpy))
+            self._constants[result] = result.with_value(value.astype(result.type.dtype.numpy))
         return True
 
 

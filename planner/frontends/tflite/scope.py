@@ -86,7 +86,7 @@ class Scope:
         if self.is_unwritten(index):
             raise GraphError(f"tensor {self.labels[index]} is read before anything writes it")
         if index in self.bound:
-            return self.known.settled(self.bound[index]) if self.known else self.bound[index]
+            return self.known.folded(self.bound[index]) if self.known else self.bound[index]
         if (self.number, index) not in self._constants:
             table, type_ = self.tables[index], self.declared(index)
             value = (densified if table.sparsity else TfliteFile.value)(self.file, table, type_)

@@ -11,9 +11,9 @@ from dataclasses import replace
 
 from ir.dtypes import DType
 from ir.graph import Graph, Node, State, Tensor
+from ir.layout import align
 from ir.ops.foreign import Opaque, OpaqueCall, OpaqueCalls
 from ir.types import TensorType
-from passes.allocate.buffers import align
 from planner.formats.tflite.builtins import ARITHMETIC, BINARY, DECODE, REDUCTIONS, UNARY
 from planner.formats.tflite.file import TfliteFile, type_name
 from planner.formats.tflite.offline_plan import ONLINE, is_foreign, offline_offsets

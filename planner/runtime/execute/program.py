@@ -23,7 +23,7 @@ from planner.runtime.memory.buffers import Tensors, bind_buffers
 from planner.runtime.memory.region import Region
 from planner.runtime.runnable import Executes
 from planner.targets.numpy.kernel import Thunk, kernel_for
-from planner.targets.numpy.kernels.control import Body
+from planner.targets.numpy.kernels.control import BindBody
 
 CACHED_SHAPES = 8
 """How many values of the bounded dimensions stay bound."""
@@ -195,7 +195,7 @@ class Program:
 
         return _Stage(tensors, None, run)
 
-    def _bodies(self, fixed: MemoryPlan, dims: Dims, index: int) -> list[Body]:
+    def _bodies(self, fixed: MemoryPlan, dims: Dims, index: int) -> list[BindBody]:
         step = fixed.steps[index]
         buffers = (fixed.buffers[each] for each in step.body_buffers)
         parts = [self._parts[b.memory].part(fixed.offset_in_part(b), b.nbytes) for b in buffers]

@@ -22,7 +22,7 @@ from planner.runtime.memory.buffers import Tensors
 from planner.runtime.memory.statistics import Statistics
 from planner.targets.numpy.custom import registered
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel_for
-from planner.targets.numpy.kernels.control import Body, ControlKernel
+from planner.targets.numpy.kernels.control import BindBody, ControlKernel
 
 Watch = Callable[[Tensors, int], None]
 
@@ -47,7 +47,7 @@ class Steps:
         tensors: Tensors,
         steps: range,
         hooks: Hooks,
-        bodies_of: Callable[[int], Sequence[Body]],
+        bodies_of: Callable[[int], Sequence[BindBody]],
     ) -> None:
         self._tensors, self._memory, self._hooks = tensors, tensors.memory, hooks
         self._calls: list[Thunk] = []
@@ -90,7 +90,7 @@ class Steps:
         for operator in self._on_callers_memory:
             operator._forget()
 
-    def _add_operator(self, index: int, bodies_of: Callable[[int], Sequence[Body]]) -> None:
+    def _add_operator(self, index: int, bodies_of: Callable[[int], Sequence[BindBody]]) -> None:
         memory, tensors = self._memory, self._tensors
         node, step = memory.graph.nodes[index], memory.steps[index]
         if isinstance(node.op, Custom):
@@ -168,7 +168,7 @@ def _custom(node: Node, op: Custom, statistics: Statistics) -> Operator:
     )
 
 
-def _built_in(node: Node, bodies: Sequence[Body]) -> Operator:
+def _built_in(node: Node, bodies: Sequence[BindBody]) -> Operator:
     kernel = kernel_for(node)
     if isinstance(kernel, ControlKernel):
         kernel = Kernel(kernel.contract, partial(kernel.bind_bodies, bodies))

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ir.sizes import Size
+from ir.cases import Size
 from planner.targets.c.formulas import Formulas
 from planner.targets.c.kernel import Fields, Value
 from planner.targets.c.sources import filled

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
+from ir.cases import largest
 from ir.dims import Dim, Symbol
 from ir.dtypes import DType
 from ir.errors import UnsupportedError
 from ir.graph import Node, Tensor
 from ir.op import Op
-from ir.sizes import largest
 from passes.target import Contract
 from planner.targets.c.operands import Operand
 from planner.targets.shared.cpus import Cpu

@@ -12,13 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ir.cases import Case, Size, dim_of
 from ir.dims import Dim, Symbol, maximum, substitute, symbol
 from ir.dtypes import Array, DType
 from ir.graph import Node, Tensor
-from ir.layout import Layout
+from ir.layout import Layout, align
 from ir.ops.tiled import Tiled
-from ir.sizes import Case, Size, dim_of
-from passes.allocate.buffers import align
 from passes.loops import Pieces, Run, Track, Turn, loop_calls
 from passes.plan import MemoryPlan, Space
 from planner.targets.c.kernel import (

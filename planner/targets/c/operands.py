@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from ir.cases import Size
 from ir.dims import fixed_shape
 from ir.dtypes import Array, DType
 from ir.layout import Layout, dense_strides, is_dense, same_strides
-from ir.sizes import Size
 from passes.plan import Space
 from planner.formats.pages import release_pages
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from ir.cases import Case, CaseSplit, Outcome, by_cases, dim_of
 from ir.dims import minimum
 from ir.dtypes import DType
 from ir.errors import UnsupportedError, VerificationError
@@ -13,7 +14,6 @@ from ir.ops.cache import caches_of
 from ir.ops.chunked import Chunked
 from ir.ops.tiled import Tiled
 from ir.rewrite import specialise_node
-from ir.sizes import Case, Outcome, Split, by_cases, dim_of
 from passes.plan import MemoryPlan, Space
 from planner.targets.c.kernel import Assign, Bound, Entries, Entry, Jump, Label, Stage
 from planner.targets.c.kernels.walks import copy_calls
@@ -54,7 +54,7 @@ def _for_each_piece(op: Chunked, calls: list[Entry]) -> list[Entry]:
     return [Assign(start, 0), top, sizing, *calls, moving, Jump(top, when=left)]
 
 
-def _chosen(tree: Split | Outcome[list[Entry]]) -> list[Entry]:
+def _chosen(tree: CaseSplit | Outcome[list[Entry]]) -> list[Entry]:
     """The calls of every case, behind the jumps that choose one."""
     if isinstance(tree, Outcome):
         return tree.value

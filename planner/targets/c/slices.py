@@ -11,13 +11,13 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
+from ir.cases import span
 from ir.dims import ceildiv, fixed, fixed_shape
 from ir.errors import UnsupportedError
 from ir.graph import Node, Tensor, Tile
 from ir.op import element_count
 from ir.ops.spatial import Pool
 from ir.pieces import Division, divisions, part_of, piece_node
-from ir.sizes import span
 from passes.target import Contract
 from passes.verify.ledger import Footprint
 from planner.targets.c.kernel import Bound, Entry, kernel_for

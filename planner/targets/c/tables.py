@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ir.cases import dim_of
 from ir.dims import Symbol, upper
 from ir.dtypes import DType
-from ir.sizes import dim_of
 from passes.plan import Space
 from planner.targets.c.descriptors import Descriptors
 from planner.targets.c.formulas import Formulas

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ir.dtypes import Array
-from passes.allocate.buffers import align
+from ir.layout import align
 from planner.targets.c.operands import Constant
 
 ALIGNMENT = 64

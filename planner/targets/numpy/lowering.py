@@ -1,7 +1,5 @@
 """Constants that a kernel could only use by copying them on every run are copied once, here."""
 
-from dataclasses import replace
-
 from ir.dtypes import Array
 from ir.errors import UnsupportedError
 from ir.graph import Graph, Tensor
@@ -14,7 +12,7 @@ def is_usable(value: Array, accepts: Accepts) -> bool:
     return value.flags.aligned and (value.flags.c_contiguous or accepts(value.shape, strides))
 
 
-def settle_constants(graph: Graph, target: Target) -> Graph:
+def materialise_constants(graph: Graph, target: Target) -> Graph:
     """The graph with dense, aligned copies of its awkward constants. Other views stay views."""
     copies: dict[Tensor, Tensor] = {}
     for node in graph.nodes:
@@ -28,7 +26,5 @@ def settle_constants(graph: Graph, target: Target) -> Graph:
                 # Planning lists every such node at once.
                 break
             if not is_usable(value, accepts):
-                value = value.copy()
-                value.flags.writeable = False
-                copies[tensor] = replace(tensor, value=value)
+                copies[tensor] = tensor.with_value(value.copy())
     return replace_tensors(graph, copies)

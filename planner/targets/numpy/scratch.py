@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from ir.dtypes import Array
 from ir.graph import Node
+from ir.layout import align
 from ir.ops.linalg import Product
 
 ALIGNMENT = 64
@@ -23,7 +24,7 @@ NumpyType = np.dtype[Any]
 
 
 def aligned(nbytes: int) -> int:
-    return -(-nbytes // ALIGNMENT) * ALIGNMENT
+    return align(nbytes, ALIGNMENT)
 
 
 def scratch_size(count: int, *dtypes: DTypeLike) -> int:

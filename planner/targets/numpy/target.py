@@ -15,7 +15,7 @@ from passes.plan import MemoryPlan
 from passes.target import Contract, Target, TilingCosts
 from planner.targets.numpy.evaluate import evaluate
 from planner.targets.numpy.kernel import kernel_for
-from planner.targets.numpy.lowering import settle_constants
+from planner.targets.numpy.lowering import materialise_constants
 from planner.targets.numpy.timing import quantised_run_ns
 from planner.targets.shared.cpus import Cpu
 
@@ -55,7 +55,7 @@ class NumpyTarget(Target):
         return is_channels_first(node.op) and node.operands[0].type.quantisation is not None
 
     def lower(self, graph: Graph) -> Graph:
-        return settle_constants(graph, self)
+        return materialise_constants(graph, self)
 
     def accepts_boundary(self, shape: Shape, strides: Shape) -> bool:
         # The runtime copies feeds in and outputs out, which works with any strides.

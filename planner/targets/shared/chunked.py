@@ -5,7 +5,7 @@ Each piece of an operand is copied into scratch, and each piece of a result out 
 
 from ir.graph import Node
 from ir.ops.chunked import Chunked
-from passes.settings import Boundary
+from passes.settings import IN_CALLERS_MEMORY
 from passes.target import Contract, any_strides, dense
 
 
@@ -21,5 +21,5 @@ def chunked_contract(node: Node, alignment: int) -> Contract:
             i for i, (kind, axis) in operands if (kind.shape, kind.itemsize, axis) == like
         ),
         scratch_bytes=op.slot_offsets(alignment)[-1],
-        body_boundary=Boundary(caller_inputs=True, caller_outputs=True),
+        body_boundary=IN_CALLERS_MEMORY,
     )

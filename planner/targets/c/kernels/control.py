@@ -7,11 +7,11 @@ from typing import NamedTuple
 from ir.dims import fixed
 from ir.dtypes import DType
 from ir.graph import Node, Tensor
+from ir.layout import align
 from ir.ops.chunked import Chunked
 from ir.ops.control import COUNT, Expect, If, Loop, Scan
 from ir.ops.elementwise import Add, Less, Xor
-from passes.allocate.buffers import align
-from passes.settings import Boundary
+from passes.settings import IN_CALLERS_MEMORY
 from passes.target import Contract
 from planner.targets.c.kernel import Bound, Entry, Jump, Kernel, Label, kernel
 from planner.targets.c.kernels.elementwise import scalar_calls
@@ -20,7 +20,6 @@ from planner.targets.c.kernels.walks import copy_calls
 from planner.targets.c.operands import Operand, table
 from planner.targets.shared.chunked import chunked_contract
 
-_IN_CALLERS_MEMORY = Boundary(caller_inputs=True, caller_outputs=True)
 _SLOT_ALIGNMENT = 8
 
 
@@ -35,7 +34,7 @@ def branch(node: Node) -> Kernel:
         yield from else_body(inputs, bound.results)
         yield end
 
-    return Kernel(Contract(body_boundary=_IN_CALLERS_MEMORY), calls)
+    return Kernel(Contract(body_boundary=IN_CALLERS_MEMORY), calls)
 
 
 @kernel(Expect)
@@ -69,7 +68,7 @@ def loop(node: Node) -> Kernel:
         body = bound.bodies[0](inputs, [goes_on, *given])
         yield from _repeated(body, _Control(iteration, count, goes_on), initial, given, bound)
 
-    return Kernel(Contract(scratch_bytes=slots.nbytes, body_boundary=_IN_CALLERS_MEMORY), calls)
+    return Kernel(Contract(scratch_bytes=slots.nbytes, body_boundary=IN_CALLERS_MEMORY), calls)
 
 
 @kernel(Scan, numbers="any")
@@ -97,7 +96,7 @@ def scan(node: Node) -> Kernel:
         control = _Control(iteration, _number(scanned[0].shape[0]), goes_on)
         yield from _repeated(body, control, bound.operands[: op.carried], given, bound)
 
-    return Kernel(Contract(scratch_bytes=slots.nbytes, body_boundary=_IN_CALLERS_MEMORY), calls)
+    return Kernel(Contract(scratch_bytes=slots.nbytes, body_boundary=IN_CALLERS_MEMORY), calls)
 
 
 class _Slots:

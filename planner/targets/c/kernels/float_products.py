@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from ir.dims import Shape
 from ir.dtypes import DType
 from ir.graph import Node
+from ir.layout import align
 from ir.ops.linalg import MatMul, Product
 from ir.ops.narrow import Narrow, NarrowGather
 from ir.ops.spatial import Conv, ConvTranspose
-from passes.allocate.buffers import align
 from passes.target import Contract, any_strides
 from planner.targets.c.kernel import (
     ELEMENTS,

@@ -9,9 +9,9 @@ import numpy as np
 
 from ir.dtypes import Array, DType
 from ir.graph import Node, Tensor
+from ir.layout import align
 from ir.ops.linalg import Product
 from ir.ops.spatial import Conv, ConvTranspose
-from passes.allocate.buffers import align
 from passes.target import Contract, any_strides
 from planner.targets.c.kernel import Bound, Call, Fields, Kernel, rescale_fields
 from planner.targets.c.kernels import products

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ir.cases import largest
 from ir.dtypes import DType
 from ir.graph import Node
 from ir.ops.sampling import Resize
-from ir.sizes import largest
 from passes.target import Contract, any_strides
 from planner.targets.c.kernel import (
     Bound,

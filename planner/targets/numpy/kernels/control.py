@@ -19,7 +19,7 @@ from ir.graph import Node, Tensor
 from ir.ops.chunked import Chunked
 from ir.ops.control import Expect, If, Loop, Scan
 from ir.ops.views import resized
-from passes.settings import Boundary
+from passes.settings import IN_CALLERS_MEMORY
 from passes.target import Contract, any_strides, dense
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel
 from planner.targets.numpy.scratch import ALIGNMENT, Scratch, aligned
@@ -28,23 +28,20 @@ from planner.targets.shared.chunked import chunked_contract
 Arrays = Sequence[Array]
 
 
-class Body(Protocol):
+class BindBody(Protocol):
     def __call__(self, inputs: Arrays, outputs: Arrays, own: Mapping[str, int] = ..., /) -> Thunk:
         """Binds a sub-graph to dense arrays, with values for the dimensions that its node sets."""
 
 
-_IN_CALLERS_MEMORY = Boundary(caller_inputs=True, caller_outputs=True)
-
-
 @dataclass(frozen=True, kw_only=True)
 class ControlKernel(Kernel):
-    bind_bodies: Callable[[Sequence[Body], Arrays, Arrays, Array], Thunk]
+    bind_bodies: Callable[[Sequence[BindBody], Arrays, Arrays, Array], Thunk]
     """As `bind`, for whoever can run the node's sub-graphs."""
 
 
 @kernel(If, numbers="any")
 def if_(node: Node) -> Kernel:
-    contract = Contract(body_boundary=_IN_CALLERS_MEMORY)
+    contract = Contract(body_boundary=IN_CALLERS_MEMORY)
     return ControlKernel(contract, _without_bodies, bind_bodies=_bind_if)
 
 
@@ -101,18 +98,25 @@ def _loop_contract(
         reads=tuple(any_strides if index < first_captured else dense for index in indices),
         in_place=(first_carried,) if is_alone else (),
         scratch_bytes=sum(aligned(t.type.nbytes) for t in slots if not t.type.dtype.is_object),
-        body_boundary=_IN_CALLERS_MEMORY,
+        body_boundary=IN_CALLERS_MEMORY,
     )
 
 
-def _bind_if(bodies: Sequence[Body], operands: Arrays, results: Arrays, scratch: Array) -> Thunk:
+def _bind_if(
+    bodies: Sequence[BindBody], operands: Arrays, results: Arrays, scratch: Array
+) -> Thunk:
     then_call, else_call = (body(operands[1:], results) for body in bodies)
     condition = operands[0]
     return lambda: then_call() if condition.item() else else_call()
 
 
 def _bind_loop(
-    node: Node, op: Loop, bodies: Sequence[Body], operands: Arrays, results: Arrays, scratch: Array
+    node: Node,
+    op: Loop,
+    bodies: Sequence[BindBody],
+    operands: Arrays,
+    results: Arrays,
+    scratch: Array,
 ) -> Thunk:
     count, first_condition = operands[:2]
     initial, captured = operands[2 : 2 + op.carried], operands[2 + op.carried :]
@@ -140,7 +144,7 @@ def _bind_loop(
 
 
 def _bind_scan(
-    op: Scan, bodies: Sequence[Body], operands: Arrays, results: Arrays, scratch: Array
+    op: Scan, bodies: Sequence[BindBody], operands: Arrays, results: Arrays, scratch: Array
 ) -> Thunk:
     end = op.carried + op.scanned
     initial, scanned, captured = operands[: op.carried], operands[op.carried : end], operands[end:]
@@ -161,7 +165,7 @@ def _bind_scan(
 
 
 def _bind_chunked(
-    op: Chunked, bodies: Sequence[Body], operands: Arrays, results: Arrays, scratch: Array
+    op: Chunked, bodies: Sequence[BindBody], operands: Arrays, results: Arrays, scratch: Array
 ) -> Thunk:
     length, count, (piece,) = fixed(op.length), len(operands), symbols(op.count)
     ends = list(zip((*operands, *results), op.axes, op.slot_offsets(ALIGNMENT), strict=False))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from ir.dtypes import DType
+from ir.layout import align
 from ir.op import element_count
 from ir.types import TensorType
 from planner.formats.tflite.builtins import DECODE, DETECTION
@@ -22,7 +23,7 @@ _DATA_FOR_INT8 = {"ADD_N": 40, "CUMSUM": 36, "LOG_SOFTMAX": 40}
 
 
 def aligned(nbytes: int, alignment: int = ALIGNMENT) -> int:
-    return -(-nbytes // alignment) * alignment
+    return align(nbytes, alignment)
 
 
 class Library:

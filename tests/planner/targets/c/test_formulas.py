@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 import pytest
 
+from ir.cases import Case, Outcome, by_cases
 from ir.dims import symbol
 from ir.dtypes import DType
 from ir.errors import InputError, UnsupportedError
 from ir.graph import Node, Tensor
 from ir.ops.views import resized
 from ir.rewrite import specialise_node
-from ir.sizes import Case, Outcome, by_cases
 from passes.plan import Space
 from planner.targets.c.kernel import Bound, Stage, kernel_for
 from planner.targets.c.operands import Memory, Operand, array_operand

@@ -15,7 +15,7 @@ from planner.targets.numpy.kernels.quantised.blockwise import shaped
 from planner.targets.numpy.scratch import Block, extents
 
 
-class Span(NamedTuple):
+class TapRun(NamedTuple):
     """Some positions, and neighbouring taps that are inside the image at all of them."""
 
     positions: slice
@@ -34,7 +34,7 @@ class Axis(NamedTuple):
     dilation: int = 1
     before: int = 0
 
-    def spans(self, positions: slice, taps: slice) -> Iterator[Span]:
+    def spans(self, positions: slice, taps: slice) -> Iterator[TapRun]:
         def inside(tap: int) -> tuple[int, int]:
             offset = tap * self.dilation - self.before
             return (
@@ -51,7 +51,7 @@ class Axis(NamedTuple):
                 end += 1
             if start < stop:
                 first = start * self.stride + tap * self.dilation - self.before
-                yield Span(
+                yield TapRun(
                     slice(start - positions.start, stop - positions.start),
                     slice(tap - taps.start, end - taps.start),
                     slice(first, first + (stop - start - 1) * self.stride + 1, self.stride),

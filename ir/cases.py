@@ -189,13 +189,13 @@ def largest(size: int) -> int:
     return bounds(dim_of(size))[1]
 
 
-class Split(NamedTuple):
+class CaseSplit(NamedTuple):
     """The cases in which a formula is at most `limit`, and those in which it is above."""
 
     dim: Expr
     limit: int
-    below: Split | Outcome[Any]
-    above: Split | Outcome[Any]
+    below: CaseSplit | Outcome[Any]
+    above: CaseSplit | Outcome[Any]
 
 
 @dataclass(frozen=True)
@@ -204,11 +204,11 @@ class Outcome(Generic[T]):
     value: T
 
 
-def by_cases(work: Callable[[Case], T], case: Case) -> Split | Outcome[T]:
+def by_cases(work: Callable[[Case], T], case: Case) -> CaseSplit | Outcome[T]:
     """What `work` gives, in as few parts of the case as it needs to tell apart."""
     budget = iter(range(MOST_CASES - 1))
 
-    def explore(case: Case) -> Split | Outcome[T]:
+    def explore(case: Case) -> CaseSplit | Outcome[T]:
         try:
             return Outcome(case, work(case))
         except Undecided as question:
@@ -221,7 +221,7 @@ def by_cases(work: Callable[[Case], T], case: Case) -> Split | Outcome[T]:
             )
         low, high = case.bounds(dim)
         below, above = case.within(dim, low, limit), case.within(dim, limit + 1, high)
-        return Split(dim, limit, explore(below), explore(above))
+        return CaseSplit(dim, limit, explore(below), explore(above))
 
     return explore(case)
 

@@ -5,9 +5,9 @@ import random
 
 import pytest
 
+from ir.cases import Case, CaseSplit, by_cases, dim_of
 from ir.dims import maximum, minimum, substitute, symbol
 from ir.errors import UnsupportedError
-from ir.sizes import Case, Split, by_cases, dim_of
 
 N, M = symbol("n", 0, 9), symbol("m", 1, 7)
 VALUES = [{"n": n, "m": m} for n, m in itertools.product(range(10), range(1, 8))]
@@ -22,7 +22,7 @@ def formula(rng, depth=3):
 
 
 def outcome_at(tree, values):
-    while isinstance(tree, Split):
+    while isinstance(tree, CaseSplit):
         tree = tree.below if substitute(tree.dim, values) <= tree.limit else tree.above
     return tree
 

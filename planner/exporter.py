@@ -1,4 +1,7 @@
-"""Exporting: a plan in, files for its target's runtime out."""
+"""Exporting: a plan in, files for its target's runtime out.
+
+A self-test runs the plan, so this stands above the runtime, which itself stands on `api`.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
