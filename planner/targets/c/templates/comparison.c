@@ -1,8 +1,8 @@
-static int is_near_${type}(const void *output, size_t step, const ${type} right[], size_t count,
+static int is_near_${type}(const void *output, size_t step, const void *right, size_t count,
                         float tolerance)
 {
     for (size_t i = 0; i < count; i++) {
-        ${type} a = ((const ${type} *)output)[i * step], b = right[i];
+        ${type} a = ((const ${type} *)output)[i * step], b = ((const ${type} *)right)[i];
 @if is_float
         if (isnan(a) && isnan(b)) continue;
 @end

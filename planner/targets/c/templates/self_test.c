@@ -23,7 +23,48 @@ static float widened(uint16_t half)
 }
 
 @end
-${comparisons}int ${name}_self_test(${parameters})
+${comparisons}
+@if is_stream
+struct seeded_input {
+    const void *pattern;
+    size_t period;
+};
+
+struct right_output {
+    int (*is_near)(const void *, size_t, const void *, size_t, float);
+    size_t element_bytes, step;
+    const void *values;
+    float tolerance;
+};
+
+struct seeded_run {
+    const struct seeded_input *inputs;
+    const struct right_output *outputs;
+    size_t bytes_to_come;
+};
+
+static int give(void *context, int input, size_t offset, size_t nbytes, void *to)
+{
+    const struct seeded_input *seeded = &((struct seeded_run *)context)->inputs[input];
+    fill(to, offset, nbytes, seeded->pattern, seeded->period);
+    return 0;
+}
+
+static int compare(void *context, int output, size_t offset, size_t nbytes, const void *from)
+{
+    struct seeded_run *run = context;
+    const struct right_output *right = &run->outputs[output];
+    size_t size = right->element_bytes, spacing = right->step * size;
+    size_t first = (offset + spacing - 1) / spacing, stop = (offset + nbytes + spacing - 1) / spacing;
+    run->bytes_to_come -= nbytes;
+    return first < stop &&
+           !right->is_near((const char *)from + (first * spacing - offset), right->step,
+                           (const char *)right->values + first * size, stop - first,
+                           right->tolerance);
+}
+
+@end
+int ${name}_self_test(${parameters})
 {
     int status;
 ${runs}

@@ -33,12 +33,23 @@ def counter(**options):
     return planner.compile(builder.build({"y": added}), target="c", **options)
 
 
+def long_stream():
+    """Its output is handed over in pieces, and only every third element is compared."""
+    builder = planner.Builder()
+    y = builder.mul(builder.input("x", (1000, 10)), 2.0)
+    plan = planner.compile(builder.build({"y": y}), target="c", io="stream", budget=4000)
+    assert plan.memory.tiling
+    return plan
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "plan",
     [
         lambda: planner.compile(import_model(small_network()).graph, target="c"),
         lambda: counter(io="caller"),
+        lambda: counter(io="stream"),
+        long_stream,
         lambda: counter(memories={"fast": 8, "slow": 64}),
         lambda: planner.compile(decoder(layers=1), target="c", state=STATE),
     ],
