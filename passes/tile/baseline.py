@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
 
 from ir.graph import Graph, Tensor
 from ir.op import ViewOp
@@ -12,7 +11,7 @@ from passes.allocate.liveness import last_reads
 from passes.allocate.search import Arrangement
 from passes.allocate.share import geometry
 from passes.load import loads_of, temporary_bytes
-from passes.plan import MemoryPlan, Space
+from passes.plan import Space
 from passes.target import Accepts
 from passes.tile.probe import Prober
 
@@ -57,14 +56,6 @@ class Baseline:
 
     def temporary_bytes(self, step: int) -> int:
         return temporary_bytes(self._draft, step)
-
-    def correct(self, tiled: MemoryPlan, spans: Iterable[range], peak: int) -> None:
-        """Take the loads of the steps outside these spans that a plan shows to pass `peak`."""
-        inside = {step for span in spans for step in span}
-        needed = dict(zip(tiled.graph.nodes, tiled.needed_bytes, strict=True))
-        for step, node in enumerate(self.graph.nodes):
-            if step not in inside and needed.get(node, 0) > peak:
-                self.loads[step] = needed[node]
 
     def node_overhead_bytes(self, step: int) -> int:
         if step not in self._overheads:

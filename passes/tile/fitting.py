@@ -147,7 +147,6 @@ class _Fitter:
             found = heights(self.search.base, trial.arrangement, segments)
             for candidate, height in zip(choice.chosen, found, strict=True):
                 self.search.catalogue.correct(candidate, height)
-            self.search.base.correct(trial.plan, (s.steps for s in segments.values()), choice.peak)
         chosen = (*self.outer, *choice.chosen)
         tiling = trade(self.base, trial.plan, chosen, self.untiled.size, self.untiled.plan)
         # A finished plan may tell more of its time than the search knew.

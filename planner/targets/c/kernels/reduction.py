@@ -1,7 +1,7 @@
 """Pools, reductions, and the sums that tiling takes in pieces."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +19,7 @@ from planner.targets.c.kernel import (
     ELEMENTS,
     Bound,
     Call,
+    Entry,
     Fields,
     Kernel,
     element,
@@ -142,8 +143,30 @@ def cumulative(node: Node) -> Kernel:
 
 @kernel(PartialSum, numbers="any")
 def partial_sum(node: Node) -> Kernel:
-    assert isinstance(node.op, PartialSum)
-    return _reduction(node, "sum", node.op.axes, {})
+    op = node.op
+    assert isinstance(op, PartialSum)
+    general = _reduction(node, "sum", op.axes, {})
+
+    def calls(bound: Bound) -> Iterable[Entry]:
+        """The usual case has a kernel of its own, at a tenth of the general one's flash."""
+        (x, *carried), (y,) = bound.operands, bound.results
+        kept = [axis for axis in range(len(x.shape)) if axis not in op.axes]
+        (pixels,), channels = (
+            merged([x.transposed(op.axes)]),
+            merged([x.transposed(kept), y.transposed(kept)]),
+        )
+        is_usual = x.dtype is DType.INT8 and all(each.strides == (1,) for each in channels)
+        if not is_usual or len(pixels.shape) > 1 or not all(map(y.is_same_view, carried)):
+            return general.calls(bound)
+        fields = {
+            "channels": channels[0].shape[0],
+            "pixels": math.prod(pixels.shape),
+            "stride": sum(pixels.strides),
+            "is_first": int(not carried),
+        }
+        return [Call("totals_s8", fields, (x, y))]
+
+    return replace(general, calls=calls)
 
 
 def _rescaled_total(node: Node) -> Fields:
@@ -221,13 +244,10 @@ def _finish_sum(whole: Node, totals: Operand, y: Operand) -> Iterator[Call]:
         divisor = 1 if isinstance(op, Reduce) and op.reduction == "sum" else count
         divide = Div(op.activation if isinstance(op, Pool) else None)
         return binary_calls(divide, totals, table("count", [divisor], DType.FLOAT32), y)
-    fields: Fields
     if isinstance(op, Pool):
-        limits = _stored_range(result, op)
-        fields = {"finish": "FINISH_AVERAGE", "divisor": count, "rescale": limits}
-    else:
-        fields = _rescaled_total(whole)
-    return _reduce_calls("sum", (), fields, totals, [y])
+        fields = {"channels": math.prod(y.shape), "divisor": count, **_stored_range(result, op)}
+        return iter([Call("totals_s8", fields, (y, totals))])
+    return _reduce_calls("sum", (), _rescaled_total(whole), totals, [y])
 
 
 def _finish_product(

@@ -27,9 +27,7 @@ INLINE int64_t total_of(const struct reduction *axes, const void *x, ptrdiff_t o
 
 static int64_t finished(const struct kernel_reduce_int *p, int64_t total)
 {
-    if (p->finish == FINISH_RESCALE) return rescaled(&p->rescale, total - p->offset);
-    if (p->finish == FINISH_NONE) return total;
-    return clamp_i32(rounded_mean((int32_t)total, p->divisor), p->rescale.low, p->rescale.high);
+    return p->finish == FINISH_RESCALE ? rescaled(&p->rescale, total - p->offset) : total;
 }
 
 /* Sums up to WIDTH neighbours along the last axis that is kept, which is dense. */

@@ -9,13 +9,12 @@
 /* What becomes of each total. */
 enum reduce_finish {
     FINISH_NONE,
-    FINISH_RESCALE, /* rescale(total - offset) */
-    FINISH_AVERAGE  /* total / divisor, rounded, and clamped as `rescale` says */
+    FINISH_RESCALE /* rescale(total - offset) */
 };
 
 struct kernel_reduce_int {
     int32_t operation, x_element, y_element;
-    int32_t finish, offset, divisor;
+    int32_t finish, offset;
     struct rescale rescale;
     struct reduction axes;
 };
