@@ -91,18 +91,24 @@ def budget_error(
 def _blockers(plan: MemoryPlan, size: int, target: Target, settings: Settings) -> Iterator[str]:
     """The operators that keep a large tensor whole at the peak, for the largest first."""
     graph, prober = plan.graph, Prober(target, settings)
+    large = size // (2 * _MAX_LISTED)
     held = [
         tensor
         for tensor in graph.producers
         if tensor not in graph.observed
         and tensor.type.is_static
         and tensor.type.rank
-        and tensor.type.nbytes * _MAX_LISTED * 2 >= size
+        and tensor.type.nbytes >= large
         and plan.buffer_of(tensor).space is Space.ARENA
         and graph.producers[tensor] <= plan.peak_step <= max(graph.readers[tensor], default=0)
     ]
-    for tensor in sorted(held, key=lambda each: -each.type.nbytes):
-        for node in (graph.nodes[i] for i in (graph.producers[tensor], *graph.readers[tensor])):
+    suspects = [(graph, tensor) for tensor in held]
+    # A loop may have had to cut across the rows, in a few large pieces.
+    for body in plan.steps[plan.peak_step].bodies if plan.steps else ():
+        rings = (t for t in body.graph.producers if t.type.is_static and t.type.rank)
+        suspects += ((body.graph, t) for t in rings if body.buffer_of(t).nbytes >= large)
+    for scope, tensor in sorted(suspects, key=lambda each: -each[1].type.nbytes):
+        for node in (scope.nodes[i] for i in (scope.producers[tensor], *scope.readers[tensor])):
             longest = max(tensor.type.static_shape)
             if node.tile is None and _most_ranges(node, tensor, prober) * _FEW_RANGES <= longest:
                 yield f"{node.label} blocks tiling: it can't take {tensor.name} by rows."

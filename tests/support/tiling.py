@@ -255,7 +255,7 @@ def signal_filter(samples):
     """Four convolutions along one long axis."""
     builder, numbers = planner.Builder(), np.random.default_rng(0)
     x = builder.input("x", (1, samples, 1))
-    for filters in (16, 16, 16, 1):
+    for filters in (32, 32, 32, 1):
         weights = numbers.normal(size=(filters, 5, x.type.shape[-1])).astype("float32")
         x = builder.conv(x, weights / 8, padding=2, channels_last=True)
     return builder.build(x)

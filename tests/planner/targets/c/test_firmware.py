@@ -133,3 +133,24 @@ def test_the_example_gives_the_output_of_tflm(tmp_path):
     assert done.returncode == 0 and "warning:" not in printed.replace("warning: nic", ""), printed
     assert (folder / "output.bin").read_bytes() == run_tflm("kws", runs)[0][0].tobytes()
     assert f"statics {plan.arena_bytes}\n" in printed
+
+
+@pytest.mark.slow
+def test_the_camera_example_converts_rows_as_the_model_asks_for_them(tmp_path):
+    need_emulator("cortex-m4"), need_program("make")
+    for name in ("cortex_m", "camera"):
+        shutil.copytree(ROOT / "examples" / name, tmp_path / name)
+    folder = tmp_path / "camera"
+    plan = planner.compile(model_path("vww"), target="c", cpu="cortex-m4", io="stream")
+    planner.export(plan, folder / "model")
+    rows, columns = np.mgrid[:96, :96]
+    red, green, blue = rows // 3, (rows + columns) // 3, columns * rows % 32
+    (folder / "frame.rgb565").write_bytes((red << 11 | green << 5 | blue).astype("<u2").tobytes())
+    make = ["make", "run", f"BOARD={ROOT}/planner/targets/c/firmware/board"]
+    done = subprocess.run(make, cwd=folder, capture_output=True, text=True, timeout=300)
+    printed = done.stdout + done.stderr
+    assert done.returncode == 0 and "warning:" not in printed.replace("warning: nic", ""), printed
+    colours = (red << 3 | red >> 2, green << 2 | green >> 4, blue << 3 | blue >> 2)
+    image = (np.stack(colours, axis=-1)[None] - 128).astype(np.int8)
+    assert (folder / "output.bin").read_bytes() == run_tflm("vww", [[image]])[0][0].tobytes()
+    assert f"statics {plan.arena_bytes}\n" in printed and plan.arena_bytes < image.nbytes / 2
