@@ -89,7 +89,7 @@ def test_a_cheap_expansion_is_computed_again_only_if_that_is_allowed():
 
 
 def between_convolutions(op):
-    builder, y = convolutions(layers=1, channels=8)
+    builder, _ = convolutions(layers=1, channels=8)
     middle = builder.apply(op, builder.nodes[0].results[0], name="middle")
     return builder.build(convolutions(builder=builder, x=middle, layers=0)[1])
 
