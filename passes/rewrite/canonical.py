@@ -1,6 +1,9 @@
 """The rewrites in their order: from a graph as imported to the nodes that a target runs."""
 
+from dataclasses import replace
+
 from ir.graph import Graph
+from ir.rewrite import bottom_up
 from passes.rewrite.attention import read_caches_in_place
 from passes.rewrite.channels import remove_constant_channels
 from passes.rewrite.constants import fold_constants
@@ -27,8 +30,7 @@ def rewrite(graph: Graph, target: Target, settings: Settings) -> Graph:
     # Weights stay narrow only if their readers take them before constants are folded.
     graph = fold_quantisation(graph, target)
     graph = keep_weights_narrow(widen_halves(graph, target))
-    graph = fold_constants(graph, target.evaluate)
-    graph = fall_back_to_floats(make_signed(expand_unsupported(graph, target)), target)
+    graph = _with_kernels(fold_constants(graph, target.evaluate), target)
     if settings.uses(Technique.FUSION):
         graph = fuse(read_caches_in_place(graph), target)
     if settings.uses(Technique.CONSTANT_CHANNELS):
@@ -40,3 +42,26 @@ def rewrite(graph: Graph, target: Target, settings: Settings) -> Graph:
         is_due = moved is not graph and settings.uses(Technique.FUSION)
         graph = simplify(moved, target) if is_due else moved
     return target.lower(graph)
+
+
+def rewrite_least(graph: Graph, target: Target, settings: Settings) -> Graph:
+    """Only what gives every node a kernel. Quantising stays as written, and weights are widened.
+
+    Sub-graphs are rewritten in full: nothing is compared inside them, so a step's difference
+    there would grow unchecked.
+    """
+
+    def whole(body: Graph) -> Graph:
+        return bottom_up(body, lambda each: rewrite(each, target, settings))
+
+    if settings.uses(Technique.DEAD_CODE):
+        graph = remove_dead_code(graph)
+    graph = replace(graph, nodes=tuple(node.map_bodies(whole) for node in graph.nodes))
+    least = _with_kernels(widen_halves(graph, target), target)
+    if not all(map(target.supports, least.nodes)):
+        least = _with_kernels(keep_weights_narrow(widen_halves(graph, target)), target)
+    return target.lower(least)
+
+
+def _with_kernels(graph: Graph, target: Target) -> Graph:
+    return fall_back_to_floats(make_signed(expand_unsupported(graph, target)), target)

@@ -1,6 +1,10 @@
-"""Running a plan beside its model as imported, without reuse, and comparing every tensor."""
+"""Running a plan beside its model without reuse, and comparing every tensor.
 
-from collections.abc import Callable, Mapping
+Folding quantisation may move an integer by a step. So that is checked first and by itself, against
+the model as imported, and the plan is then held to the folded model's very integers.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +20,7 @@ from passes.settings import Technique
 from planner.api.plan import Plan
 from planner.runtime.check.expected import expected_value
 from planner.runtime.check.feeds import seeded_feeds, successive_feeds
+from planner.runtime.check.imported import as_imported
 from planner.runtime.check.poison import POISON, dying_spans, is_all_live, poison
 from planner.runtime.check.windows import Windows
 from planner.runtime.execute.loops import WatchPiece
@@ -31,6 +36,14 @@ TOLERANCE = 1e-4
 _NARROW_FLOAT_ROUNDINGS = 4
 _GUARD_BYTES = 4096
 _CHUNK = 1 << 18
+_WITHOUT_REUSE = (
+    "as in the run without reuse. "
+    "Find the technique at fault with --without, and check any custom kernel's in_place."
+)
+_AS_IMPORTED = (
+    "as in the model as imported. "
+    "Its quantisation or its weights were rewritten wrongly, so don't use this plan."
+)
 
 
 @dataclass(frozen=True)
@@ -61,23 +74,45 @@ def check(plan: Plan, feeds: Mapping[str, Any] | None = None) -> CheckResult:
     feeds = seeded_feeds(plan) if feeds is None else feeds
     windows, whole = Windows(plan), replace(plan, options=replace(plan.options, slide=()))
     unshared = planned_for_numpy(whole, *(set(Technique) - {Technique.DEAD_CODE}), io="arena")
-    comparison = _Comparer(running)
-    reference = _Watched(unshared, None, None, comparison.record)
     runs = windows.hops(feeds) or successive_feeds(running, feeds)
-    checked = _Watched(
-        running,
-        comparison.arena,
-        comparison.before_step,
-        comparison.after_step,
-        comparison.after_piece,
-    )
+    largest_error = 0.0
+    imported = as_imported(unshared)
+    if imported and _has_quantised_tensors(running):
+        wholes = [*map(Windows(plan).after, runs)]
+        folding = _Comparer(unshared, _AS_IMPORTED)
+        _run_both(folding, unshared, imported, wholes, Windows(unshared))
+        largest_error = folding.largest_error
+        del folding  # With its arena.
+    elif imported:
+        # Only weights were narrowed, or the plan is from a release that folded nothing.
+        unshared = imported
+    comparison = _Comparer(running, _WITHOUT_REUSE)
+    _run_both(comparison, running, unshared, runs, windows)
+    covered = comparison.compared & comparison.recorded
+    largest_error = max(largest_error, comparison.largest_error)
+    return CheckResult(len(covered), len(runs), largest_error, len(comparison.recorded))
+
+
+def _has_quantised_tensors(plan: Plan) -> bool:
+    graphs = plan.memory.graph.walk()
+    return any(each.type.quantisation for graph in graphs for each in graph.tensors.values())
+
+
+def _run_both(
+    comparison: "_Comparer",
+    plan: Plan,
+    simpler: Plan,
+    runs: Sequence[Mapping[str, Any]],
+    windows: Windows,
+) -> None:
+    reference = _Watched(simpler, None, None, comparison.record)
+    hooks = (comparison.before_step, comparison.after_step, comparison.after_piece)
+    checked = _Watched(plan, comparison.arena, *hooks)
     for run, each in enumerate(runs):
         comparison.begin(f" of run {run + 1}" if len(runs) > 1 else "")
         expected, actual = _results(reference, windows.after(each)), _results(checked, each)
         comparison.end(windows.comparable(actual, expected), expected)
         checked.set_state(reference.read_state())
-    covered = comparison.compared & comparison.recorded
-    return CheckResult(len(covered), len(runs), comparison.largest_error, len(comparison.recorded))
 
 
 class _Watched(Runtime):
@@ -111,10 +146,12 @@ class _Comparer:
     """Follows both runs step by step.
 
     A float that passes is replaced by the reference's, so that rounding doesn't add up, nor tip
-    a later integer. Pieces and permuted tensors are found by their provenance.
+    a later integer. So is a folded integer that is one step from the reference's. Pieces and
+    permuted tensors are found by their provenance.
     """
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, verdict: str) -> None:
+        self._verdict = verdict
         self.compared: set[str] = set()
         self.largest_error = 0.0
         self.recorded: set[str] = set()
@@ -192,6 +229,8 @@ class _Comparer:
             return
         if name != tensor.name:
             where += f", in {tensor.name},"
+        if tensor.type.quantisation and not source.quantisation and actual.flags.writeable:
+            np.copyto(actual, expected, where=np.abs(actual.astype(np.int32) - expected) == 1)
         whole = value if tensor.type.dtype is source.dtype else expected
         if self._compare(name, actual, expected, where, whole) and actual.flags.writeable:
             np.copyto(actual, expected)
@@ -211,10 +250,7 @@ class _Comparer:
             self.compared.add(name)
             self.largest_error = max(self.largest_error, error)
             return error
-        raise VerificationError(
-            f"{where} a wrong {name}: {problem} as in the run without reuse. "
-            "Find the technique at fault with --without, and check any custom kernel's in_place."
-        )
+        raise VerificationError(f"{where} a wrong {name}: {problem} {self._verdict}")
 
 
 def difference(

@@ -10,6 +10,8 @@ import onnx
 import pytest
 
 import planner
+from passes.rewrite.quantise.tables import EVERY_INT8
+from passes.rewrite.quantise.weights import with_whole_bias
 from planner.cli.summary import summary_json
 from planner.runtime.check.feeds import seeded_feeds
 from tests.support import quantised_onnx as nets
@@ -212,6 +214,42 @@ def test_what_lies_between_two_pairs_is_folded(body, expected):
     constants = {"v": v, "column": v.reshape(4, 1, 1), "top": np.float32(1.51)}
     plan, steps = steps_from_peer(between_pairs(body, w=WEIGHTS, ws=np.abs(v) / 100, **constants))
     assert inner_kinds(plan) == expected and steps <= 1 and not plan.notes
+
+
+def spoilt_bias(op, x, weights, bias, y):
+    weights, values = with_whole_bias(op, x, weights, bias, y)
+    return weights, values + 400
+
+
+@pytest.mark.parametrize(
+    ("where", "fault", "tensor"),
+    [
+        ("fold.with_whole_bias", spoilt_bias, "cq"),
+        ("fold._clamp", lambda op, kind: None, "cq"),
+        ("tables.EVERY_INT8", np.roll(EVERY_INT8, 9), "yq"),
+    ],
+)
+@pytest.mark.parametrize("dims", [{"n": 1}, {"n": (1, 3)}])
+def test_check_reports_a_fault_of_the_fold_at_the_first_tensor(
+    where, fault, tensor, dims, monkeypatch
+):
+    body = """c = Conv(a, k, v)  r = Relu(c)  cq = QuantizeLinear(r, s, z)
+        d = DequantizeLinear(cq, s, z)  b = Sigmoid(d)"""
+    constants = {"w": WEIGHTS, "ws": np.float32([0.01] * 4), "v": np.float32([0.5, -1, 0, 1])}
+    model = between_pairs(CONV + body, "n,4,3,3", **constants)
+    planner.check(planner.compile(model, dims=dims))
+    monkeypatch.setattr(f"passes.rewrite.quantise.{where}", fault)
+    with pytest.raises(planner.VerificationError, match=f"a wrong {tensor}: .* as imported"):
+        planner.check(planner.compile(model, dims=dims))
+
+
+def test_check_reports_weights_that_were_narrowed_wrongly(monkeypatch):
+    text = "g (float[1,4,3,3] x) => (y) {" + CONV + "c = Conv(x, k)  y = Neg(c) }"
+    model = parsed(text, w=WEIGHTS, ws=np.float32([0.01] * 4))
+    planner.check(planner.compile(model))
+    monkeypatch.setattr("passes.rewrite.narrow._common", lambda zeros: 1)
+    with pytest.raises(planner.VerificationError, match="a wrong c: element"):
+        planner.check(planner.compile(model))
 
 
 def test_a_bias_too_large_for_a_dead_channels_scale_is_still_right():
