@@ -10,6 +10,7 @@ from ir.graph import Graph, Tensor
 from ir.names import Shortener, brief, did_you_mean, is_short_for
 from ir.validate import validate
 from passes.plan import Slide
+from passes.rewrite.quantise.ends import with_quantised_ends
 from passes.rewrite.state import with_states
 from passes.settings import DeviceMemory
 from planner.formats.options import Options
@@ -18,9 +19,11 @@ _MOST_STARS = 4
 
 
 def with_boundary(graph: Graph, options: Options) -> Graph:
-    if not options.state and not options.keep:
+    if not (options.state or options.keep or options.quantised_io):
         return graph
     graph = with_states(graph, _state_pairs(graph, options.state))
+    if options.quantised_io:
+        graph = with_quantised_ends(graph)
     named = (_find(name, "tensor", graph.tensors.values()) for name in options.keep)
     graph = replace(graph, kept=tuple(dict.fromkeys((*graph.kept, *named))))
     validate(graph)

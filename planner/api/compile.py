@@ -44,6 +44,7 @@ def compile(
     memories: Mapping[str, int | str] | None = None,
     place: Mapping[str, str] | None = None,
     fix: Mapping[str, ArrayLike] | None = None,
+    quantised_io: bool | None = None,
     progress: Progress | None = None,
 ) -> Plan:
     """Plan a model's memory.
@@ -68,6 +69,7 @@ def compile(
     - `memories`: the size of each, fastest first. The arena is spread over them.
     - `place`: the memory that must hold an input, an output, a kept tensor, or `"state"`.
     - `fix`: inputs that become constants, such as a sample rate, each with its value.
+    - `quantised_io`: a quantised model's float inputs and outputs become its own integers.
     - `slide`: inputs that are windows on a stream, each with its `(axis, hop)`. A run then takes
       only the `hop` new positions. For a model with one input, the pair alone will do.
     - `progress`: is told in a few words what long work is doing.
@@ -88,6 +90,7 @@ def compile(
         signature=signature,
         slide=slide,
         fix=fix,
+        quantised_io=quantised_io,
     )
     earlier: Plan | SavedPlan | None = source if isinstance(source, Plan) else None
     if isinstance(source, str | os.PathLike) and is_plan_file(source):
@@ -162,6 +165,11 @@ def _as_stock(model: Model, options: Options) -> Model:
         raise UnsupportedError(
             "the tflm targets keep a file's inputs, so they don't take --fix. Leave it out and "
             "write the value before each run, or use --target c."
+        )
+    if options.quantised_io:
+        raise UnsupportedError(
+            "the tflm targets keep a file's inputs and outputs, so they don't take --quantised-io. "
+            "Convert with inference_input_type and inference_output_type, or use --target c."
         )
     from planner.frontends.tflite import stock_model
 

@@ -39,6 +39,7 @@ class Changes(TypedDict, total=False):
     signature: str | None
     slide: Mapping[str, tuple[int, int]] | tuple[int, int] | None
     fix: Mapping[str, ArrayLike] | None
+    quantised_io: bool | None
 
 
 def changed(options: Options, changes: Changes) -> Options:
@@ -54,6 +55,7 @@ def changed(options: Options, changes: Changes) -> Options:
         "cpu": _cpu,
         "memories": _memories,
         "place": _places,
+        "quantised_io": _quantised_io,
         "signature": _signature,
         "slide": _slides,
         "fix": partial(_fixed, options.fix),
@@ -93,6 +95,12 @@ def _cpu(given: object) -> str:
     if not isinstance(given, str):
         raise InputError(f"the CPU is {given!r}. Give its name, such as 'cortex-m4'.")
     return find_cpu(given).name
+
+
+def _quantised_io(given: object) -> bool:
+    if not isinstance(given, bool):
+        raise InputError(f"quantised_io is {given!r}. Give True or False.")
+    return given
 
 
 def _signature(given: object) -> str:

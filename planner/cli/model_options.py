@@ -77,6 +77,10 @@ class ModelOptions:
         str | None,
         _option("--io", "arena|caller|stream", "Where inputs and outputs live (default: arena)."),
     ] = None
+    quantised_io: Annotated[
+        bool,
+        typer.Option("--quantised-io", help="Take and give a quantised model's own integers."),
+    ] = False
     keep: Annotated[
         list[str] | None,
         _option("--keep", "TENSOR", "Keep this tensor readable after a run. Repeatable."),
@@ -136,6 +140,7 @@ def plan_of(source: Path, options: ModelOptions) -> "Plan":
             memories=_pairs("--memory", "NAME=SIZE", options.memory),
             place=_pairs("--place", "TENSOR=MEMORY", options.place),
             io=options.io,
+            quantised_io=options.quantised_io or None,
             keep=options.keep or None,
             without=options.without or None,
             state=dict(map(_state, options.state)) if options.state else None,

@@ -38,6 +38,7 @@ class Options:
     dim_formulas: tuple[tuple[str, str], ...] = ()
     """The named dimensions that follow from `dims`."""
     max_slowdown: float | None = None
+    quantised_io: bool = False
 
     @property
     def dim_values(self) -> dict[str, Dim]:

@@ -112,6 +112,8 @@ def _flags(options: Options) -> Iterator[str]:
         yield f"--max-slowdown {'none' if is_lifted else format(options.max_slowdown, 'g')}"
     if options.io != Options().io:
         yield f"--io {options.io}"
+    if options.quantised_io:
+        yield "--quantised-io"
     yield from (f"--keep {name}" for name in options.keep)
     yield from (f"--state {current}={following}" for current, following in options.state)
     yield from (

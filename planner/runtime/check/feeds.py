@@ -65,17 +65,18 @@ def _feeds(plan: Plan, dims: Mapping[str, int], seed: int) -> dict[str, Array]:
     random = np.random.default_rng(seed)
     tensors = {name: graph.tensors[name] for name in plan.inputs}
     hops = {each.input for each in plan.memory.sliding.slides} if plan.memory.sliding else ()
-    return {
-        name: _feed(graph, tensor, plan.inputs[name] if name in hops else tensor.type, random)
-        for name, tensor in tensors.items()
+    kinds = {
+        name: kind if name in hops else kind.with_shape(tensors[name].type.shape)
+        for name, kind in plan.inputs.items()
     }
+    return {name: _feed(graph, tensors[name], kind, random) for name, kind in kinds.items()}
 
 
 def _feed(graph: Graph, tensor: Tensor, kind: TensorType, random: np.random.Generator) -> Array:
     dtype, shape = kind.dtype, kind.static_shape
     uses = _uses(graph, tensor)
     ranges = [each for node, index in uses if (each := _index_range(node, index))]
-    is_mask = "mask" in tensor.name.lower() and tensor.type.quantisation is None
+    is_mask = "mask" in tensor.name.lower() and kind.quantisation is None
     values: Array
     if dtype.is_object:
         values = np.char.add("text", random.integers(0, 100, shape).astype(str))
@@ -84,7 +85,7 @@ def _feed(graph: Graph, tensor: Tensor, kind: TensorType, random: np.random.Gene
     elif dtype is DType.BOOL:
         values = random.integers(0, 2, shape)
     elif dtype.is_integer or ranges:
-        low, high = _integer_range(tensor, ranges, uses)
+        low, high = _integer_range(kind, ranges, uses)
         values = random.integers(low, high, shape)
     else:
         values = random.standard_normal(shape, np.float32)
@@ -93,13 +94,13 @@ def _feed(graph: Graph, tensor: Tensor, kind: TensorType, random: np.random.Gene
     return np.asarray(values).astype(dtype.numpy)
 
 
-def _integer_range(tensor: Tensor, ranges: list[Range], uses: list[tuple[Node, int]]) -> Range:
-    dtype = tensor.type.dtype
+def _integer_range(kind: TensorType, ranges: list[Range], uses: list[tuple[Node, int]]) -> Range:
+    dtype = kind.dtype
     count = 1 << min(dtype.bits, 32)
     low, high = (0, count) if dtype.value.startswith("u") else (-count // 2, count // 2)
     if ranges:
         return 0, max(min(high, *(stop for _, stop in ranges)), 1)
-    if tensor.type.quantisation is not None and dtype.bits <= 16:
+    if kind.quantisation is not None and dtype.bits <= 16:
         return low, high
     if dtype.bits > 16:
         return _SMALL

@@ -22,7 +22,8 @@ class Windows:
         self._slides = plan.memory.sliding.slides if plan.memory.sliding else ()
         self._held: dict[str, Array] = {}
         for slide in self._slides:
-            kind = plan.model.graph.tensors[slide.input].type
+            shape = plan.model.graph.tensors[slide.input].type.shape
+            kind = plan.inputs[slide.input].with_shape(shape)
             zero = kind.quantisation.zero_point if kind.quantisation else 0
             self._held[slide.input] = np.full(kind.static_shape, zero, kind.dtype.numpy)
 
