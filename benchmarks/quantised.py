@@ -6,6 +6,7 @@ Needs onnxruntime, and for the Cortex-M4, arm-none-eabi-gcc and qemu-system-arm.
 import logging
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +49,17 @@ def on_cortex_m4() -> Iterator[str]:
             yield f"| {name} | {io} | {ours:,} | {theirs:,} | {ours / theirs:.2f} | {listed} |"
 
 
+def with_integer_ends() -> Iterator[str]:
+    yield "| vww QDQ, `--quantised-io` | arena | of TFLite's |"
+    yield "|-|-:|-:|"
+    for_m4 = partial(planner.compile, target="c", cpu="cortex-m4")
+    theirs = for_m4(DATA / "tflite" / "vww.tflite").arena_bytes
+    for budget in (None, int(1.1 * theirs)):
+        ours = for_m4(DATA / "cases" / "vww_qdq.onnx", quantised_io=True, budget=budget).arena_bytes
+        label = f"`--budget {budget}`" if budget else "No budget"
+        yield f"| {label} | {ours:,} | {ours / theirs:.2f} |"
+
+
 def against_floats() -> Iterator[str]:
     yield "| model | target | arena | of the float one | weights | of the float ones |"
     yield "|-|-|-:|-:|-:|-:|"
@@ -81,7 +93,7 @@ def estimates() -> Iterator[str]:
 
 
 def main() -> None:
-    for table in (on_cortex_m4(), against_floats(), estimates()):
+    for table in (on_cortex_m4(), with_integer_ends(), against_floats(), estimates()):
         for line in (*table, ""):
             print(line, flush=True)
 

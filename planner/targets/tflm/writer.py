@@ -3,7 +3,7 @@
 from collections.abc import Container
 
 from ir.dims import upper
-from ir.errors import LimitError
+from ir.errors import LimitError, VerificationError
 from ir.graph import Graph, Node
 from ir.ops.foreign import Opaque
 from ir.ops.views import Identity, Slice
@@ -42,6 +42,10 @@ def _write_subgraph(
     subgraph, models = editor.subgraphs[number], {node.origin: node for node in stock.nodes}
     subgraph.operators = []
     for node, step in _in_written_order(memory):
+        if node.origin is not None and node.origin not in models:
+            raise VerificationError(
+                f"{node.label} is not a step of the model's file. Compile the model again."
+            )
         model = None if node.origin is None else models[node.origin]
         if model is None and isinstance(node.op, Identity):
             (source,), (copy,) = node.operands, node.results

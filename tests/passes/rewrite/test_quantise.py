@@ -161,6 +161,46 @@ def test_qdq_has_the_layers_and_the_arena_of_tflite(name):
     assert ours.arena_bytes <= 1.1 * theirs.arena_bytes
 
 
+def test_with_quantised_io_vww_fits_in_the_arena_of_tflite():
+    options = {"target": "c", "cpu": "cortex-m4"}
+    budget = int(1.1 * planner.compile(need_data("tflite/vww.tflite"), **options).arena_bytes)
+    path = need_data("cases/vww_qdq.onnx")
+    plan = planner.compile(path, quantised_io=True, budget=budget, **options)
+    assert plan.arena_bytes <= budget and plan.inputs["x"].nbytes == 3 * 96 * 96
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"io": "caller"}, pytest.param({"target": "c"}, marks=slow)]
+)
+@pytest.mark.parametrize("zero", [np.int8(-5), np.uint8(120)])
+def test_quantised_io_takes_and_gives_the_models_own_integers(zero, options, tmp_path):
+    text = """g (float[1,3,3,4] x, float[2] other) => (y, plain) {
+        t = Transpose<perm = [0,3,1,2]>(x)  tq = QuantizeLinear(t, s, z)
+        a = DequantizeLinear(tq, s, z)  k = DequantizeLinear(w, ws)  b = Conv(a, k)
+        bq = QuantizeLinear(b, s, z)  c = DequantizeLinear(bq, s, z)  y = Flatten(c)
+        plain = Neg(other) }"""
+    model = parsed(text, s=np.float32(0.02), z=zero, w=WEIGHTS, ws=np.float32(0.01))
+    planner.compile(model, quantised_io=True, **options).save(tmp_path / "a.plan")
+    plan = planner.load(tmp_path / "a.plan")
+    kinds = [str(each.dtype) for each in (*plan.inputs.values(), *plan.outputs.values())]
+    assert kinds == [zero.dtype.name, "float32"] * 2
+    assert plan.inputs["x"].quantisation.zero_point == zero
+    feeds = seeded_feeds(plan)
+    planner.check(plan, feeds)
+    reals = feeds | {"x": (np.float32(feeds["x"]) - zero) * np.float32(0.02)}
+    expected = run_planned(planner.compile(plan, quantised_io=False), reals)[0]
+    assert (run_planned(plan, feeds)[0] == np.rint(expected / 0.02) + zero).all()
+
+
+def test_quantised_io_is_refused_where_it_would_change_nothing():
+    with pytest.raises(planner.InputError, match="nothing to change"):
+        planner.compile(nets.attention(), quantised_io=True)
+    path = need_data("cases/relu6_rescaled.tflite")
+    assert planner.compile(path, quantised_io=True).inputs != planner.compile(path).inputs
+    with pytest.raises(planner.InputError, match="inference_input_type"):
+        planner.compile(path, target="tflm", quantised_io=True)
+
+
 def between_pairs(body, shape="1,4,3,3", **constants):
     """`body` computes `b` from `a`, which are between two pairs of Q and DQ."""
     text = f"""g (float[{shape}] x) => (y) {{
@@ -244,7 +284,7 @@ def test_check_reports_a_fault_of_the_fold_at_the_first_tensor(
 
 
 def test_check_reports_weights_that_were_narrowed_wrongly(monkeypatch):
-    text = "g (float[1,4,3,3] x) => (y) {" + CONV + "c = Conv(x, k)  y = Neg(c) }"
+    text = "g (float[1,4,3,3] x) => (y) {" + CONV + "c = Conv(x, k)  y = Softmax(c) }"
     model = parsed(text, w=WEIGHTS, ws=np.float32([0.01] * 4))
     planner.check(planner.compile(model))
     monkeypatch.setattr("passes.rewrite.narrow._common", lambda zeros: 1)

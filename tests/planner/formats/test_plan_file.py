@@ -5,6 +5,7 @@ import struct
 import subprocess
 import sys
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import pytest
 import planner
 from planner.runtime.check.feeds import seeded_feeds
 from tests.support.mutations import ROUNDS, mutated_text
-from tests.support.needs import ROOT, need_program
+from tests.support.needs import ROOT, need_data, need_program
 from tests.support.random_graphs import random_model
 
 FIXTURES = ROOT / "tests/fixtures"
@@ -73,6 +74,36 @@ def test_a_released_plan_whose_steps_cannot_be_kept_is_planned_again(path, tmp_p
     assert plan.arena_bytes <= recorded[0]
     assert "planned again" in plan.notes[0]
     assert plan.outputs == planner.load(path).outputs
+
+
+def as_released(path, **changes):
+    """The plan as a release of another revision would have saved it."""
+
+    def change(header):
+        return json.dumps(json.loads(header) | {"revision": 0, "notes": []} | changes)
+
+    path.write_bytes(edited(path.read_bytes(), change))
+    return planner.load(path)
+
+
+def test_a_released_plan_gets_the_warnings_of_this_release(tmp_path):
+    plan = as_released(saved(tmp_path, need_data("cases/relu6_rescaled.tflite")))
+    assert "RELU6" in plan.notes[0]
+
+
+def test_a_released_plan_that_counted_too_little_says_so(tmp_path):
+    path = saved(tmp_path, need_data("cases/two_signatures.tflite"), target="tflm")
+    plan = as_released(path, arena_bytes=256)
+    assert plan.arena_bytes == 49_152 and "recorded 256 bytes" in plan.notes[0]
+
+
+def test_a_released_plan_with_a_decoding_step_of_its_own_is_planned_again(tmp_path):
+    plan = planner.compile(need_data("cases/compressed_branches.tflite"), target="tflm")
+    first, *rest = plan.memory.graph.nodes
+    graph = replace(plan.memory.graph, nodes=(replace(first, origin=0), *rest))
+    replace(plan, memory=replace(plan.memory, graph=graph)).save(tmp_path / "a.plan")
+    loaded = as_released(tmp_path / "a.plan")
+    assert loaded.arena_bytes == plan.arena_bytes and "planned again" in loaded.notes[0]
 
 
 def test_a_released_plan_that_wrote_numbers_for_bools_opens(tmp_path):
