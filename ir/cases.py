@@ -227,7 +227,7 @@ def by_cases(work: Callable[[Case], T], case: Case) -> CaseSplit | Outcome[T]:
 
 
 def _split_point(case: Case, question: Undecided) -> tuple[Expr, int]:
-    """A dimension's range is split if that settles the question, since the parts are then exact."""
+    """A dimension's range is split if that decides the question, since the parts are then exact."""
     dims = [_alone(each) for each in sorted(symbols(question.dim), key=str)]
     dims = [dim for dim in dims if operator.lt(*case.bounds(dim))]
 

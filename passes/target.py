@@ -91,15 +91,16 @@ LOOP_CONTRACT = Contract(body_boundary=IN_CALLERS_MEMORY)
 class TilingCosts:
     """What running in pieces costs on a target, and how far it may go.
 
-    The times are rough, for compiled kernels on a desktop core. Only their ratios steer the search.
+    Only the ratios of times steer the search, so a target chooses their unit. The defaults are
+    rough nanoseconds, for compiled kernels on a desktop core.
     """
 
     loops: bool = True
     """Its runtime can run a loop. Otherwise each piece becomes nodes of its own."""
-    multiply_accumulate_ns: float = 0.1
-    byte_ns: float = 0.1
+    per_multiply_accumulate: float = 0.1
+    per_byte: float = 0.1
     """For each byte that a step reads or writes, weights included."""
-    step_ns: float = 100.0
+    per_step: float = 100.0
     turn_steps: float = 0.5
     """What a ring's turn costs beside its bytes, in steps."""
     max_slowdown: float = 3.0
@@ -110,7 +111,9 @@ class TilingCosts:
         return self.time(turns * self.turn_steps, 2 * nbytes)
 
     def time(self, steps: float, nbytes: float, products: float = 0) -> float:
-        return steps * self.step_ns + nbytes * self.byte_ns + products * self.multiply_accumulate_ns
+        return (
+            steps * self.per_step + nbytes * self.per_byte + products * self.per_multiply_accumulate
+        )
 
 
 class Target(ABC):

@@ -30,7 +30,7 @@ def plan_memory(
 ) -> Any:
     """An algorithm for a `MemoryPlanningAlgorithmSuite`. No buffer is larger than `greedy`'s."""
     specs = list(specs)
-    # This also aligns the specs, and settles the memory that each belongs to.
+    # This also aligns the specs, and decides the memory that each belongs to.
     result = _executorch("memory_planning").greedy(
         alignment, specs, graph_module, graph_signature, extra_padding
     )

@@ -181,7 +181,7 @@ def _common(zeros: Array) -> int | None:
 
 
 def _fits_nibbles(codes: Array) -> bool:
-    # The first row nearly always settles it, and the rest of a mapped file then stays unread.
+    # The first row nearly always decides it, and the rest of a mapped file then stays unread.
     return all(int(part.max()) - min(int(part.min()), 0) < 16 for part in (codes[:1], codes))
 
 

@@ -47,7 +47,7 @@ class Allowance:
         costs, settings = base.costs, base.prober.settings
         time = ((settings.max_slowdown or costs.max_slowdown) - 1) * max(sum(base.times), 1)
         if settings.max_slowdown is None:
-            time = max(time, TUNING.free_steps * costs.step_ns)
+            time = max(time, TUNING.free_steps * costs.per_step)
         return Allowance(time, settings.max_recompute * base.multiply_accumulates)
 
     def less(self, spent: Costs) -> "Allowance":
@@ -130,9 +130,9 @@ class Search:
         """Recomputation that passes its allowance is made dearer, until a choice keeps to it."""
         self.base.prober.settings.progress(f"tiling: looking for a peak within {limit:,} bytes")
         self.catalogue.cover(limit)
-        product_ns, self.stopped_by = 0.0, None
+        per_product, self.stopped_by = 0.0, None
         for _ in range(4):
-            choice = self._cheapest(limit, product_ns)
+            choice = self._cheapest(limit, per_product)
             if choice is None:
                 self.stopped_by = Cap.RECOMPUTATION if self.catalogue.met_recompute_cap else None
                 return None
@@ -143,13 +143,13 @@ class Search:
                 self.stopped_by = None
                 return choice
             self.stopped_by = Cap.RECOMPUTATION
-            product_ns = max(product_ns * 4096, self.base.costs.multiply_accumulate_ns * 4)
+            per_product = max(per_product * 4096, self.base.costs.per_multiply_accumulate * 4)
         return None
 
-    def _cheapest(self, limit: int, product_ns: float) -> Choice | None:
+    def _cheapest(self, limit: int, per_product: float) -> Choice | None:
         """A shortest path over the cuts between steps, by single steps and by candidates."""
         loads = self.base.loads
-        weights = np.array([1.0, TUNING.overhead_ns, product_ns, 0.0])
+        weights = np.array([1.0, TUNING.per_overhead_byte, per_product, 0.0])
         cheapest = np.full(len(loads) + 1, np.inf)
         cheapest[0] = 0
         taken: dict[int, int] = {}

@@ -38,7 +38,7 @@ class Tuning:
     """Where the runtime's own memory counts too, each choice has a peak this much lower."""
     free_steps: int = 200
     """However quick the model, tiling may always add the time of this many steps."""
-    overhead_ns: float = 1e9
+    per_overhead_byte: float = 1e9
     """A byte that the runtime keeps counts against the budget, so it outweighs any time."""
 
     # How choices are confirmed.

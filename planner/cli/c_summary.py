@@ -6,7 +6,7 @@ from ir.errors import UnsupportedError
 from planner.api.plan import Plan
 from planner.formats.sizes import format_size
 from planner.targets import cpu_of
-from planner.targets.c.cost.estimate import Estimate, estimate
+from planner.targets.c.cost.estimate import FirmwareCost, estimate
 
 
 def c_rows(plan: Plan) -> list[tuple[str, str]]:
@@ -32,7 +32,7 @@ def c_json(plan: Plan) -> dict[str, object]:
     return {"estimated": {**asdict(cost), "ram_bytes": sum(_ram_parts(plan, cost).values())}}
 
 
-def _estimate(plan: Plan) -> Estimate | None:
+def _estimate(plan: Plan) -> FirmwareCost | None:
     """None for a plan that can't be exported, which `export` explains."""
     cpu = cpu_of(plan.options)
     try:
@@ -41,7 +41,7 @@ def _estimate(plan: Plan) -> Estimate | None:
         return None
 
 
-def _ram_parts(plan: Plan, cost: Estimate) -> dict[str, int]:
+def _ram_parts(plan: Plan, cost: FirmwareCost) -> dict[str, int]:
     graph, is_callers = plan.memory.graph, plan.options.io == "caller"
     ends = sum(each.type.nbytes for each in (*graph.inputs, *graph.outputs))
     return {

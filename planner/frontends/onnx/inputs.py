@@ -30,7 +30,7 @@ def input_types(
     for name, value in fixed.items():
         shape, given = shapes[name], given_shape(value)
         if len(given) == len(shape):
-            # The value settles those of its own dimensions that the user leaves open.
+            # The value fixes those of its own dimensions that the user leaves open.
             sizes = zip(shape, given, strict=True)
             shapes[name] = [n if _resolve(size, dims) is None else size for size, n in sizes]
     _check_dims(shapes, dims, [ITERATIONS] if has_loop else [])

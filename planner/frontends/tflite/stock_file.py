@@ -7,11 +7,10 @@ from ir.errors import UnsupportedError
 from ir.names import brief
 from planner.formats.tflite.file import TfliteFile, text
 from planner.formats.tflite.flatbuffer import Table
+from planner.formats.tflite.offline_plan import PLAN_ENTRY
 
 Shapes = Mapping[tuple[int, int], Shape]
 """By subgraph and tensor."""
-
-_OFFLINE_PLAN = b"OfflineMemoryAllocation"
 
 
 def refuse_placeholders(file: TfliteFile, shapes: Shapes) -> None:
@@ -74,4 +73,6 @@ def with_one_signature(file: TfliteFile, model: Table, entry: int) -> Table:
 
 def _without_plan(model: Table) -> Table:
     """Offsets that were planned for other tensors or sizes would overlap."""
-    return model.changed(metadata=[each for each in model.metadata if each.name != _OFFLINE_PLAN])
+    return model.changed(
+        metadata=[each for each in model.metadata if text(each.name) != PLAN_ENTRY]
+    )

@@ -26,7 +26,7 @@ class _Goto(NamedTuple):
     arguments: int = 1
 
 
-class Operator(NamedTuple):
+class StageWords(NamedTuple):
     """A stage that makes calls, and the words `[start, stop)` that it takes in its table."""
 
     label: str
@@ -59,7 +59,9 @@ class Tables:
     def kernels(self) -> list[str]:
         return sorted(self._descriptors)
 
-    def add(self, table: str, stages: Iterable[Stage], is_watched: bool = False) -> list[Operator]:
+    def add(
+        self, table: str, stages: Iterable[Stage], is_watched: bool = False
+    ) -> list[StageWords]:
         rows: list[str | list[str | _Goto]] = []
         positions: dict[Label, int] = {}
         operators, count = [], 0
@@ -73,7 +75,7 @@ class Tables:
                 elif is_watched or not isinstance(entry, Watch):
                     rows.append(self._words(entry))
                     count += len(rows[-1])
-            operators += [Operator(stage.label, start, count)] * (count > start)
+            operators += [StageWords(stage.label, start, count)] * (count > start)
         self._longest = max(self._longest, count)
 
         def spelled(words: list[str | _Goto]) -> str:
@@ -88,7 +90,7 @@ class Tables:
         return operators
 
     def source(
-        self, headers: Iterable[str], entry_points: str, timed: Sequence[Operator] = ()
+        self, headers: Iterable[str], entry_points: str, timed: Sequence[StageWords] = ()
     ) -> str:
         """The C file that holds the tables and runs them. `timed` are those of `run_calls`."""
         variables = self.formulas.variables

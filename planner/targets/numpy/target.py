@@ -27,7 +27,11 @@ class NumpyTarget(Target):
     name = "numpy"
     alignment = 64
     tiling = TilingCosts(
-        multiply_accumulate_ns=0.03, byte_ns=0.15, step_ns=30_000, turn_steps=0.02, max_slowdown=1.5
+        per_multiply_accumulate=0.03,
+        per_byte=0.15,
+        per_step=30_000,
+        turn_steps=0.02,
+        max_slowdown=1.5,
     )
 
     def __init__(self, cpu: Cpu | None = None) -> None:

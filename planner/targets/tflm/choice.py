@@ -20,7 +20,7 @@ from planner.targets.tflm.writer import planned_model
 
 
 @dataclass(frozen=True)
-class Candidate:
+class WrittenFile:
     file: TfliteFile
     footprint: Footprint
     note: str | None = None
@@ -28,7 +28,7 @@ class Candidate:
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class SourceFile:
     """The model's file, and what it could be written as for one target."""
 
     file: TfliteFile
@@ -36,10 +36,10 @@ class Source:
     """As TFLM runs the file."""
     target: str
     library: Library
-    _chosen: MutableMapping[MemoryPlan, Candidate] = field(default_factory=WeakKeyDictionary)
+    _chosen: MutableMapping[MemoryPlan, WrittenFile] = field(default_factory=WeakKeyDictionary)
 
     @cached_property
-    def original(self) -> Candidate:
+    def original(self) -> WrittenFile:
         return self._candidate(self.file)
 
     @property
@@ -47,13 +47,13 @@ class Source:
         """Whether the file is safe for the target as it is."""
         return offline_plan.planned_for(self.file) in (None, "tflm", self.target)
 
-    def choose(self, plan: MemoryPlan) -> Candidate:
+    def choose(self, plan: MemoryPlan) -> WrittenFile:
         if plan not in self._chosen:
             with blaming("the model"):
                 self._chosen[plan] = self._choose(plan)
         return self._chosen[plan]
 
-    def _choose(self, plan: MemoryPlan) -> Candidate:
+    def _choose(self, plan: MemoryPlan) -> WrittenFile:
         if reason := _reason_to_leave(self.file):
             return replace(self.original, note=f"{reason} It is written unchanged.")
         planned = self.planned(plan)
@@ -61,7 +61,7 @@ class Source:
         is_wanted = planned.footprint.improves_on(self._rival.footprint) or plan.graph.kept
         return planned if is_wanted else self._rival
 
-    def planned(self, plan: MemoryPlan) -> Candidate:
+    def planned(self, plan: MemoryPlan) -> WrittenFile:
         model, offsets = planned_model(self.file, self.graph, plan)
         return self._candidate(
             self.file.edited(offline_plan.with_plan(model, offsets, self.target))
@@ -80,10 +80,10 @@ class Source:
         return self.file.edited(offline_plan.without_plan(self.file.model))
 
     @cached_property
-    def _rival(self) -> Candidate:
+    def _rival(self) -> WrittenFile:
         return min(self._rivals(), key=lambda each: each.footprint.total_bytes)
 
-    def _rivals(self) -> Iterator[Candidate]:
+    def _rivals(self) -> Iterator[WrittenFile]:
         """What our plan must improve on: the file's own plan if it suits the target, and none."""
         note = "A plan can't make this model's arena smaller, so it is written without one."
         if self.unplanned is self.file:
@@ -97,8 +97,8 @@ class Source:
             )
         yield replace(self._candidate(self.unplanned), note=note)
 
-    def _candidate(self, file: TfliteFile) -> Candidate:
-        return Candidate(file, footprint(file, self.library))
+    def _candidate(self, file: TfliteFile) -> WrittenFile:
+        return WrittenFile(file, footprint(file, self.library))
 
 
 def _reason_to_leave(file: TfliteFile) -> str | None:

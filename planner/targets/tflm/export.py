@@ -12,7 +12,7 @@ from planner.formats.tflite import offline_plan
 from planner.formats.tflite.file import TfliteFile, blaming, text
 from planner.formats.tflite.saving import has_outside_data
 from planner.targets.tflm import c_array
-from planner.targets.tflm.choice import Candidate, Source
+from planner.targets.tflm.choice import SourceFile, WrittenFile
 from planner.targets.tflm.figures import Additions, ArenaSizes
 from planner.targets.tflm.footprint import Footprint
 from planner.targets.tflm.probe import probe
@@ -48,7 +48,7 @@ class _Checked:
 
 def export_tflm(
     memory: MemoryPlan,
-    source: Source,
+    source: SourceFile,
     budget: int | None,
     path: Path,
     array_path: Path | None,
@@ -87,7 +87,7 @@ def export_tflm(
     )
 
 
-def _check(source: Source, file: TfliteFile, data: bytes) -> _Checked:
+def _check(source: SourceFile, file: TfliteFile, data: bytes) -> _Checked:
     """The package's sizes are not a device's, so with a CPU only the outputs are taken from it."""
     measures, is_changed = source.library.cpu is None, file is not source.file
     with ThreadPoolExecutor() as pool:
@@ -137,7 +137,7 @@ def _check_budget(budget: int | None, found: Footprint) -> None:
         )
 
 
-def _notes(source: Source, chosen: Candidate, added: tuple[str, ...]) -> Iterator[str]:
+def _notes(source: SourceFile, chosen: WrittenFile, added: tuple[str, ...]) -> Iterator[str]:
     if chosen.note is not None:
         yield chosen.note
     if has_outside_data(source.file.model):

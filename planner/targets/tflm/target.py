@@ -19,7 +19,7 @@ from planner.formats.tflite.file import TfliteFile, blaming
 from planner.targets.shared.cpus import CPUS, Cpu
 from planner.targets.shared.leads import elementwise_lead, pad_lead, window_lead
 from planner.targets.tflm.builtins import builtin_of, is_writable
-from planner.targets.tflm.choice import Source
+from planner.targets.tflm.choice import SourceFile
 from planner.targets.tflm.figures import DeviceFigures
 from planner.targets.tflm.kernels import library_of
 from planner.targets.tflm.kernels.instructions import instructions
@@ -42,7 +42,7 @@ class TflmTarget(Target):
     takes_caller_io = False
     tiling = TilingCosts(loops=False)
 
-    source: Source
+    source: SourceFile
     """Set by `for_file`."""
     _depthwise: Container[int | None] = ()
     """Which of the file's operators are. With one input channel, a node doesn't show it."""
@@ -53,12 +53,12 @@ class TflmTarget(Target):
         """The builds of TFLM that the file is likely to meet."""
         if cpu:
             # `step_cost` then counts instructions.
-            self.tiling = replace(self.tiling, step_ns=600, byte_ns=1, multiply_accumulate_ns=1)
+            self.tiling = replace(self.tiling, per_step=600, per_byte=1, per_multiply_accumulate=1)
 
     def for_file(self, file: TfliteFile, graph: Graph) -> Self:
         """The target for one model, whose graph is the file as TFLM runs it."""
         target = copy(self)
-        target.source = Source(file, graph, self.name, self.library)
+        target.source = SourceFile(file, graph, self.name, self.library)
         operators = enumerate(file.subgraphs[0].operators)
         target._depthwise = {i for i, each in operators if file.builtin(each) == _DEPTHWISE}
         return target

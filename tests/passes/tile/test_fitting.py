@@ -43,7 +43,7 @@ def smallest(graph):
 class Quick(NumpyTarget):
     """Steps cost so little that small graphs are worth tiling finely."""
 
-    tiling = TilingCosts(step_ns=1, max_slowdown=10)
+    tiling = TilingCosts(per_step=1, max_slowdown=10)
     step_cost = Target.step_cost
 
 

@@ -21,7 +21,7 @@ _OTHER = "other"
 
 
 @dataclass(frozen=True)
-class Estimate:
+class FirmwareCost:
     """For GCC at `-O2`, and the firmware that `planner run` builds."""
 
     instructions: int | None
@@ -30,7 +30,7 @@ class Estimate:
     flash_bytes: int
 
 
-def estimate(memory: MemoryPlan, cpu: Cpu) -> Estimate:
+def estimate(memory: MemoryPlan, cpu: Cpu) -> FirmwareCost:
     stages = list(run_stages(memory, cpu))
     calls = list(_calls([*stages, *delivery_stages(memory), *reset_stages(memory)]))
     kernels = list({call.kernel: _rates(call, cpu) for call in calls}.values())
@@ -38,7 +38,7 @@ def estimate(memory: MemoryPlan, cpu: Cpu) -> Estimate:
     runner = cpu.rates["loop" if loops else "firmware"]
     looped = sum(len(op.body.nodes) for op in loops)
     code = runner["flash"] + looped * runner.get("flash for each step", 0)
-    return Estimate(
+    return FirmwareCost(
         _instructions(memory, stages, cpu),
         round(runner["stack"] + max((each["stack"] for each in kernels), default=0)),
         round(code + sum(each["flash"] for each in kernels) + data_bytes(calls)),
@@ -87,9 +87,9 @@ def tiling_costs(cpu: Cpu) -> TilingCosts:
     loop, copy = cpu.rates["loop"], cpu.rates["copy"]
     step = loop["pieces"] + copy["calls"]
     return TilingCosts(
-        multiply_accumulate_ns=cpu.rates[_OTHER]["products"],
-        byte_ns=copy["dense values"] / 2,
-        step_ns=step,
+        per_multiply_accumulate=cpu.rates[_OTHER]["products"],
+        per_byte=copy["dense values"] / 2,
+        per_step=step,
         turn_steps=(loop["checks"] + cpu.rates["turn"]["calls"]) / step,
     )
 

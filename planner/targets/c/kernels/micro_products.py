@@ -26,7 +26,7 @@ from planner.targets.shared.fixed_point.products import ProductParameters, produ
 _VECTOR_BYTES = 16
 
 
-class Tile(NamedTuple):
+class Blocking(NamedTuple):
     """How convolve.h divides one product."""
 
     pixels: int
@@ -65,7 +65,7 @@ def product(node: Node, cpu: Cpu) -> Kernel:
     return _depthwise(node, cpu) if products.is_depthwise(node) else _tiled(node, cpu)
 
 
-def tile_of(rows: int, run: int, dtype: DType, cpu: Cpu) -> Tile:
+def tile_of(rows: int, run: int, dtype: DType, cpu: Cpu) -> Blocking:
     """For a window with this many rows, and values in each."""
     sizes, depth = defined_numbers("multiply.h", cpu), rows * run
     filters = sizes["TILE_FILTERS"]
@@ -76,7 +76,7 @@ def tile_of(rows: int, run: int, dtype: DType, cpu: Cpu) -> Tile:
     within = (part for part in range(most, most // 2 - 1, -4) if run % part == 0)
     even = align(-(-depth // -(-depth // most)), _VECTOR_BYTES * 8 // dtype.bits)
     part = depth if depth <= whole else next(within, even)
-    return Tile(defined_numbers("tile.h", cpu)["TILE_PIXELS"], filters, depth, part)
+    return Blocking(defined_numbers("tile.h", cpu)["TILE_PIXELS"], filters, depth, part)
 
 
 def _parts(node: Node, bound: Bound) -> Iterator[Convolution]:

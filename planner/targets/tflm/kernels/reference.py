@@ -119,7 +119,7 @@ class Library:
         twice = ("AVERAGE_POOL_2D", "CONCATENATION", "TANH", "TRANSPOSE_CONV", *_REDUCTIONS)
         return ends * 2 if operator.name in twice else ends
 
-    def _chosen(self, sizes: Mapping[str, structs.Size], name: str) -> int:
+    def _chosen(self, sizes: Mapping[str, structs.StructSize], name: str) -> int:
         if self.cpu is None and sizes is not structs.OPTIONS and name in structs.IN_PACKAGE:
             return structs.IN_PACKAGE[name]
         size = sizes.get(name, 0)

@@ -4,14 +4,14 @@ Each is one number, or three: for Cortex-M, where an enum takes one byte; for ot
 processors; and for 64-bit ones.
 """
 
-Size = int | tuple[int, int, int]
+StructSize = int | tuple[int, int, int]
 
 
-def _by_name(rows: dict[Size, str]) -> dict[str, Size]:
+def _by_name(rows: dict[StructSize, str]) -> dict[str, StructSize]:
     return {name: size for size, names in rows.items() for name in names.split()}
 
 
-INTERPRETER: dict[str, Size] = {
+INTERPRETER: dict[str, StructSize] = {
     "allocator": (116, 116, 216),
     "parser": (8, 8, 16),
     "subgraph": (8, 8, 16),

@@ -1,6 +1,5 @@
 """The quantised softmax and L2 normalisation: passes for a row's statistics, then its results."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
@@ -15,9 +14,9 @@ from planner.targets.numpy.kernels.quantised.blockwise import (
     blockwise_contract,
     lanes,
     replaceable,
-    shaped,
 )
 from planner.targets.numpy.kernels.quantised.rescale import Rescaler, saturate
+from planner.targets.numpy.kernels.quantised.softmax_rows import SoftmaxRows
 from planner.targets.numpy.scratch import blocks
 from planner.targets.shared.fixed_point.functions import exp_table, inverse_root
 from planner.targets.shared.fixed_point.reduction import UNIT_LENGTH_BITS, unit_length_zero_point
@@ -31,46 +30,22 @@ from planner.targets.shared.fixed_point.softmax import (
     softmax_parameters,
 )
 
-_BLOCKS = 3
-_COLUMNS = 4
-
 _Exponential = Callable[[Array, Array, Array], None]
 """Turns a block of `x - maximum` into its exponentials, with two spares."""
 
 
 @kernel(Softmax, numbers="quantised")
 def softmax(node: Node) -> Kernel:
-    op = node.op
-    assert isinstance(op, Softmax)
-    parameters = softmax_parameters(node)
-    shape = node.operands[0].type.static_shape
-    length = max(shape[op.axis], 1)
-
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
-        x, y = (np.moveaxis(each, op.axis, -1) for each in (operands[0], results[0]))
-        rows = _Rows(node, parameters, length, scratch)
-
-        def run() -> None:
-            for box in blocks(x.shape[:-1], rows.most) if x.size else ():
-                rows.normalise(x[box], y[box])
-
-        return run
-
-    whole_bytes = WORD * (_BLOCKS * length + _COLUMNS) * max(math.prod(shape) // length, 1)
-    return Kernel(blockwise_contract(node, whole_bytes, replaceable(node)), bind)
+    return _FixedPointRows.kernel(node, partial(_FixedPointRows, node, softmax_parameters(node)))
 
 
-class _Rows:
-    """Works on up to `most` rows at once, and on a long row piece by piece."""
+class _FixedPointRows(SoftmaxRows):
+    column_count = 4
 
     def __init__(
         self, node: Node, parameters: SoftmaxParameters, length: int, scratch: Array
     ) -> None:
-        (words,) = lanes(scratch, 1)
-        self._width = min(length, (words.size - _COLUMNS) // _BLOCKS)
-        self.most = words.size // (_BLOCKS * self._width + _COLUMNS)
-        self._columns = shaped(words, (_COLUMNS, self.most))
-        self._blocks = shaped(words[self._columns.size :], (_BLOCKS, self.most * self._width))
+        super().__init__(length, scratch)
         self._parameters = parameters
         self._is_int8 = node.operands[0].type.dtype is DType.INT8
         self._reciprocal: Callable[[int], tuple[int, int]]
@@ -82,11 +57,7 @@ class _Rows:
             self._reciprocal = int16_reciprocal
 
     def normalise(self, x: Array, y: Array) -> None:
-        columns = self._columns[:, : math.prod(x.shape[:-1])]
-        peak, factor, shift, spare = (each.reshape(*x.shape[:-1], 1) for each in columns)
-        peak.fill(np.iinfo(x.dtype).min)
-        for _, block, *_ in self._pieces(x):
-            np.maximum(peak, np.maximum.reduce(block, -1, out=spare, keepdims=True), out=peak)
+        peak, factor, shift, spare = self._peak_and_spares(x)
         factor.fill(0)
         for _, block in self._exponentials(x, peak):
             if self._is_int8:
@@ -107,13 +78,6 @@ class _Rows:
             block += self._parameters.low
             saturate(block, self._parameters.low, self._parameters.high)
             np.copyto(y[..., part], block, casting="unsafe")
-
-    def _pieces(self, x: Array) -> Iterator[tuple[slice, Array, Array, Array]]:
-        for (part,) in blocks(x.shape[-1:], self._width):
-            piece = x[..., part]
-            block, first, second = (shaped(each, piece.shape) for each in self._blocks)
-            np.copyto(block, piece)
-            yield part, block, first, second
 
     def _exponentials(self, x: Array, peak: Array) -> Iterator[tuple[slice, Array]]:
         for part, block, first, second in self._pieces(x):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -17,11 +18,11 @@ from planner.targets.numpy.kernels.quantised.blockwise import (
     Widening,
     blockwise_contract,
     lanes,
-    replaceable,
     shaped,
 )
 from planner.targets.numpy.kernels.quantised.patches import Patches, channels_last, window_axes
 from planner.targets.numpy.kernels.quantised.pooling import count_taps, with_counted_padding
+from planner.targets.numpy.kernels.quantised.softmax_rows import SoftmaxRows
 from planner.targets.numpy.scratch import blocks, extents
 from planner.targets.shared.fixed_point.real import (
     EXPONENTIAL_BITS,
@@ -124,40 +125,19 @@ def softmax(node: Node) -> Kernel:
     op, result = node.op, real_parameters(node).result
     assert isinstance(op, Softmax)
     supported(0 < op.beta < math.inf, "its beta must be positive")
-    shape = node.operands[0].type.static_shape
-    length = max(shape[op.axis], 1)
-
-    def bind(operands: Sequence[Array], results: Sequence[Array], scratch: Array) -> Thunk:
-        x, y = (np.moveaxis(each, op.axis, -1)[None] for each in (operands[0], results[0]))
-        rows = _SoftmaxRows(node, result, length, scratch)
-
-        def run() -> None:
-            for box in blocks(x.shape[:-1], rows.most) if x.size else ():
-                rows.normalise(x[box], y[box])
-
-        return run
-
-    whole_bytes = WORD * (3 * length + 3) * max(math.prod(shape) // length, 1)
-    return Kernel(blockwise_contract(node, whole_bytes, replaceable(node)), bind)
+    return _FloatRows.kernel(node, partial(_FloatRows, node, result))
 
 
-class _SoftmaxRows:
-    """Works on up to `most` rows at once, and on a long row piece by piece."""
+class _FloatRows(SoftmaxRows):
+    column_count = 3
 
     def __init__(self, node: Node, result: Affine, length: int, scratch: Array) -> None:
-        (words,) = lanes(scratch, 1)
-        self._width = min(length, words.size // 3 - 1)
-        self.most = words.size // (3 * self._width + 3)
-        self._columns = shaped(words, (3, self.most))
-        self._blocks = shaped(words[3 * self.most :], (3, self.most * self._width))
+        super().__init__(length, scratch)
         self._low, self._high = (each.astype(np.int64) for each in exponential_tables(node))
         self._result = result
 
     def normalise(self, x: Array, y: Array) -> None:
-        peak, total, spare = (shaped(each, (*x.shape[:-1], 1)) for each in self._columns)
-        peak.fill(np.iinfo(x.dtype).min)
-        for _, block, _, _ in self._pieces(x):
-            np.maximum(peak, np.maximum.reduce(block, -1, out=spare, keepdims=True), out=peak)
+        peak, total, spare = self._peak_and_spares(x)
         total.fill(0)
         for _, block in self._exponentials(x, peak):
             total += np.add.reduce(block, -1, out=spare, keepdims=True)
@@ -171,12 +151,6 @@ class _SoftmaxRows:
             steps *= factor
             _store(steps, self._result)
             np.copyto(y[..., part], steps, casting="unsafe")
-
-    def _pieces(self, x: Array) -> Iterator[tuple[slice, Array, Array, Array]]:
-        for (part,) in blocks(x.shape[-1:], self._width):
-            block, first, second = (shaped(each, x[..., part].shape) for each in self._blocks)
-            np.copyto(block, x[..., part])
-            yield part, block, first, second
 
     def _exponentials(self, x: Array, peak: Array) -> Iterator[tuple[slice, Array]]:
         for part, distance, index, power in self._pieces(x):
