@@ -199,6 +199,14 @@ class MemoryPlan:
     def parts(self) -> list[range]:
         return [range(*ends) for ends in pairwise((0, *self.cuts, self.arena_bytes))]
 
+    @property
+    def caller_bytes(self) -> int:
+        """Of the inputs and outputs that the caller must hold whole. A stream's are nowhere."""
+        graph, boundary = self.graph, self.boundary
+        ends = (*graph.inputs * boundary.caller_inputs, *graph.outputs * boundary.caller_outputs)
+        held = (each.type.nbytes for each in ends if not each.type.dtype.is_object)
+        return 0 if boundary.streams else sum(held)
+
     def buffer_of(self, tensor: Tensor) -> PlannedBuffer:
         return self.buffers[self.views[tensor.name].buffer]
 

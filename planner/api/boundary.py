@@ -8,6 +8,7 @@ from operator import add
 from ir.errors import InputError
 from ir.graph import Graph, Tensor
 from ir.names import Shortener, brief, did_you_mean, is_short_for
+from ir.rewrite import symbols_in
 from ir.validate import validate
 from passes.plan import Slide
 from passes.rewrite.quantise.ends import with_quantised_ends
@@ -26,6 +27,11 @@ def with_boundary(graph: Graph, options: Options) -> Graph:
         graph = with_quantised_ends(graph)
     named = (_find(name, "tensor", graph.tensors.values()) for name in options.keep)
     graph = replace(graph, kept=tuple(dict.fromkeys((*graph.kept, *named))))
+    for state in (each.current for each in graph.states if each.current in graph.kept):
+        raise InputError(
+            f"{brief(state.name)} is state, so a run replaces it. Leave it out of --keep, and "
+            "keep its next value or call read_state()."
+        )
     validate(graph)
     return graph
 
@@ -47,6 +53,11 @@ def slides_of(graph: Graph, options: Options) -> tuple[Slide, ...]:
             raise InputError(f"{label} can't slide. Use an input whose elements are plain numbers.")
         if not -kind.rank <= axis < kind.rank:
             raise InputError(f"{label} has no axis {axis}. Give --slide the axis of time.")
+        if varying := symbols_in(tensor):
+            flags = " ".join(f"--dim {each.as_given[0]}=N" for each in varying)
+            raise InputError(
+                f"{label} can't slide, since a window's past is kept at one size. Give {flags}."
+            )
         length = kind.static_shape[axis]
         if not 0 < hop <= length:
             raise InputError(
@@ -71,6 +82,11 @@ def device_memories(graph: Graph, options: Options) -> tuple[DeviceMemory, ...]:
                 raise InputError("all the state is in one region. Place it in one memory.")
             memories[home] = replace(memory, holds_state=True)
             continue
+        if (inner := graph.tensors.get(name)) in graph.producers and inner not in ends:
+            raise InputError(
+                f"{brief(name)} may be fused away or made in pieces, so it has no one place. "
+                "Give it to --keep too, or leave out its --place."
+            )
         tensor = _find(name, "input, output or kept tensor", ends)
         if options.io != "arena" and tensor in (*graph.inputs, *graph.outputs):
             raise InputError(

@@ -36,6 +36,11 @@ def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
         )
         for each in plan.memories
     )
+    if held := memory.caller_bytes:
+        together = f"{format_size(held + plan.arena_bytes)} with the arena"
+        rows.append(
+            ("the caller's", f"{format_exact_size(held)} of inputs and outputs; {together}")
+        )
     if plan.state_bytes:
         homes = (f", in {each.name}" for each in plan.memories if each.state_bytes)
         where = f"in a region of its own{next(homes, '')}"
@@ -71,6 +76,7 @@ def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
         "unshared_bytes": plan.unshared_bytes,
         "weight_bytes": plan.weight_bytes,
         "state_bytes": plan.state_bytes,
+        "caller_bytes": memory.caller_bytes,
         "overhead_bytes": 0,
         "memories": list(map(_memory_json, plan.memories)),
         "heap_tensors": list(plan.heap_tensors),

@@ -7,6 +7,13 @@ set(here "$${CMAKE_CURRENT_LIST_DIR}")
 set(models ${models})
 ${sources}
 
+# A link-time optimiser can't see the symbol of binary weights, so a library would seem to lack it.
+macro(assemble_weights model)
+    if($${model}_definitions)
+        set_source_files_properties("$${here}/$${model}_weights.c" PROPERTIES COMPILE_OPTIONS -fno-lto)
+    endif()
+endmacro()
+
 # The kernels are built with your own flags, which choose their tuned paths.
 if(ESP_PLATFORM)
     set(sources "")
@@ -18,6 +25,9 @@ if(ESP_PLATFORM)
     list(REMOVE_DUPLICATES sources)
     idf_component_register(SRCS $${sources} INCLUDE_DIRS "$${here}")
     target_compile_definitions($${COMPONENT_LIB} PRIVATE $${definitions})
+    foreach(model IN LISTS models)
+        assemble_weights($${model})
+    endforeach()
     return()
 endif()
 
@@ -44,5 +54,6 @@ foreach(model IN LISTS models)
     endif()
     target_include_directories($${model} PUBLIC "$${here}")
     target_compile_definitions($${model} PRIVATE $${$${model}_definitions})
+    assemble_weights($${model})
     target_compile_features($${model} PRIVATE c_std_99)
 endforeach()

@@ -175,6 +175,7 @@ def test_cmake_builds_each_model_as_a_library(tmp_path):
     (tmp_path / "CMakeLists.txt").write_text("""
         cmake_minimum_required(VERSION 3.13)
         project(firmware C)
+        set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
         add_compile_options("-ffile-prefix-map=${CMAKE_SOURCE_DIR}=/elsewhere")
         add_subdirectory("the models")
         add_executable(firmware main.c)
