@@ -34,18 +34,19 @@ def tile_sizes(chain: Chain, most_bytes: int) -> Iterator[TileSize]:
     """The ways of dividing a chain that are worth estimating."""
     paced = [each for step, each in chain.members.items() if step not in chain.views]
     units = _units(chain, chain.sink)
-    # A sink that took more at once than the nodes just before it would only make them wait.
+    # A sink that takes more at once than the nodes just before it saves steps, but not memory.
     steps = (step for step in chain.members if step not in chain.views)
     in_step = takewhile(lambda step: _units(chain, step) == units, steps)
-    touched = max(touched_bytes(chain.members[step]) for step in islice(in_step, TUNING.sink_nodes))
+    last = [touched_bytes(chain.members[step]) for step in islice(in_step, TUNING.sink_nodes)]
     finest = min(touched_bytes(each) // each.units for each in paced)
     piece_bytes = 1 << (min(max(map(touched_bytes, paced)), most_bytes) - 1).bit_length()
     found: dict[tuple[int, ...], TileSize] = {}
     while piece_bytes > max(finest, 1):
         piece_bytes = piece_bytes * 3 // 4 if piece_bytes.bit_count() == 1 else piece_bytes * 2 // 3
-        most = min(max(piece_bytes * units // touched, 1), -(-units // 2))
-        size = TileSize(-(-units // _convenient(most, units, chain.has_halos)), piece_bytes)
-        found.setdefault(tuple(e.pace.step for e in timetable(chain, size) if e.pace), size)
+        limits = (max(piece_bytes * units // touched, 1) for touched in (last[0], max(last)))
+        for most in dict.fromkeys(min(each, -(-units // 2)) for each in limits):
+            size = TileSize(-(-units // _convenient(most, units, chain.has_halos)), piece_bytes)
+            found.setdefault(tuple(e.pace.step for e in timetable(chain, size) if e.pace), size)
     sizes = list(found.values())
     yield from sizes
     fewest = min(each.units for each in paced)

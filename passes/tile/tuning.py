@@ -19,7 +19,7 @@ class Tuning:
     unrolled_pieces: tuple[int, ...] = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64)
     """The numbers of pieces to try where each one costs the runtime more operators."""
     sink_nodes: int = 4
-    """A loop's sink takes pieces that would suit this many of its last nodes."""
+    """A loop's sink also tries the pieces that would suit this many of its last nodes."""
     expansion: float = 1.5
     """A node may be computed again if its result is this many times the size of its operands."""
     recompute_levels: int = 4

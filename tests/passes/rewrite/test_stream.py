@@ -14,7 +14,9 @@ from ir.ops.streams import Callback
 from ir.ops.views import Identity
 from passes.verify import verify
 from planner.runtime.check.compare import check
-from tests.support.needs import need_program
+from planner.targets.c.generate import model_files
+from tests.support.c_programs import run_sanitized
+from tests.support.needs import need_data, need_program
 from tests.support.tiling import (
     RandomNetwork,
     assert_same_outputs,
@@ -92,6 +94,39 @@ def test_an_image_goes_in_and_out_by_rows_in_order(channels_last, target):
         assert rows == sorted(rows) and len(set(rows)) > 8
     assert_same_outputs(planner.Runtime(plan).run(feeds), evaluated(graph, feeds))
     assert check(plan).tensors == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("channels_last", [False, True], ids=["nchw", "nhwc"])
+def test_exported_c_streams_under_the_sanitizers_and_stops_when_told(channels_last):
+    graph = image_filter(channels_last)
+    plan, feeds = planner.compile(graph, io="stream", target="c"), random_feeds(graph)
+    files = model_files(plan.memory, "model")
+    done = run_sanitized(files, "c_stream.c", "portable", feeds["x"].tobytes())
+    assert done.returncode == 0, done.stderr.decode()
+    found = np.frombuffer(done.stdout, np.float32).reshape(graph.outputs[0].type.shape)
+    assert_same_outputs({"y": found}, evaluated(graph, feeds))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["numpy", "c"])
+def test_a_1080p_u_net_with_bilinear_resizes_streams_in_14_mib(target):
+    model = need_data("cases/unet_1080p_bilinear.onnx")
+    assert planner.compile(model, io="stream", target=target).arena_bytes <= 14 << 20
+
+
+def test_state_is_carried_from_one_streamed_run_to_the_next():
+    builder = planner.Builder()
+    x = builder.input("x", (1, 64, 16, 2))
+    memory = builder.state("memory", np.ones(x.type.shape, "float32"))
+    _, y = convolutions(builder=builder, x=builder.add(x, memory), layers=1)
+    builder.update(memory, y)
+    graph = builder.build(y)
+    whole, stream = (planner.Runtime(planner.compile(graph, io=io)) for io in ("arena", "stream"))
+    for feeds in (random_feeds(graph, seed) for seed in range(3)):
+        caller = Caller(feeds, expected := whole.run(feeds))
+        stream.run_stream(caller.read, caller.write)
+        assert_same_outputs({y.name: caller.arrays["out", y.name]}, expected)
 
 
 def test_the_process_never_holds_an_end_whole():
