@@ -21,6 +21,7 @@ from ir.ops.tiled import Tiled
 from passes.loops import Pieces, Run, Track, Turn, loop_calls
 from passes.plan import MemoryPlan, Space
 from planner.targets.c.kernel import (
+    LARGEST_INT,
     Assign,
     Bound,
     Call,
@@ -237,6 +238,9 @@ class _Merger:
                 formula, bends = formula + error * maximum(distance, 0), bends + 1
             if bends > _MOST_BENDS:
                 raise _Unlike
+        # A piece's own multiplier, say, follows no line, and one that was forced on it overflows.
+        if max(map(abs, Case().bounds(formula))) > LARGEST_INT:
+            raise _Unlike
         return formula
 
     def _at(self, dim: Dim, piece: int) -> Dim:

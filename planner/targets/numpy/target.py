@@ -31,7 +31,7 @@ class NumpyTarget(Target):
         per_byte=0.15,
         per_step=30_000,
         turn_steps=0.02,
-        max_slowdown=1.5,
+        max_slowdown=1.6,
     )
 
     def __init__(self, cpu: Cpu | None = None) -> None:

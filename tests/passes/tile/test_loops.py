@@ -125,7 +125,7 @@ def test_the_cap_on_time_can_be_lowered_and_lifted(tmp_path):
         plans[0].memory.tiling.estimated_slowdown <= 2 < plans[1].memory.tiling.estimated_slowdown
     )
     given = ("compile", tmp_path / "a.graph", "--io", "caller", "--budget", plans[1].arena_bytes)
-    assert "a --max-slowdown above 1.5, or none" in command(*given).err
+    assert "a --max-slowdown above 1.6, or none" in command(*given).err
     assert command(*given, "--max-slowdown", "none", "-o", tmp_path / "a.plan").status == 0
     assert planner.load(tmp_path / "a.plan").options == replace(plans[1].options, budget=given[-1])
     assert "not a factor" in command(*given, "--max-slowdown", "0.5").err
