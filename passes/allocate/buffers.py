@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ir.dims import lower, upper
 from ir.graph import Graph, Tensor
-from ir.layout import align as align
+from ir.layout import align
 from ir.ops.tiled import Tiled
 from passes.allocate.liveness import Hold, lifetime
 from passes.allocate.share import geometry

@@ -10,7 +10,7 @@ from ir.pieces import is_divisible, part_type
 from passes.allocate.liveness import last_reads
 from passes.allocate.search import Arrangement
 from passes.allocate.share import geometry
-from passes.load import loads_of, temporary_bytes
+from passes.live_bytes import loads_of, temporary_bytes
 from passes.plan import Space
 from passes.target import Accepts
 from passes.tile.probe import Prober

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ir.errors import InputError, UnsupportedError
 from ir.graph import Graph
-from passes.allocate.buffers import align
+from ir.layout import align
 from passes.pipeline import MissingKernel, missing_kernels, plan_memory, prepare
 from passes.settings import Progress
 from passes.target import Target

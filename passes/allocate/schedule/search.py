@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ir.graph import Graph
-from passes.load import Loads, loads_of
+from passes.live_bytes import Loads, loads_of
 from passes.plan import MemoryPlan
 from passes.settings import Settings
 from passes.target import Contract

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ir.errors import UnsupportedError
 from ir.graph import Graph, Node, Tensor
-from passes.load import loads_of
+from passes.live_bytes import loads_of
 from passes.rewrite.fuse.rewriter import Fusion, Rewriter
 from passes.settings import Settings, Technique
 from passes.target import Target, contract_of

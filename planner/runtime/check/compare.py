@@ -25,7 +25,7 @@ from planner.runtime.check.poison import POISON, dying_spans, is_all_live, poiso
 from planner.runtime.check.windows import Windows
 from planner.runtime.execute.loops import WatchPiece
 from planner.runtime.execute.runtime import Runtime
-from planner.runtime.execute.steps import Hooks, Watch
+from planner.runtime.execute.steps import Hooks, WatchStep
 from planner.runtime.memory.buffers import Tensors
 from planner.runtime.memory.region import Region
 from planner.runtime.runnable import planned_for_numpy, runnable
@@ -120,8 +120,8 @@ class _Watched(Runtime):
         self,
         plan: Plan,
         arena: Region | None,
-        before: Watch | None,
-        after: Watch,
+        before: WatchStep | None,
+        after: WatchStep,
         piece: WatchPiece | None = None,
     ) -> None:
         self._before, self._after, self._piece = before, after, piece

@@ -24,7 +24,7 @@ from planner.targets.numpy.custom import registered
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel_for
 from planner.targets.numpy.kernels.control import BindBody, ControlKernel
 
-Watch = Callable[[Tensors, int], None]
+WatchStep = Callable[[Tensors, int], None]
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Hooks:
 
     statistics: Statistics
     before_state_write: Thunk = lambda: None
-    before_step: Watch | None = None
-    after_step: Watch | None = None
+    before_step: WatchStep | None = None
+    after_step: WatchStep | None = None
     after_piece: WatchPiece | None = None
     stream: Stream = field(default_factory=Stream)
 
