@@ -177,10 +177,17 @@ class Graph:
                 readers[operand].append(step)
         return readers
 
+    def reader_nodes(self, tensor: Tensor) -> list[Node]:
+        return [self.nodes[step] for step in self.readers[tensor]]
+
     @cached_property
     def tensors(self) -> dict[str, Tensor]:
         """Every tensor, constants too, by name and in order of first mention."""
         return {tensor.name: tensor for tensor in self.mentions()}
+
+    @property
+    def multiply_accumulates(self) -> int:
+        return sum(node.multiply_accumulates for node in self.nodes)
 
     def mentions(self) -> Iterator[Tensor]:
         yield from self.inputs

@@ -53,9 +53,7 @@ class Chunked(Op):
         return (*symbols(self.start), *symbols(self.count))
 
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
-        nodes = self.body.nodes
-        work = sum(n.multiply_accumulates for n in nodes)
-        return work * upper(self.length) // self.size
+        return self.body.multiply_accumulates * upper(self.length) // self.size
 
     def slot_offsets(self, alignment: int) -> list[int]:
         """Where a kernel's scratch holds a dense piece of each tensor that is cut, and its end."""

@@ -30,7 +30,7 @@ class If(Op):
         return results
 
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
-        return max(_work(self.then_body), _work(self.else_body))
+        return max(self.then_body.multiply_accumulates, self.else_body.multiply_accumulates)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Loop(Op):
         return _carried_and_stacked(operands[2 : 2 + self.carried], given[1:], self.stack_rows)
 
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
-        return _work(self.body)
+        return self.body.multiply_accumulates
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Scan(Op):
         return _carried_and_stacked(carried, given, scanned[0].shape[0])
 
     def multiply_accumulates(self, operands: Types, results: Types) -> int:
-        return _work(self.body) * upper(operands[self.carried].shape[0])
+        return self.body.multiply_accumulates * upper(operands[self.carried].shape[0])
 
 
 def measured_within(graph: Graph) -> list[Symbol]:
@@ -148,7 +148,3 @@ def _require_same(actual: Types, expected: Types, subject: str) -> None:
 
 def _types(tensors: tuple[Tensor, ...]) -> Types:
     return tuple(tensor.type for tensor in tensors)
-
-
-def _work(body: Graph) -> int:
-    return sum(n.multiply_accumulates for n in body.nodes)

@@ -62,7 +62,7 @@ def _delay_line(graph: Graph, state: State) -> tuple[Node, _DelayLine] | None:
         return None
     for node in ending:
         (result,) = node.results
-        readers = (graph.nodes[step] for step in graph.readers[result])
+        readers = graph.reader_nodes(result)
         others = [each.next for each in graph.states if each is not state]
         if result in (*graph.outputs, *graph.kept, *others) or set(readers) - set(replaced):
             break

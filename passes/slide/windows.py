@@ -17,7 +17,7 @@ from ir.rewrite import Names
 from passes.plan import Recomputed, Slide, Sliding
 from passes.slide.flow import Flows, find_flows, source_label
 from passes.slide.lines import Line, Lines, piece_reads
-from passes.slide.work import Positions, find_work
+from passes.slide.work import SlideWork, find_work
 from passes.target import Target
 
 
@@ -70,7 +70,7 @@ class _Slider(Lines):
         self,
         graph: Graph,
         flows: Flows,
-        work: Mapping[Tensor, Positions],
+        work: Mapping[Tensor, SlideWork],
         initial: Mapping[Tensor, Array],
     ) -> None:
         super().__init__(graph)
@@ -116,7 +116,7 @@ class _Slider(Lines):
 
 
 def _initial_values(
-    graph: Graph, flows: Flows, work: Mapping[Tensor, Positions], target: Target
+    graph: Graph, flows: Flows, work: Mapping[Tensor, SlideWork], target: Target
 ) -> dict[Tensor, Array]:
     """What a run on a window of zeros would leave to be remembered."""
     values: dict[Tensor, Array] = {}
@@ -157,7 +157,7 @@ def _repeated(past: Array, axis: int) -> Array:
 
 
 def _account(
-    graph: Graph, slides: tuple[Slide, ...], flows: Flows, work: Mapping[Tensor, Positions]
+    graph: Graph, slides: tuple[Slide, ...], flows: Flows, work: Mapping[Tensor, SlideWork]
 ) -> Sliding:
     """Where the multiply-accumulates of a run go."""
     total = new = 0

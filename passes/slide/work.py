@@ -13,13 +13,13 @@ from passes.slide.flow import Flow, Flows
 from passes.slide.lines import piece_reads, whole_reads
 
 
-class Positions(NamedTuple):
+class SlideWork(NamedTuple):
     computed: list[Span]
     remembered: range = range(0)
     """These come from earlier runs. The hop that follows them is among the computed."""
 
 
-def find_work(graph: Graph, flows: Flows) -> dict[Tensor, Positions]:
+def find_work(graph: Graph, flows: Flows) -> dict[Tensor, SlideWork]:
     """From the outputs back, since only what is read needs to exist."""
     needs: dict[Tensor, list[Span]] = defaultdict(list)
 
@@ -29,7 +29,7 @@ def find_work(graph: Graph, flows: Flows) -> dict[Tensor, Positions]:
 
     need_whole((*graph.outputs, *(state.next for state in graph.states)))
     need_whole(each for each in graph.kept if each not in graph.inputs)
-    work: dict[Tensor, Positions] = {}
+    work: dict[Tensor, SlideWork] = {}
     for node in reversed(graph.nodes):
         if (division := flows.divisions.get(node)) is None:
             flow = flows.of.get(node.operands[0]) if node.operands else None
@@ -47,20 +47,20 @@ def find_work(graph: Graph, flows: Flows) -> dict[Tensor, Positions]:
         flow = flows.of[tensor]
         new = flow.steady.stop - int(flow.hop)
         oldest = min((start for start, _ in needs[tensor]), default=new)
-        work[tensor] = Positions([(new, flow.steady.stop)], range(oldest, new))
+        work[tensor] = SlideWork([(new, flow.steady.stop)], range(oldest, new))
     return work
 
 
-def _work(division: Division, flow: Flow, needs: list[Span]) -> Positions:
+def _work(division: Division, flow: Flow, needs: list[Span]) -> SlideWork:
     """Moving elements costs no more than remembering them, so only results of arithmetic are."""
     wanted, steady, hop = _pieces(division, needs), flow.steady, int(flow.hop)
     inside = [(max(a, steady.start), min(b, steady.stop)) for a, b in wanted]
     inside = [(a, b) for a, b in inside if a < b]
     if isinstance(division.node.op, ViewOp | JoinOp | Pad) or sum(b - a for a, b in inside) <= hop:
-        return Positions(wanted)
+        return SlideWork(wanted)
     first, stop = inside[0][0], inside[-1][1]
     edges = [span for a, b in wanted for span in ((a, min(b, first)), (max(a, stop), b))]
-    return Positions(_pieces(division, [*edges, (stop - hop, stop)]), range(first, stop - hop))
+    return SlideWork(_pieces(division, [*edges, (stop - hop, stop)]), range(first, stop - hop))
 
 
 def _pieces(division: Division, spans: Iterable[Span]) -> list[Span]:

@@ -39,7 +39,7 @@ class Baseline:
             0.0 if step.skipped and self.costs.loops else prober.target.step_cost(node)
             for node, step in zip(graph.nodes, self._draft.steps, strict=False)
         ]
-        self.multiply_accumulates = sum(node.multiply_accumulates for node in graph.nodes)
+        self.multiply_accumulates = graph.multiply_accumulates
         self.overhead_bytes = prober.target.overhead_bytes(graph)
         self._overheads: dict[int, int] = {}
 

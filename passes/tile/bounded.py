@@ -112,7 +112,6 @@ def _described(plan: MemoryPlan, whole: Graph, untiled_bytes: int, slowdown: flo
                 TiledRegion(first, last, len(op.body.nodes), _trips(op), op.result_axes[0], 0)
             )
         nodes.append(node)
-    work = sum(n.multiply_accumulates for n in whole.nodes)
     slowdown *= plan.tiling.estimated_slowdown if plan.tiling else 1
-    tiling = Tiling(tuple(regions), untiled_bytes, work, round(slowdown, 3))
+    tiling = Tiling(tuple(regions), untiled_bytes, whole.multiply_accumulates, round(slowdown, 3))
     return replace(plan, graph=replace(plan.graph, nodes=tuple(nodes)), tiling=tiling)

@@ -63,10 +63,6 @@ class Chunker:
                     needed.update(node.operands)
         return replace(self.graph, nodes=tuple(reversed(nodes)))
 
-    def producer(self, tensor: Tensor) -> Node | None:
-        step = self.graph.producers.get(tensor)
-        return None if step is None else self.graph.nodes[step]
-
     def _loop(self, members: list[Node], needed: set[Tensor], size: int) -> list[Node]:
         """The nodes as they are, unless a loop would keep some tensor from being whole."""
         results = [node.results[0] for node in members if node.results[0] in needed]
@@ -78,7 +74,7 @@ class Chunker:
     def _level(self, node: Node, way: _Way | None) -> int:
         levels = [0]
         for index, operand in enumerate(node.operands):
-            if source := self.producer(operand):
+            if source := self.graph.producer(operand):
                 own = self.ways.get(source)
                 is_barrier = own is not None and (way is None or way.reads[index] != own.axis)
                 levels.append(self.levels[source] + is_barrier)
@@ -138,7 +134,7 @@ class _Body:
         made = Tensor(
             self._names.fresh(tensor.name), _cut(tensor.type, axis, self._piece), tensor.value
         )
-        node, ways = self._chunker.producer(tensor), self._chunker.ways
+        node, ways = self._chunker.graph.producer(tensor), self._chunker.ways
         if node and axis is not None and (node in self._members or self._is_remade(tensor, axis)):
             self._add(node, made)
         elif node and axis is None and node not in ways and _is_view(node):
@@ -162,13 +158,12 @@ class _Body:
         def is_cheap(each: Tensor, along: int | None, depth: int) -> bool:
             if each is not tensor and _varying_axes(each) < 2:
                 return True
-            node = self._chunker.producer(each)
+            node = self._chunker.graph.producer(each)
             way = self._chunker.ways.get(node) if node else None
             if not node or not way or way.axis != along or not depth:
                 return False
-            has_work = node.multiply_accumulates
             uses = zip(node.operands, way.reads, strict=True)
-            return not has_work and all(is_cheap(*use, depth - 1) for use in uses)
+            return not node.multiply_accumulates and all(is_cheap(*use, depth - 1) for use in uses)
 
         return _varying_axes(tensor) > 1 and is_cheap(tensor, axis, _MOST_REMADE)
 

@@ -1,50 +1,14 @@
-"""Which plan runs on this machine, and who runs its steps."""
+"""Which plan runs on this machine."""
 
 import weakref
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Protocol, runtime_checkable
 
-from ir.dtypes import Array
 from ir.errors import InputError, UnsupportedError
 from ir.graph import Graph
 from ir.ops.foreign import Opaque
-from passes.plan import MemoryPlan
 from planner.api.plan import Plan
 from planner.targets import target_of
-
-Watch = Callable[[int, int], None]
-Move = Callable[[bool, int, int, memoryview], None]
-"""Given whether it is an input, which one, an offset in bytes, and the bytes to fill or take."""
-Execute = Callable[
-    [
-        Sequence[Array],
-        Array,
-        Sequence[Array],
-        Sequence[Array],
-        range,
-        Sequence[int],
-        Watch | None,
-        Move | None,
-    ],
-    None,
-]
-"""Runs a range of steps, given the arena's parts, the state's bytes, the inputs and outputs
-that stay in the caller's memory, and the value of each of the plan's bounded dimensions. `Watch` is
-told of each piece that a loop computes: which of `loop_calls`, and which piece. `Move` stands for
-the caller of a stream."""
-
-
-@runtime_checkable
-class Executes(Protocol):
-    """A target that runs a whole plan by itself, in place of the numpy kernels."""
-
-    def executor(self, memory: MemoryPlan) -> Execute:
-        """For a verified plan with fixed shapes, or for one that `serves_every_size` accepts."""
-
-    def serves_every_size(self, memory: MemoryPlan) -> bool:
-        """Whether the plan is proved for all values of its dimensions, and one build runs them."""
-
+from planner.targets.shared.executor import Executes
 
 _replanned: "weakref.WeakKeyDictionary[Plan, Plan]" = weakref.WeakKeyDictionary()
 

@@ -124,7 +124,7 @@ def check_same_values(operand: Tensor, results: tuple[Tensor, ...]) -> str | Non
 
 def _tiled_axis(graph: Graph, tensor: Tensor) -> int | None:
     """The axis that a loop wants outermost, if one reads the tensor through a transpose."""
-    for node in (graph.nodes[step] for step in graph.readers[tensor]):
+    for node in graph.reader_nodes(tensor):
         if isinstance(node.op, Transpose) and node.tile is not None:
             return node.op.permutation[0]
     return None

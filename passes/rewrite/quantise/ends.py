@@ -49,7 +49,7 @@ def _inputs(graph: Graph) -> Iterator[_End]:
     for tensor in graph.inputs:
         floats, conversions = [tensor], []
         for each in floats:
-            for node in (graph.nodes[step] for step in graph.readers[each]):
+            for node in graph.reader_nodes(each):
                 if isinstance(node.op, ViewOp):
                     floats += node.results
                 else:
@@ -64,7 +64,7 @@ def _outputs(graph: Graph) -> Iterator[_End]:
         if isinstance(node.op, DequantiseLinear | Requantise) and _is_real(node.results[0]):
             floats, is_private = [node.results[0]], not node.operands[0].is_constant
             for each in floats:
-                readers = [graph.nodes[step] for step in graph.readers[each]]
+                readers = graph.reader_nodes(each)
                 is_private &= all(isinstance(reader.op, ViewOp) for reader in readers)
                 floats += [t for reader in readers for t in reader.results if is_private]
             if is_private and lasting.isdisjoint(floats) and graph.observed.intersection(floats):

@@ -155,7 +155,7 @@ class _Quantiser(Twins):
     def _private_producer(self, x: Tensor) -> Node | None:
         """Unless the floats are needed anyway: by two operators, or after the run."""
         graph = self.graph
-        readers = [graph.nodes[step] for step in graph.readers[x]]
+        readers = graph.reader_nodes(x)
         kinds = {(isinstance(n.op, QuantiseLinear) and self._integer_type(n)) or n for n in readers}
         node = graph.producer(x)
         if node is None or x in graph.observed or len(kinds) > 1:

@@ -70,7 +70,7 @@ class Functions:
 
 
 def _reader_count(graph: Graph, tensor: Tensor) -> int:
-    readers = (graph.nodes[step] for step in graph.readers[tensor])
+    readers = graph.reader_nodes(tensor)
     return sum(
         _reader_count(graph, node.results[0]) if isinstance(node.op, DequantiseLinear) else 1
         for node in readers

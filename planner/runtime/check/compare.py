@@ -22,7 +22,7 @@ from planner.runtime.check.expected import expected_value
 from planner.runtime.check.feeds import seeded_feeds, successive_feeds
 from planner.runtime.check.imported import as_imported
 from planner.runtime.check.poison import POISON, dying_spans, is_all_live, poison
-from planner.runtime.check.windows import Windows
+from planner.runtime.check.windows import FedWindows
 from planner.runtime.execute.loops import WatchPiece
 from planner.runtime.execute.runtime import Runtime
 from planner.runtime.execute.steps import Hooks, WatchStep
@@ -72,15 +72,15 @@ def check(plan: Plan, feeds: Mapping[str, Any] | None = None) -> CheckResult:
     """
     running = runnable(plan)
     feeds = seeded_feeds(plan) if feeds is None else feeds
-    windows, whole = Windows(plan), replace(plan, options=replace(plan.options, slide=()))
+    windows, whole = FedWindows(plan), replace(plan, options=replace(plan.options, slide=()))
     unshared = planned_for_numpy(whole, *(set(Technique) - {Technique.DEAD_CODE}), io="arena")
     runs = windows.hops(feeds) or successive_feeds(running, feeds)
     largest_error = 0.0
     imported = as_imported(unshared)
     if imported and _has_quantised_tensors(running):
-        wholes = [*map(Windows(plan).after, runs)]
+        wholes = [*map(FedWindows(plan).after, runs)]
         folding = _Comparer(unshared, _AS_IMPORTED)
-        _run_both(folding, unshared, imported, wholes, Windows(unshared))
+        _run_both(folding, unshared, imported, wholes, FedWindows(unshared))
         largest_error = folding.largest_error
         del folding  # With its arena.
     elif imported:
@@ -103,7 +103,7 @@ def _run_both(
     plan: Plan,
     simpler: Plan,
     runs: Sequence[Mapping[str, Any]],
-    windows: Windows,
+    windows: FedWindows,
 ) -> None:
     reference = _Watched(simpler, None, None, comparison.record)
     hooks = (comparison.before_step, comparison.after_step, comparison.after_piece)

@@ -23,9 +23,9 @@ from planner.runtime.runnable import require_plan
 
 STATEFUL_RUNS = 3
 
-Range = tuple[int, int]
+_Interval = tuple[int, int]
 
-_SMALL: Range = (1, 5)
+_SMALL: _Interval = (1, 5)
 """For wide integers of no known use: good as counts, divisors and shifts."""
 
 
@@ -94,7 +94,9 @@ def _feed(graph: Graph, tensor: Tensor, kind: TensorType, random: np.random.Gene
     return np.asarray(values).astype(dtype.numpy)
 
 
-def _integer_range(kind: TensorType, ranges: list[Range], uses: list[tuple[Node, int]]) -> Range:
+def _integer_range(
+    kind: TensorType, ranges: list[_Interval], uses: list[tuple[Node, int]]
+) -> _Interval:
     dtype = kind.dtype
     count = 1 << min(dtype.bits, 32)
     low, high = (0, count) if dtype.value.startswith("u") else (-count // 2, count // 2)
@@ -112,7 +114,7 @@ def _uses(graph: Graph, tensor: Tensor) -> list[tuple[Node, int]]:
     uses, pending, seen = [], [tensor], {tensor}
     while pending:
         current = pending.pop()
-        for node in (graph.nodes[step] for step in graph.readers[current]):
+        for node in graph.reader_nodes(current):
             for index in (i for i, operand in enumerate(node.operands) if operand is current):
                 uses.append((node, index))
                 for body in node.bodies:
@@ -126,7 +128,7 @@ def _uses(graph: Graph, tensor: Tensor) -> list[tuple[Node, int]]:
     return uses
 
 
-def _index_range(node: Node, index: int) -> Range | None:
+def _index_range(node: Node, index: int) -> _Interval | None:
     """The values that are valid for this operand, if it holds positions or a count."""
     op, shape = node.op, node.operands[0].type.static_shape
     if index == 1 and isinstance(op, Gather | GatherElements | ScatterElements):

@@ -14,7 +14,7 @@ from planner.runtime.execute.boundary import require_names, typed_array
 _MOST_RUNS = 64
 
 
-class Windows:
+class FedWindows:
     """For any other plan there are none, and it changes nothing."""
 
     def __init__(self, plan: Plan) -> None:

@@ -21,9 +21,9 @@ from planner.runtime.execute.streams import array_mover
 from planner.runtime.memory.arrays import fresh_copy, transfer
 from planner.runtime.memory.buffers import Tensors, bind_buffers
 from planner.runtime.memory.region import Region
-from planner.runtime.runnable import Executes
 from planner.targets.numpy.kernel import Thunk, kernel_for
 from planner.targets.numpy.kernels.control import BindBody
+from planner.targets.shared.executor import Executes
 
 CACHED_SHAPES = 8
 """How many values of the bounded dimensions stay bound."""

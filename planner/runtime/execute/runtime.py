@@ -28,8 +28,9 @@ from planner.runtime.memory.claims import Claim
 from planner.runtime.memory.pool import ArenaPool, leased
 from planner.runtime.memory.region import Region, as_region
 from planner.runtime.memory.statistics import Statistics
-from planner.runtime.runnable import Move, runnable
+from planner.runtime.runnable import runnable
 from planner.targets import target_of
+from planner.targets.shared.executor import Move
 
 _UFUNC_BUFFER_ELEMENTS = 1024
 """numpy's default, 8192, takes up to 65 KiB of heap for each strided or broadcast operand."""

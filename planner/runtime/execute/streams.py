@@ -17,8 +17,8 @@ from ir.graph import Node
 from ir.ops.streams import Callback, ReadInput
 from ir.types import TensorType
 from planner.runtime.memory.arrays import address_of
-from planner.runtime.runnable import Move
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel_for
+from planner.targets.shared.executor import Move
 
 
 class Stream:

@@ -17,23 +17,7 @@ from planner.targets.c.build import Compiler
 from planner.targets.c.generate import HOST_NAME, host_files
 from planner.targets.c.weights import Weights
 from planner.targets.shared.cpus import Cpu
-
-Watch = Callable[[int, int], None]
-Move = Callable[[bool, int, int, memoryview], None]
-Execute = Callable[
-    [
-        Sequence[Array],
-        Array,
-        Sequence[Array],
-        Sequence[Array],
-        range,
-        Sequence[int],
-        Watch | None,
-        Move | None,
-    ],
-    None,
-]
-"""As `planner.runtime.runnable.Execute`."""
+from planner.targets.shared.executor import Execute, Move, Watch
 
 _WATCH = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_ssize_t)
 _CALLBACK = ctypes.CFUNCTYPE(

@@ -13,11 +13,12 @@ from passes.target import Contract, Target
 from passes.verify import prove
 from planner.targets.c.cost.estimate import step_instructions, tiling_costs
 from planner.targets.c.generate import ALIGNMENT
-from planner.targets.c.host import Execute, executor
+from planner.targets.c.host import executor
 from planner.targets.c.kernel import kernel_for
 from planner.targets.c.kernels.recurrent import with_states_first
 from planner.targets.numpy.evaluate import evaluate
 from planner.targets.shared.cpus import Cpu
+from planner.targets.shared.executor import Execute
 
 _SERVED: WeakKeyDictionary[MemoryPlan, bool] = WeakKeyDictionary()
 
