@@ -34,7 +34,7 @@ from planner.targets.c.cost.work import Work, work_of
 from planner.targets.c.firmware.emulator import Emulation, Emulator
 from planner.targets.c.generate import HOST_NAME, hosted
 from planner.targets.c.kernel import Call, Stage
-from planner.targets.c.operands import Memory, Operand
+from planner.targets.c.operands import AddressSpace, Operand
 from planner.targets.c.tables import Tables
 from planner.targets.shared import cpus
 from planner.targets.shared.cpus import CPUS, Cpu
@@ -203,7 +203,7 @@ def samples(nodes: Sequence[Node], cpu: Cpu) -> dict[str, list[Sample]]:
         strides = {"batch": 0, "row": columns, "column": 1, "channel": rows * columns}
         turned = call._replace(fields={**call.fields, "x": strides})
         found[call.kernel].append((turned, work_of(turned, node, cpu)))
-    ring = Operand.dense(Memory(Space.STATE), planner.DType.UINT8, (_ROOM,))
+    ring = Operand.dense(AddressSpace(Space.STATE), planner.DType.UINT8, (_ROOM,))
     for nbytes in (64, 320, 1000, 4096):
         turn = Call("turn", {"from": 1024, "bytes": nbytes}, [ring])
         found["turn"].append((turn, {"calls": 1, "bytes": nbytes}))

@@ -13,7 +13,7 @@ from ir.ops.recurrent import StateFirst, swapped
 from passes.plan import Space
 from planner.targets.c.generate import HOST_NAME, hosted
 from planner.targets.c.kernel import Bound, Stage, kernel_for
-from planner.targets.c.operands import Memory, Operand, array_operand
+from planner.targets.c.operands import AddressSpace, Operand, array_operand
 from planner.targets.c.tables import Tables
 from planner.targets.numpy.evaluate import evaluate
 from tests.support.boards import run_steps
@@ -75,7 +75,7 @@ class Trials:
             for place in filter(None, (*trial.bound.results, trial.bound.scratch)):
                 _bits(after, place)[...] = _bits(self.blocks, place)
             for place in (*trial.bound.operands, *trial.bound.results):
-                if isinstance(place.base, Memory):
+                if isinstance(place.base, AddressSpace):
                     index = place.base.index
                     assert (after[index] == self.blocks[index]).all(), f"stray write: {trial.label}"
 
@@ -103,7 +103,7 @@ class Trials:
             operands[shared] = Operand.dense(block, x.dtype, x.shape, lead)
             results[0] = Operand.dense(block, y.dtype, y.shape)
         for place, value in zip(operands, values, strict=True):
-            if isinstance(place.base, Memory):
+            if isinstance(place.base, AddressSpace):
                 _view(self.blocks, place)[...] = value
         nbytes = max(contract.scratch_bytes, contract.wanted_scratch_bytes * (way == "dense"))
         scratch = Operand.dense(self._block(nbytes), DType.UINT8, (nbytes,)) if nbytes else None
@@ -127,7 +127,7 @@ class Trials:
 
     def _block(self, nbytes):
         self.blocks.append(np.full(nbytes, 0xFF, np.uint8))
-        return Memory(Space.OUTPUT, len(self.blocks) - 1)
+        return AddressSpace(Space.OUTPUT, len(self.blocks) - 1)
 
     def _noise(self, kind):
         spread = 1 if kind.dtype.is_float else 100

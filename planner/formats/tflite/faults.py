@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from planner.formats.tflite.file import TfliteFile, text, type_name
+from planner.formats.tflite.file import TfliteFile, tensor_name, type_name
 from planner.formats.tflite.flatbuffer import Table
 from planner.formats.tflite.schema import enum_values
 
@@ -24,7 +24,7 @@ def fault_notes(file: TfliteFile) -> tuple[str, ...]:
 def operator_label(subgraph: Table, operator: Table) -> str:
     """Its first result, which is how model viewers name an operator."""
     index = operator.outputs[0] if operator.outputs else None
-    return "nothing" if index is None else text(subgraph.tensors[index].name) or f"tensor_{index}"
+    return "nothing" if index is None else tensor_name(subgraph.tensors[index], index)
 
 
 def warning(name: str, labels: list[str], fault: str) -> str:

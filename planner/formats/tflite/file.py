@@ -202,6 +202,10 @@ def options_of(operator: Table, kind: str) -> Table:
     return options if options is not None and options.kind == kind else Table(kind)
 
 
+def tensor_name(tensor: Table, index: int) -> str:
+    return text(tensor.name) or f"tensor_{index}"
+
+
 def type_name(tensor: Table) -> str:
     return enum_names("TensorType").get(tensor.type, f"type {tensor.type}")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ir.dims import Dim, Shape
 from ir.errors import InputError
 from ir.names import brief, did_you_mean
-from planner.formats.tflite.file import TfliteFile, text
+from planner.formats.tflite.file import TfliteFile, tensor_name, text
 from planner.frontends.open_dims import check_dims, unnamed_dim
 
 BATCH = "batch"
@@ -61,7 +61,7 @@ def _input_shapes(
     shapes, known, needed, defaults = [], {}, {}, {}
     for index in subgraph.inputs:
         table = subgraph.tensors[index]
-        label, shape = text(table.name) or f"tensor_{index}", list(table.shape)
+        label, shape = tensor_name(table, index), list(table.shape)
         for axis, (size, sign) in enumerate(zip(shape, table.shape_signature, strict=False)):
             if sign != -1:
                 continue

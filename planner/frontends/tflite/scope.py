@@ -17,7 +17,14 @@ from ir.ops.views import Reshape, Transpose
 from ir.rewrite import Names
 from ir.types import TensorType
 from ir.validate import infer
-from planner.formats.tflite.file import ABSENT, TfliteFile, options_of, tensor_type, text
+from planner.formats.tflite.file import (
+    ABSENT,
+    TfliteFile,
+    options_of,
+    tensor_name,
+    tensor_type,
+    text,
+)
 from planner.formats.tflite.flatbuffer import Table
 from planner.formats.tflite.sparse import densified
 from planner.frontends.tflite.known import Known
@@ -41,8 +48,7 @@ class Scope:
         self.tables: tuple[Table, ...] = self.subgraph.tensors
         self.names: Names = host.names if host else Names()
         self.labels = [
-            self.names.fresh(text(table.name) or f"tensor_{index}")
-            for index, table in enumerate(self.tables)
+            self.names.fresh(tensor_name(table, index)) for index, table in enumerate(self.tables)
         ]
         self.bound: dict[int, Tensor] = {}
         self.spectra = _spectra(file, self.subgraph) if known else set()

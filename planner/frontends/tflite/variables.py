@@ -8,7 +8,14 @@ from ir.dims import fixed_shape
 from ir.dtypes import Array, DType
 from ir.errors import GraphError
 from ir.types import TensorType
-from planner.formats.tflite.file import ABSENT, TfliteFile, options_of, tensor_type, text
+from planner.formats.tflite.file import (
+    ABSENT,
+    TfliteFile,
+    options_of,
+    tensor_name,
+    tensor_type,
+    text,
+)
 from planner.formats.tflite.flatbuffer import Table
 
 Key = tuple[bytes, bytes] | tuple[int, int]
@@ -38,7 +45,7 @@ def find_variables(file: TfliteFile) -> dict[Key, Variable]:
             if table.is_variable:
                 type_ = tensor_type(table)
                 initial = _filled(type_, type_.dtype is DType.INT8)
-                name = text(table.name) or f"tensor_{index}"
+                name = tensor_name(table, index)
                 variables[number, index] = Variable(name, type_, initial, index)
         for key, operator in _accesses(file, subgraph):
             if key not in variables:

@@ -33,7 +33,7 @@ Kept = dict[str, tuple[Array, TensorType]]
 
 
 @dataclass(frozen=True)
-class _Stage:
+class _Phase:
     """The steps up to the next one that measures a dimension, for the dimensions known so far."""
 
     tensors: Tensors
@@ -56,7 +56,7 @@ class Program:
         self._roots = bind_buffers(memory, parts, state)
         nodes = enumerate(memory.graph.nodes)
         self._measuring = [index for index, node in nodes if node.op.measured_dims()]
-        self._stages: dict[tuple[object, ...], _Stage] = {}
+        self._phases: dict[tuple[object, ...], _Phase] = {}
         self._heap = [self._roots[index] for index in self._buffers_in(Space.HEAP)]
         self._callers = self._buffers_in(Space.INPUT, Space.OUTPUT)
         self._inputs: Sequence[Array] = ()
@@ -70,7 +70,7 @@ class Program:
         """Verify and bind for these dimensions, unless that is done. Nothing is written."""
         if dims != self._dims:
             self.detach()
-        self._first = self._stage(0, dims)
+        self._first = self._phase(0, dims)
         self._dims = dims
         return self._first.tensors
 
@@ -102,7 +102,7 @@ class Program:
         """One run, and its outputs. `kept` gets the kept tensors, copied if not in the arena."""
         try:
             self._copy_in(self._first.tensors)
-            tensors = self._run_stages()
+            tensors = self._run_phases()
             if kept is not None:
                 for tensor in tensors.memory.graph.kept:
                     array = tensors.array(tensor.name)
@@ -113,15 +113,15 @@ class Program:
             for root in self._heap:
                 root.free()
 
-    def _run_stages(self) -> Tensors:
-        stage, dims = self._first, self._dims
-        stage.run()
+    def _run_phases(self) -> Tensors:
+        phase, dims = self._first, self._dims
+        phase.run()
         for position, index in enumerate(self._measuring, start=1):
-            dims = {**dims, **self._measure(stage.tensors, index)}
-            earlier, stage = stage, self._stage(position, dims)
-            _require_unmoved(earlier.tensors.memory, stage.tensors.memory, index)
-            stage.run()
-        return stage.tensors
+            dims = {**dims, **self._measure(phase.tensors, index)}
+            earlier, phase = phase, self._phase(position, dims)
+            _require_unmoved(earlier.tensors.memory, phase.tensors.memory, index)
+            phase.run()
+        return phase.tensors
 
     def _measure(self, tensors: Tensors, index: int) -> Dims:
         node = tensors.memory.graph.nodes[index]
@@ -133,15 +133,15 @@ class Program:
             dim.name: _within(dim, size, node.label) for dim, size in zip(dims, sizes, strict=True)
         }
 
-    def _stage(self, position: int, dims: Dims) -> _Stage:
+    def _phase(self, position: int, dims: Dims) -> _Phase:
         key = (position, *sorted(dims.items()))
-        stage = self._stages.pop(key, None) or self._bind(position, dims)
-        self._stages[key] = stage
-        if len(self._stages) > CACHED_SHAPES * (len(self._measuring) + 1):
-            del self._stages[next(iter(self._stages))]
-        return stage
+        phase = self._phases.pop(key, None) or self._bind(position, dims)
+        self._phases[key] = phase
+        if len(self._phases) > CACHED_SHAPES * (len(self._measuring) + 1):
+            del self._phases[next(iter(self._phases))]
+        return phase
 
-    def _bind(self, position: int, dims: Dims) -> _Stage:
+    def _bind(self, position: int, dims: Dims) -> _Phase:
         if isinstance(self._target, Executes):
             return self._bind_native(self._target, dims)
         tensors = Tensors(specialised(self._memory, dims, self._target), self._roots)
@@ -150,7 +150,7 @@ class Program:
         steps = Steps(tensors, range(*edges[position : position + 2]), self._hooks, bodies_of)
         if position == len(self._measuring):
             steps.add_state_updates()
-        return _Stage(tensors, steps, steps.run)
+        return _Phase(tensors, steps, steps.run)
 
     @cached_property
     def _ends(self) -> MemoryPlan:
@@ -160,7 +160,7 @@ class Program:
         views = {name: whole.views[name] for name in graph.tensors if name in whole.views}
         return replace(whole, graph=graph, views=views, steps=())
 
-    def _bind_native(self, target: Executes, dims: Dims) -> _Stage:
+    def _bind_native(self, target: Executes, dims: Dims) -> _Phase:
         built, hooks = self._memory, self._hooks
         if built.dims and target.serves_every_size(built):
             memory = (built if hooks.after_step else self._ends).specialise(dims)
@@ -193,7 +193,7 @@ class Program:
                 execute(parts, state, read, written, range(index, index + 1), sizes, watch, move)
                 hooks.after_step(tensors, index)
 
-        return _Stage(tensors, None, run)
+        return _Phase(tensors, None, run)
 
     def _bodies(self, fixed: MemoryPlan, dims: Dims, index: int) -> list[BindBody]:
         step = fixed.steps[index]
@@ -244,9 +244,9 @@ class Program:
         return outputs
 
     def _forget_callers_memory(self) -> None:
-        for stage in self._stages.values() if self._callers else ():
-            if stage.steps:
-                stage.steps.forget_callers_memory()
+        for phase in self._phases.values() if self._callers else ():
+            if phase.steps:
+                phase.steps.forget_callers_memory()
 
     def _is_in(self, tensor: Tensor, space: Space) -> bool:
         return not tensor.is_constant and self._memory.buffer_of(tensor).space is space

@@ -34,7 +34,7 @@ from planner.targets.c.kernel import (
     Value,
     Watch,
 )
-from planner.targets.c.operands import Constant, Memory, Operand, array_operand
+from planner.targets.c.operands import AddressSpace, Constant, Operand, array_operand
 from planner.targets.c.weights import alignment_of
 
 Cases = Callable[[Callable[[Case], list[Entry]]], list[Entry]]
@@ -67,7 +67,7 @@ def loop_entries(
     op: Tiled,
     plan: MemoryPlan,
     bound: Bound,
-    parts: Mapping[Memory, Operand],
+    parts: Mapping[AddressSpace, Operand],
     calls: Entries,
     cases: Cases,
 ) -> list[Entry]:
@@ -81,7 +81,7 @@ class _Loop:
         op: Tiled,
         plan: MemoryPlan,
         bound: Bound,
-        parts: Mapping[Memory, Operand],
+        parts: Mapping[AddressSpace, Operand],
         calls: Entries,
         cases: Cases,
         depth: int,
@@ -97,7 +97,7 @@ class _Loop:
             if buffer.space is not Space.ARENA:
                 self.starts[index] = ends[buffer.space][buffer.offset]
             elif buffer.nbytes:
-                part = parts[Memory(Space.ARENA, buffer.memory)]
+                part = parts[AddressSpace(Space.ARENA, buffer.memory)]
                 offset = part.byte_offset + plan.offset_in_part(buffer)
                 self.starts[index] = Operand.dense(part.base, DType.UINT8, (buffer.nbytes,), offset)
 
@@ -149,7 +149,9 @@ class _Loop:
             return self.calls(node, bound)
         planned = self.plan.steps[step]
         parts = {
-            Memory(Space.ARENA): self.starts[i] for i in planned.body_buffers if i in self.starts
+            AddressSpace(Space.ARENA): self.starts[i]
+            for i in planned.body_buffers
+            if i in self.starts
         }
         inner = _Loop(
             node.op, planned.bodies[0], bound, parts, self.calls, self.cases, self.depth + 1
@@ -265,7 +267,9 @@ def _outline(entries: Sequence[Entry]) -> Hashable:
         return tuple(map(outline, value))
 
     def place(operand: Operand | None) -> Hashable:
-        return operand and (operand.base if isinstance(operand.base, Memory) else operand.dtype)
+        return operand and (
+            operand.base if isinstance(operand.base, AddressSpace) else operand.dtype
+        )
 
     return tuple(
         (each.kernel, outline(each.fields), *map(place, each.tensors))
@@ -275,7 +279,7 @@ def _outline(entries: Sequence[Entry]) -> Hashable:
     )
 
 
-def _stacked(bases: Sequence[Memory | Constant]) -> tuple[Constant, list[int]]:
+def _stacked(bases: Sequence[AddressSpace | Constant]) -> tuple[Constant, list[int]]:
     """One constant that holds them all, evenly spaced, and where each begins."""
     constants = [each for each in bases if isinstance(each, Constant)]
     arrays = [np.ascontiguousarray(each.make()).reshape(-1) for each in constants]

@@ -20,7 +20,7 @@ Extents = tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Memory:
+class AddressSpace:
     """A part of the arena, the state, or one of the caller's inputs or outputs."""
 
     space: Space
@@ -40,7 +40,7 @@ class Constant:
 
 @dataclass(frozen=True, slots=True)
 class Operand:
-    base: Memory | Constant
+    base: AddressSpace | Constant
     dtype: DType
     shape: Extents
     strides: Extents
@@ -49,7 +49,7 @@ class Operand:
 
     @staticmethod
     def dense(
-        base: Memory | Constant, dtype: DType, shape: Extents, byte_offset: int = 0
+        base: AddressSpace | Constant, dtype: DType, shape: Extents, byte_offset: int = 0
     ) -> Operand:
         return Operand(base, dtype, shape, fixed_shape(dense_strides(shape)), byte_offset)
 
@@ -116,7 +116,7 @@ class Operand:
 
     def whole(self) -> Operand:
         """For a kernel that assumes dense strides. A contract can't ask those of a constant."""
-        if isinstance(self.base, Memory) or self.is_dense:
+        if isinstance(self.base, AddressSpace) or self.is_dense:
             return self
         return Operand.dense(self.packed(np.ascontiguousarray).base, self.dtype, self.shape)
 

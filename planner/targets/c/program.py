@@ -18,11 +18,11 @@ from passes.plan import MemoryPlan, Space
 from planner.targets.c.kernel import Assign, Bound, Entries, Entry, Jump, Label, Stage
 from planner.targets.c.kernels.walks import copy_calls
 from planner.targets.c.loops import loop_entries
-from planner.targets.c.operands import Memory, Operand, array_operand, table
+from planner.targets.c.operands import AddressSpace, Operand, array_operand, table
 from planner.targets.c.slices import sliced_entries
 from planner.targets.shared.cpus import Cpu
 
-Places = Mapping[Memory, Operand]
+Places = Mapping[AddressSpace, Operand]
 """Where a sub-graph's arena, inputs and outputs are in the memory of the whole model."""
 
 
@@ -71,7 +71,7 @@ def _step_calls(
     memory: MemoryPlan, index: int, entries: Entries, places: Places, case: Case
 ) -> list[Entry]:
     def placed(operand: Operand) -> Operand:
-        if not isinstance(operand.base, Memory) or operand.base not in places:
+        if not isinstance(operand.base, AddressSpace) or operand.base not in places:
             return operand
         outer = places[operand.base]
         start = case.size(dim_of(outer.byte_offset))
@@ -82,7 +82,7 @@ def _step_calls(
     if not any(result.type.nbytes for result in sized.results):
         return []
     parts = (_bytes_of(memory, each) for each in step.body_buffers)
-    arena = {Memory(Space.ARENA, at): placed(part) for at, part in enumerate(parts) if part}
+    arena = {AddressSpace(Space.ARENA, at): placed(part) for at, part in enumerate(parts) if part}
     scratch = _bytes_of(memory, step.scratch)
     bound = Bound(
         [placed(operand_of(memory, tensor, case)) for tensor in node.operands],
@@ -109,7 +109,7 @@ def _body_stages(
 ) -> Iterator[Stage]:
     places = dict(arena)
     for space, operands in ((Space.INPUT, inputs), (Space.OUTPUT, outputs)):
-        places |= {Memory(space, index): each.whole() for index, each in enumerate(operands)}
+        places |= {AddressSpace(space, index): each.whole() for index, each in enumerate(operands)}
     return _stages(body, entries, places, case)
 
 
@@ -123,7 +123,7 @@ def delivery_stages(memory: MemoryPlan) -> Iterator[Stage]:
 
 def _delivery_calls(memory: MemoryPlan, index: int, case: Case) -> list[Entry]:
     source = operand_of(memory, memory.graph.outputs[index], case)
-    output = Operand.dense(Memory(Space.OUTPUT, index), source.dtype, source.shape)
+    output = Operand.dense(AddressSpace(Space.OUTPUT, index), source.dtype, source.shape)
     return list(copy_calls(source, output))
 
 
@@ -148,7 +148,7 @@ def operand_of(memory: MemoryPlan, tensor: Tensor, case: Case = _EVERY_SIZE) -> 
         return array_operand(tensor.name, tensor.value)
     buffer, shape = memory.buffer_of(tensor), tuple(map(case.size, tensor.type.shape))
     is_callers = buffer.space in (Space.INPUT, Space.OUTPUT)
-    base = Memory(buffer.space, buffer.offset if is_callers else buffer.memory)
+    base = AddressSpace(buffer.space, buffer.offset if is_callers else buffer.memory)
     whole = Operand.dense(base, dtype, shape)
     if whole.is_empty:
         return whole
@@ -164,14 +164,14 @@ def _bytes_of(memory: MemoryPlan, index: int | None) -> Operand | None:
     if index is None:
         return None
     buffer = memory.buffers[index]
-    base, offset = Memory(Space.ARENA, buffer.memory), memory.offset_in_part(buffer)
+    base, offset = AddressSpace(Space.ARENA, buffer.memory), memory.offset_in_part(buffer)
     scratch = Operand.dense(base, DType.UINT8, (buffer.nbytes,), offset)
     return _checked(memory, buffer.name, scratch) if buffer.nbytes else None
 
 
 def _checked(memory: MemoryPlan, name: str, operand: Operand) -> Operand:
     """The verifier has proved this already, but nothing would check it once it is C."""
-    assert isinstance(operand.base, Memory)
+    assert isinstance(operand.base, AddressSpace)
     first, stop = (operand.byte_offset + end * operand.itemsize for end in operand.span)
     if first < 0 or stop > _size(memory, operand.base) or first % operand.itemsize:
         raise VerificationError(
@@ -181,7 +181,7 @@ def _checked(memory: MemoryPlan, name: str, operand: Operand) -> Operand:
     return operand
 
 
-def _size(memory: MemoryPlan, base: Memory) -> int:
+def _size(memory: MemoryPlan, base: AddressSpace) -> int:
     if base.space in (Space.INPUT, Space.OUTPUT):
         tensors = memory.graph.inputs if base.space is Space.INPUT else memory.graph.outputs
         return tensors[base.index].type.nbytes if 0 <= base.index < len(tensors) else 0

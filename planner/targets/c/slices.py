@@ -21,7 +21,7 @@ from ir.pieces import Division, divisions, part_of, piece_node
 from passes.target import Contract
 from passes.verify.ledger import Footprint
 from planner.targets.c.kernel import Bound, Entry, kernel_for
-from planner.targets.c.operands import Memory, Operand, array_operand
+from planner.targets.c.operands import AddressSpace, Operand, array_operand
 from planner.targets.shared.cpus import Cpu
 
 _ELEMENT_WORK = 8
@@ -99,7 +99,7 @@ def _suits(contract: Contract, bound: Bound) -> bool:
         (contract.writes, y),
         *((contract.reads_operand(i), x) for i, x in enumerate(bound.operands)),
     ]
-    for accepts, place in (each for each in uses if isinstance(each[1].base, Memory)):
+    for accepts, place in (each for each in uses if isinstance(each[1].base, AddressSpace)):
         is_aligned = place.byte_offset % contract.alignment == 0
         if not is_aligned or not (place.is_dense or accepts(place.shape, place.strides)):
             return False

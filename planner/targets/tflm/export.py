@@ -9,7 +9,7 @@ from ir.errors import BudgetError, InputError, MissingToolError, UnsupportedErro
 from passes.plan import MemoryPlan
 from planner.formats.files import write_atomically
 from planner.formats.tflite import offline_plan
-from planner.formats.tflite.file import TfliteFile, blaming, text
+from planner.formats.tflite.file import TfliteFile, blaming, tensor_name
 from planner.formats.tflite.saving import has_outside_data
 from planner.targets.tflm import c_array
 from planner.targets.tflm.choice import SourceFile, WrittenFile
@@ -117,7 +117,7 @@ def _compare(original: TfliteFile, expected: list[list[str]], found: list[list[s
     for run, (theirs, mine) in enumerate(zip(expected, found, strict=True), 1):
         for index, old, new in zip(main.outputs, theirs, mine, strict=False):
             if old != new:
-                name = text(main.tensors[index].name) or f"tensor_{index}"
+                name = tensor_name(main.tensors[index], index)
                 raise _fault(f"output {name} differs from the original's in seeded run {run}")
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from planner.formats.tflite.file import TfliteFile
-from planner.targets.tflm.footprint import Footprint, footprint, operators_of
+from planner.targets.tflm.footprint import Footprint, all_operators, footprint
 from planner.targets.tflm.kernels.instructions import instructions
 from planner.targets.tflm.kernels.reference import Library
 
@@ -44,8 +44,7 @@ class DeviceFigures:
 
 def file_instructions(file: TfliteFile, library: Library) -> float:
     """An estimate for one run, in which each subgraph runs once."""
-    operators = (each for n in range(len(file.subgraphs)) for each in operators_of(file, n))
-    return sum(instructions(each, library) for each in operators)
+    return sum(instructions(each, library) for each in all_operators(file))
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,10 @@ def footprint(file: TfliteFile, library: Library) -> Footprint:
     return Footprint(head, start.tail_bytes + allowance, needed + allowance + library.margin_bytes)
 
 
+def all_operators(file: TfliteFile) -> list[StockOperator]:
+    return [each for number in range(len(file.subgraphs)) for each in operators_of(file, number)]
+
+
 def operators_of(file: TfliteFile, number: int) -> list[StockOperator]:
     subgraph = file.subgraphs[number]
     types = [tensor_type(each) for each in subgraph.tensors]

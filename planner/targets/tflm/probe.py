@@ -11,7 +11,7 @@ from pathlib import Path
 from ir.errors import MissingToolError, UnsupportedError
 from planner.formats.tflite.builtins import DECODE, DETECTION
 from planner.formats.tflite.file import TfliteFile
-from planner.targets.tflm.footprint import Footprint, footprint, operators_of
+from planner.targets.tflm.footprint import Footprint, all_operators, footprint
 from planner.targets.tflm.kernels import library_of
 from planner.targets.tflm.kernels.reference import aligned
 
@@ -63,8 +63,7 @@ def probe(file: TfliteFile, data: bytes, measures: bool) -> Probe:
 
 def _decoded_bytes(file: TfliteFile) -> int:
     """Enough to decompress any one operator's weights outside the arena, as firmware may."""
-    operators = (each for n in range(len(file.subgraphs)) for each in operators_of(file, n))
-    decoded = (each.results for each in operators if each.name == DECODE)
+    decoded = (each.results for each in all_operators(file) if each.name == DECODE)
     return max((sum(aligned(r.nbytes) + 16 for r in results) for results in decoded), default=0)
 
 

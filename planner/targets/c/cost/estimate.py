@@ -11,7 +11,7 @@ from passes.plan import MemoryPlan, Space
 from passes.target import TilingCosts
 from planner.targets.c.cost.work import Work, work_of
 from planner.targets.c.kernel import Bound, Call, Entry, Stage, Value, kernel_for
-from planner.targets.c.operands import Constant, Memory, Operand, array_operand
+from planner.targets.c.operands import AddressSpace, Constant, Operand, array_operand
 from planner.targets.c.program import delivery_stages, reset_stages, run_stages
 from planner.targets.c.weights import Weights
 from planner.targets.shared.cpus import Cpu
@@ -68,7 +68,7 @@ def dense_calls(node: Node, cpu: Cpu) -> list[Call]:
     def placed(tensor: Tensor, space: Space) -> Operand:
         if tensor.value is not None:
             return array_operand(tensor.name, tensor.value)
-        return Operand.dense(Memory(space), tensor.type.dtype, tensor.type.static_shape)
+        return Operand.dense(AddressSpace(space), tensor.type.dtype, tensor.type.static_shape)
 
     if not any(result.type.nbytes for result in node.results):
         return []
@@ -77,7 +77,7 @@ def dense_calls(node: Node, cpu: Cpu) -> list[Call]:
     bound = Bound(
         [placed(tensor, Space.ARENA) for tensor in node.operands],
         [placed(tensor, Space.STATE) for tensor in node.results],
-        Operand.dense(Memory(Space.STATE), DType.UINT8, (nbytes,)) if nbytes else None,
+        Operand.dense(AddressSpace(Space.STATE), DType.UINT8, (nbytes,)) if nbytes else None,
     )
     return list(_calls(kernel.calls(bound)))
 

@@ -17,7 +17,7 @@ from ir.ops.views import resized
 from ir.rewrite import specialise_node
 from passes.plan import Space
 from planner.targets.c.kernel import Bound, Stage, kernel_for
-from planner.targets.c.operands import Memory, Operand, array_operand
+from planner.targets.c.operands import AddressSpace, Operand, array_operand
 from planner.targets.c.tables import Tables
 from planner.targets.shared.cpus import CPUS
 from tests.planner.targets.c.test_kernels import FAMILIES, Cases
@@ -51,10 +51,13 @@ def entries(node, cpu, case):
     places = [
         array_operand(each.name, each.value)
         if each.is_constant
-        else Operand.dense(Memory(Space.OUTPUT, index), each.type.dtype, each.type.shape)
+        else Operand.dense(AddressSpace(Space.OUTPUT, index), each.type.dtype, each.type.shape)
         for index, each in enumerate((*sized.operands, *sized.results))
     ]
-    scratch, count = Operand.dense(Memory(Space.ARENA), DType.UINT8, (1 << 30,)), len(node.operands)
+    scratch, count = (
+        Operand.dense(AddressSpace(Space.ARENA), DType.UINT8, (1 << 30,)),
+        len(node.operands),
+    )
     return kernel_for(sized, cpu).entries(Bound(places[:count], places[count:], scratch))
 
 
