@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from ir.graph import Tensor
 from ir.ops.tiled import Pace, positions_computed
 from ir.pieces import Division
-from passes.allocate.loops import is_in_step
+from passes.allocate.loops import idles, is_in_step
 from passes.tile.baseline import Baseline
 from passes.tile.chain import Chain
 from passes.tile.nesting import inner_pieces
@@ -130,12 +130,12 @@ class _Loop:
         if ring.turns != "never":
             laps = pace.count // ring.pieces
             self.time += self.base.costs.turn_time(laps, laps * (ring.before + ring.after) * row)
-        if ring.pieces > 1 or not all(is_in_step(each, pace) for each in readers):
-            self.kept_bytes += nbytes
-        elif ring.keeps_rows:
+        if idles(ring, pace, readers):
             self.kept_bytes += nbytes - pace.step * row
             self.idle_bytes += pace.step * row
             self._run(entry.step, last, pace.step * row)
+        elif ring.keeps_rows or not all(is_in_step(each, pace) for each in readers):
+            self.kept_bytes += nbytes
         else:
             steps = (entry.step, *(step for step, _ in entry.readers))
             if (inner := min(self.inner_pieces[step] for step in steps)) > 1:

@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ from ir.layout import Layout, is_dense
 from ir.limits import MAX_LOOP_EDGE_TRIPS, check_limit
 from ir.op import ViewOp
 from ir.ops.tiled import Pace, Ring, Tiled, with_axis_first
+from ir.validate import infer
 from passes.loops import Pieces, Run, Track, Turn, loop_calls
 from passes.plan import MemoryPlan, Space
 from passes.target import LOOP_CONTRACT, Target
@@ -97,6 +99,19 @@ class _Access:
         return low, high
 
 
+class _Written(NamedTuple):
+    """Bytes of the loop's own memory that a call writes, each time that it is sampled."""
+
+    what: str
+    clock: _Clock
+    buffer: int
+    extent: Span
+    owner: Tensor | None = None
+    """The tensor whose ring that is."""
+    piece: _Access | None = None
+    """If it is a node's result, and no turn or scratch."""
+
+
 class _Proof:
     def __init__(self, op: Tiled, plan: MemoryPlan, ends: list[Place], target: Target) -> None:
         self.op, self.plan, self.body, self.target = op, plan, op.body, target
@@ -123,10 +138,10 @@ class _Proof:
             self._check_address(write, self._sample(write.clock), is_write=True)
         for read in self.reads:
             self._check_address(read, self._sample(read.clock), is_write=False)
-        for what, clock, buffer, extent, owner in self._writes_in_rings():
+        for written in self._writes_in_rings():
             for read in self.reads:
-                if read.root not in self.ends and read.root is not owner:
-                    self._check_spared(what, clock, buffer, extent, read)
+                if read.root not in self.ends and read.root is not written.owner:
+                    self._check_spared(written, read)
         for result in self.body.outputs:
             for read in self.reads:
                 if read.root in self.body.inputs:
@@ -251,6 +266,8 @@ class _Proof:
                 and (run.varies or node.op == first.op),
                 f"takes unlike pieces of {node.label} for one",
             )
+            inferred = infer(node.op, node.operand_types, node.label)
+            _require([each.shape for each in inferred] == shapes[-1:], f"miscuts {node.label}")
             _require(not contract.allocates, f"can't have {node.label} allocate")
             least = contract.least_scratch_bytes
             _require(scratch_bytes >= least, f"has not {least} bytes of scratch for {node.label}")
@@ -437,19 +454,18 @@ class _Proof:
 
     # Nothing else is written there meanwhile.
 
-    def _writes_in_rings(self) -> Iterator[tuple[str, _Clock, int, Span, Tensor | None]]:
-        """All that is written in the loop's own memory, with the tensor whose ring it is."""
+    def _writes_in_rings(self) -> Iterator[_Written]:
         for tensor, (turn, clock) in self.turns.items():
             zeros = np.zeros_like(self._sample(clock))
             extent = zeros, zeros + turn.nbytes
-            yield f"the turn of {tensor.name}", clock, turn.buffer, extent, tensor
+            yield _Written(f"the turn of {tensor.name}", clock, turn.buffer, extent, tensor)
         for tensor, write in self.writes.items():
             pieces, buffer = self._sample(write.clock), self._buffer(tensor)
-            low, high = write.extent(pieces)
+            (low, high), zeros = write.extent(pieces), np.zeros_like(pieces)
             if tensor not in self.ends:
                 if self._ring_of(tensor)[1].pieces > 1:
-                    low, high = low * 0, low * 0 + self.plan.buffers[buffer].nbytes
-                yield tensor.name, write.clock, buffer, (low, high), tensor
+                    low, high = zeros, zeros + self.plan.buffers[buffer].nbytes
+                yield _Written(tensor.name, write.clock, buffer, (low, high), tensor, write)
             step, base = (
                 self.plan.steps[self.body.producers[tensor]],
                 self.plan.buffers[buffer].offset,
@@ -457,16 +473,15 @@ class _Proof:
             taken = [] if tensor in self.ends else [(low + base, high + base)]
             for index in (each for each in (step.scratch, *step.body_buffers) if each is not None):
                 room = self.plan.buffers[index]
-                start, stop = low * 0 + room.offset, low * 0 + room.offset + room.nbytes
+                start, stop = zeros + room.offset, zeros + room.offset + room.nbytes
                 for each in taken if room.nbytes else ():
                     problem = f"overwrites the {room.name}"
                     self._require_each(_apart(each, start, stop), write, pieces, problem)
                 taken.append((start, stop))
-                yield room.name, write.clock, index, (low * 0, low * 0 + room.nbytes), None
+                yield _Written(room.name, write.clock, index, (zeros, zeros + room.nbytes))
 
-    def _check_spared(
-        self, what: str, clock: _Clock, buffer: int, extent: Span, read: _Access
-    ) -> None:
+    def _check_spared(self, written: _Written, read: _Access) -> None:
+        what, clock, buffer, extent, _, writer = written
         own, other = self.plan.buffers[buffer], self.plan.buffer_of(read.root)
         if own.offset + own.nbytes <= other.offset or other.offset + other.nbytes <= own.offset:
             return
@@ -475,8 +490,7 @@ class _Proof:
         indices, root = self._sample(clock), read.root
         moments, write = clock.moments(indices), self.writes[root]
         pending = read.clock.done(moments)
-        writer = next((each for each in self.writes.values() if each.tensor.name == what), None)
-        if writer is not None and writer.clock == clock and buffer == self._buffer(writer.tensor):
+        if writer is not None:
             pending += self._replaces(writer, read, indices, other.offset - own.offset)
         done = write.clock.done(moments)
         start = self._root_span(read, np.minimum(pending, read.clock.count - 1))[0]
@@ -491,8 +505,8 @@ class _Proof:
         elif ring.pieces == 1:
             origin = ring.origin(pace, 0) + self._lap(root, moments) * pace.step
             low, high = (start - origin) * row, (stop - origin) * row
-        written = extent[0] + own.offset, extent[1] + own.offset
-        is_spared = ~is_needed | _apart(written, low + other.offset, high + other.offset)
+        placed = extent[0] + own.offset, extent[1] + own.offset
+        is_spared = ~is_needed | _apart(placed, low + other.offset, high + other.offset)
         if not is_spared.all():
             trip = moments[is_spared.argmin()] // len(self.calls)
             raise Fault(f"has {what} overwrite {root.name} in trip {trip}, before {read.label}")
