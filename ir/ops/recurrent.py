@@ -27,7 +27,8 @@ class Recurrent(Op):
     the cell state, then any peepholes `[3, hidden]`. Results: each last state, then with `sequence`
     every hidden state.
 
-    A quantised LSTM has TensorFlow Lite's arithmetic, and weights with a scale for each row.
+    A quantised LSTM has TensorFlow Lite's arithmetic, and weights with a scale for each row. A
+    float layer may have such weights too, and computes with the real numbers that they stand for.
     """
 
     cell: Cell
@@ -57,7 +58,8 @@ class Recurrent(Op):
     def infer(self, operands: Types) -> Types:
         require_count(operands, 5 + self.state_count + self.peepholes)
         x, lengths, state = operands[0], operands[4], operands[5]
-        require_same_dtype((x, state) if x.quantisation else (*operands[:4], *operands[5:]))
+        wide = (each for each in operands[1:3] if not each.quantisation)
+        require_same_dtype((x, state) if x.quantisation else (x, *wide, operands[3], *operands[5:]))
         is_real = x.dtype.is_float or x.quantisation is not None
         require(is_real and lengths.dtype.is_integer, "it needs floats, and whole lengths")
         require(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ir.build.builder import constant_tensor
 from ir.build.folding import view_of
 from ir.build.gates import as_recurrent
 from ir.dims import Dim, Shape, maximum
@@ -11,11 +12,12 @@ from ir.graph import Graph, Node, Tensor
 from ir.op import Op
 from ir.ops.elementwise import Unary
 from ir.ops.movement import Pad
-from ir.ops.recurrent import SequenceLstm
+from ir.ops.recurrent import Recurrent, SequenceLstm
 from ir.ops.sampling import Resize
 from ir.ops.spatial import Conv, ConvTranspose, Pool, Window
 from ir.ops.views import Reshape, Slice, Transpose, resized
 from ir.rewrite import Names
+from passes.rewrite.quantise.weights import real_values
 from passes.target import Target
 
 
@@ -89,6 +91,19 @@ def _lstm(g: _Expansion) -> Sequence[Tensor]:
     op, operands = as_recurrent(g.node.op, g.node.operands, g.names, g.apply)
     hidden, cell, sequence = g.apply_many(op, *operands)
     return sequence, hidden, cell
+
+
+def _recurrent(g: _Expansion) -> Sequence[Tensor]:
+    """A float layer, with its quantised weights stored as floats."""
+
+    def widened(weights: Tensor) -> Tensor:
+        return constant_tensor(g.names.fresh(f"{weights.name}.float"), real_values(weights))
+
+    x, *rest = g.node.operands
+    narrow = [each for each in rest[:2] if each.type.quantisation and each.is_constant]
+    if not narrow or not x.type.dtype.is_float:
+        raise UnsupportedError("no rule expands it")
+    return g.apply_many(g.node.op, x, *(widened(t) if t in narrow else t for t in rest))
 
 
 def _resize(g: _Expansion) -> Sequence[Tensor]:
@@ -210,6 +225,7 @@ _RULES: dict[type[Op], Callable[[_Expansion], Sequence[Tensor]]] = {
     Conv: _convolution,
     ConvTranspose: _convolution,
     Pool: _pool,
+    Recurrent: _recurrent,
     Resize: _resize,
     SequenceLstm: _lstm,
 }

@@ -11,15 +11,11 @@ from contextlib import contextmanager, redirect_stderr, suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 
 from ir.dims import Dim, symbol
 from ir.errors import InputError, MissingToolError, UnsupportedError
 from planner.frontends.open_dims import unnamed_dim
-
-_OPSET = 21
-"""The first that quantises to 16 bits."""
 
 _EXPORTING = "Save one with torch.export.save(torch.export.export(module, inputs), path)."
 
@@ -42,14 +38,17 @@ def load_program(path: Path) -> Any:
 def to_onnx(program: Any, dims: Mapping[str, Dim]) -> tuple[onnx.ModelProto, dict[str, Dim]]:
     """The model, and `dims` with the program's own bounds for those that it leaves out."""
     torch = _torch()
+    # Imported here, since it needs onnxscript.
+    from planner.frontends.torch_quantisers import OPSET, translations
+
     with _quietly():
         try:
             exported = torch.onnx.export(
                 _with_masked_fills(torch, program),
                 dynamo=True,
                 verbose=False,
-                opset_version=_OPSET,
-                custom_translation_table=_quantisers(torch),
+                opset_version=OPSET,
+                custom_translation_table=translations(torch),
             )
             model = exported.model_proto
         except Exception as error:
@@ -126,22 +125,6 @@ def _with_masked_fills(torch: Any, program: Any) -> Any:
     if not any(node.target in puts for node in program.graph.nodes):
         return program
     return program.run_decompositions({aten.index_put.default: fill})
-
-
-def _quantisers(torch: Any) -> dict[Any, Any]:
-    """The exporter ignores a range that is narrower than the dtype's, as with `reduce_range`."""
-    op = getattr(importlib.import_module("onnxscript"), f"opset{_OPSET}")
-    ir = importlib.import_module("onnxscript.ir")
-    tensor = importlib.import_module("onnxscript.onnx_types").TensorType
-
-    def quantise(x: tensor, scale: float, zero: int, low: int, high: int, dtype: int) -> tensor:  # type: ignore[valid-type]
-        stored = ir.DataType(dtype).numpy()
-        if (low, high) != (np.iinfo(stored).min, np.iinfo(stored).max):
-            x = op.Clip(x, (low - zero) * scale, (high - zero) * scale)
-        return op.QuantizeLinear(x, scale, op.Constant(value=ir.tensor(np.array(zero, stored))))  # type: ignore[no-any-return]
-
-    known = getattr(torch.ops.quantized_decomposed, "quantize_per_tensor", None)
-    return {known.default: quantise} if known else {}
 
 
 def _refuse_mutations(signature: Any) -> None:

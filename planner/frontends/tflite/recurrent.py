@@ -1,6 +1,7 @@
 """Converters for the operators that keep a state in variable tensors."""
 
 from ir.build.gates import as_recurrent
+from ir.dtypes import DType
 from ir.errors import UnsupportedError
 from ir.graph import Tensor
 from ir.ops.elementwise import Tanh
@@ -12,10 +13,15 @@ from planner.frontends.tflite.scope import Context, Converter, NoEquivalentError
 _LSTM_OPERANDS = (*range(9), *range(12, 16), 18, 19)
 
 
-def _operands(context: Context) -> list[Tensor]:
-    """With a dynamic-range model's weights dequantised: these kernels read only floats."""
-    is_float = context.operand(0).type.dtype.is_float
-    return [context.real(context.signed(x)) if is_float else x for x in context.operands()]
+def _operands(context: Context, reads_int8: bool = False) -> list[Tensor]:
+    """A dynamic-range model's weights are dequantised, unless the operator reads them as int8."""
+    if not context.operand(0).type.dtype.is_float:
+        return list(context.operands())
+    operands = list(map(context.signed, context.operands()))
+    narrow = [each for each in operands if each.type.quantisation]
+    if reads_int8 and all(t.type.dtype is DType.INT8 and t.is_constant for t in narrow):
+        return operands
+    return list(map(context.real, operands))
 
 
 def _lstm(context: Context) -> Tensor:
@@ -23,7 +29,7 @@ def _lstm(context: Context) -> Tensor:
     given = tuple(filter(context.has, range(len(context.operator.inputs))))
     expressible(given == _LSTM_OPERANDS and not options.diagonal_recurrent_tensors)
     expressible(ACTIVATIONS.get(options.fused_activation_function) == Tanh())
-    operands = _operands(context)
+    operands = _operands(context, reads_int8=True)
     gates = SequenceLstm(options.time_major, options.cell_clip)
     infer(gates, tuple(each.type for each in operands), context.label)
     try:

@@ -166,6 +166,7 @@ class Tables:
             tensors.pop()
         if is_external:
             tensors.insert(0, table("a descriptor's numbers", numbers, DType.INT32))
+        assert len(tensors) <= 15, f"a call's head has four bits to count the tensors of {kernel}"
         head = f"CALL(RUN_{kernel.upper()}, {index}, {len(tensors)})"
         return [head, *map(self._place, tensors)]
 

@@ -106,3 +106,22 @@ def test_a_zip_file_is_told_apart_without_torch(member, message, tmp_path, monke
         archive.writestr(member, np.zeros(4).tobytes())
     with pytest.raises(planner.PlannerError, match=message):
         planner.compile(tmp_path / "net.pt2")
+
+
+@pytest.mark.slow
+def test_dynamic_scales_and_narrow_ranges_are_pytorchs(torch):
+    need_module("torch.ao.quantization.fx._decomposed")
+    known, bytes_, nibbles = torch.ops.quantized_decomposed, (-128, 127), (0, -8, 7, torch.int8)
+
+    def forward(self, x):
+        chosen = (*known.choose_qparams.tensor(x, *bytes_, 2**-12, torch.int8), *bytes_, torch.int8)
+        x = known.quantize_per_tensor.tensor(x, *chosen)
+        x = known.dequantize_per_tensor.tensor(x, *chosen)
+        stored = known.quantize_per_channel(self.w, self.scales, self.zeros, *nibbles)
+        return x @ known.dequantize_per_channel(stored, self.scales, self.zeros, *nibbles).T
+
+    x, zeros = torch.randn(3, 32) + 1, torch.zeros(16, dtype=torch.int64)
+    net = module_of(torch, forward, w=torch.randn(16, 32), scales=zeros + 0.125, zeros=zeros)
+    plan = planner.compile(torch.export.export(net, (x,)), target="c")
+    assert_same(run_planned(plan, {"x": x.numpy()}), [net(x).numpy()])
+    assert plan.weight_bytes < 2 * 16 * 32

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from ir.build.builder import constant_tensor
 from ir.dtypes import DType
 from ir.errors import UnsupportedError
-from ir.graph import Tensor
+from ir.graph import Node, Tensor
 from ir.op import require
 from ir.ops.elementwise import (
     Elu,
@@ -19,6 +20,8 @@ from ir.ops.elementwise import (
 )
 from ir.ops.integer import DequantiseLinear
 from ir.ops.recurrent import ACTIVATIONS, Cell, Recurrent
+from passes.rewrite.quantise.signed import signed_type, signed_values
+from passes.rewrite.quantise.weights import linear_type
 from planner.frontends.onnx.builder import Builder
 from planner.frontends.onnx.context import Context
 from planner.frontends.onnx.registry import RUNTIME_DOMAIN, converts
@@ -102,7 +105,9 @@ def _operands(node: Context, g: Builder, op: Recurrent, direction: int) -> list[
             return part(index)
         scale, zero = (part(6 + 2 * index + each) for each in (0, 1))
         stored = g.pick(node.operand(index), 0, direction)
-        return g.transpose(g.apply(DequantiseLinear(wide), stored, scale, zero), (1, 0))
+        real = g.apply(DequantiseLinear(wide), stored, scale, zero)
+        narrow = _narrow_rows(Node(DequantiseLinear(wide), (stored, scale, zero), (real,)), g)
+        return narrow or g.transpose(real, (1, 0))
 
     x = g.move_axis(g.cast(node.operand(0), wide), batch_first, 0)
     time, batch, _ = x.type.shape
@@ -116,3 +121,14 @@ def _operands(node: Context, g: Builder, op: Recurrent, direction: int) -> list[
     ]
     peepholes = [g.reshape(part(7), (3, hidden))] if op.peepholes else []
     return [x, input_weights, state_weights, biases, lengths, *states, *peepholes]
+
+
+def _narrow_rows(widening: Node, g: Builder) -> Tensor | None:
+    """Constant weights `[depth, rows]` as int8 `[rows, depth]`, with their scales on their type."""
+    stored = widening.operands[0]
+    kind = linear_type(widening, stored.type)
+    if kind is None or stored.value is None or kind.dtype.bits != 8:
+        return None
+    values = signed_values(stored.value, kind.dtype).T
+    rows = signed_type(kind).permuted((1, 0))
+    return constant_tensor(g.fresh("weights"), values, None, rows.quantisation)

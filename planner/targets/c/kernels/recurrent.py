@@ -2,12 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, replace
 
 from ir.dims import Shape
 from ir.dtypes import DType
-from ir.graph import Graph, Node
+from ir.graph import Graph, Node, Tensor
 from ir.ops.elementwise import Tanh, Unary
 from ir.ops.recurrent import Recurrent, StateFirst, Svdf, is_whole_length, swapped
 from passes.target import Contract, dense, dense_inner
@@ -26,7 +26,7 @@ from planner.targets.c.kernel import (
 )
 from planner.targets.c.kernels.elementwise import Activation
 from planner.targets.c.kernels.quantised import squash_fields, squash_table
-from planner.targets.c.operands import Operand
+from planner.targets.c.operands import Operand, table
 from planner.targets.shared.fixed_point.products import ProductParameters
 from planner.targets.shared.fixed_point.recurrent import (
     GATE_INPUT,
@@ -100,13 +100,13 @@ def recurrent(node: Node) -> Kernel:
         if is_quantised:
             yield Call("lstm_int", {"sizes": sizes, **fields}, (*tensors, squash_table()))
             return
-        biases, rows = bound.operands[3].whole(), _scratch_rows(bound, needs_rows, row.nbytes)
+        rows = _scratch_rows(bound, needs_rows, row.nbytes)
         optional = (
-            biases.sliced(0, range(1, 2)) if biases.shape[0] == 2 else None,
             None if is_whole_length(node) else bound.whole(4),
             bound.whole(-1 if op.peepholes else None),
         )
-        yield Call("recurrent_f32", {"sizes": sizes, **fields}, (*tensors, *optional, *rows))
+        tensors += (*optional, *rows, _row_scales(node.operands[1:3]))
+        yield Call("recurrent_f32", {"sizes": sizes, **fields}, tuple(tensors))
 
     contract = Contract(
         _dense_rows,
@@ -147,18 +147,34 @@ def _scratch_rows(bound: Bound, needs: Iterable[bool], nbytes: int) -> Iterator[
         )
 
 
+def _row_scales(weights: Sequence[Tensor]) -> Operand | None:
+    """Each `struct row_scale`, if the weights are int8."""
+    numbers: list[float] = []
+    for each in weights:
+        if kind := each.type.quantisation:
+            pairs = itertools.chain(*zip(kind.scales, kind.zero_points, strict=True))
+            numbers += [*pairs] * (each.type.static_shape[0] if kind.axis is None else 1)
+    return table(f"{weights[0].name}.scales", numbers, DType.FLOAT32) if numbers else None
+
+
 def _float_fields(node: Node, op: Recurrent) -> Fields:
     def activation(function: Unary) -> Fields:
         supported(function.kind in _GATE_FUNCTIONS, f"no C kernel has {function.kind} as a gate")
         named = zip(("alpha", "beta"), map(float, astuple(function)), strict=False)
         return {"function": f"FUNCTION_{function.kind.upper()}", **dict(named)}
 
-    require_dtypes(node.operands[:4], DType.FLOAT32)
+    x, *weights, biases = node.operands[:4]
+    require_dtypes((x, biases), DType.FLOAT32)
+    kinds = [each.type.quantisation for each in weights]
+    require_dtypes(weights, DType.INT8 if all(kinds) else DType.FLOAT32)
+    is_by_row = not any(kind and kind.axis for kind in kinds)
+    supported(is_by_row, "its weights need one scale, or one for each row")
     require_dtypes(node.operands[4:5], *ELEMENTS)
     return {
         "cell": f"CELL_{op.cell.upper()}",
         "is_reversed": op.reverse,
         "is_coupled": op.coupled,
+        "has_state_biases": biases.type.shape[0] == 2,
         "length_element": element(node.operands[4].type.dtype),
         "clip": math.inf if op.clip is None else float(op.clip),
         "cell_clip": math.inf if op.cell_clip is None else float(op.cell_clip),

@@ -2,7 +2,7 @@
 
 #include "floats.h"
 
-enum gru_gate { GATE_UPDATE, GATE_RESET, GATE_FRESH };
+enum gru_gate { GATE_UPDATE, GATE_RESET, GATE_FRESH, GRU_GATES };
 
 /* One step of one sequence. */
 struct step {
@@ -24,6 +24,26 @@ static float dot(const float *x, const float *w, int32_t count)
     for (; i < count; i += LANES)
         even = vf_mul_add(vf_load(x + i, count - i), vf_load(w + i, count - i), even);
     return vf_total(vf_add(even, odd));
+}
+
+static float narrow_dot(const float *x, const int8_t *w, int32_t count, float zero_point)
+{
+    vf sums = vf_splat(0.0f), offset = vf_splat(-zero_point);
+    int32_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        sums = vf_mul_add(vf_load(x + i, LANES), vf_add(vf_from_s8(w + i), offset), sums);
+    float sum = vf_total(sums);
+    for (; i < count; i++) sum += x[i] * ((float)w[i] - zero_point);
+    return sum;
+}
+
+static float weighed(const float *x, const void *weights, const struct row_scale *scales,
+                     ptrdiff_t row, int32_t count)
+{
+    if (!count) return 0;
+    if (!scales) return dot(x, (const float *)weights + row * count, count);
+    const int8_t *codes = (const int8_t *)weights + row * count;
+    return narrow_dot(x, codes, count, scales[row].zero_point) * scales[row].scale;
 }
 
 static float clamped(float x, float low, float high) { return x > high ? high : x < low ? low : x; }
@@ -49,19 +69,23 @@ static float gated(const struct step *s, int activation, float x)
 
 static float from_input(const struct step *s, int gate, int32_t unit)
 {
-    const float *weights = s->tensors[TENSOR_INPUT_WEIGHTS], *biases = s->tensors[TENSOR_BIASES];
+    const void *weights = s->tensors[TENSOR_INPUT_WEIGHTS];
+    const float *biases = s->tensors[TENSOR_BIASES];
     int32_t inputs = s->p->sizes.inputs;
     ptrdiff_t row = (ptrdiff_t)gate * s->p->sizes.units + unit;
-    return (inputs ? dot(s->x, weights + row * inputs, inputs) : 0) + biases[row];
+    return weighed(s->x, weights, s->tensors[TENSOR_ROW_SCALES], row, inputs) + biases[row];
 }
 
 static float from_state(const struct step *s, const float *state, int gate, int32_t unit)
 {
-    const float *weights = s->tensors[TENSOR_STATE_WEIGHTS];
-    const float *biases = s->tensors[TENSOR_STATE_BIASES];
+    const void *weights = s->tensors[TENSOR_STATE_WEIGHTS];
+    const float *biases = s->tensors[TENSOR_BIASES];
+    const struct row_scale *scales = s->tensors[TENSOR_ROW_SCALES];
     int32_t units = s->p->sizes.units;
-    ptrdiff_t row = (ptrdiff_t)gate * units + unit;
-    return dot(state, weights + row * units, units) + (biases ? biases[row] : 0);
+    int gates = s->p->cell == CELL_LSTM ? GATES : s->p->cell == CELL_GRU ? GRU_GATES : 1;
+    ptrdiff_t rows = (ptrdiff_t)gates * units, row = (ptrdiff_t)gate * units + unit;
+    float sum = weighed(state, weights, scales ? scales + rows : NULL, row, units);
+    return sum + (s->p->has_state_biases ? biases[rows + row] : 0);
 }
 
 static float from_both(const struct step *s, int gate, int32_t unit)

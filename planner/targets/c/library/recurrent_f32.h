@@ -1,8 +1,9 @@
 /* One direction of an RNN, a GRU or an LSTM. It fails if a length is outside [0, steps].
  *
- * Tensors: those of sequence.h, then these, any of which may be absent: the biases of the state,
- * the lengths, the peepholes, a row for the hidden state if there is no y, and a row for the reset
- * state of a GRU that resets before its weights. */
+ * Tensors: those of sequence.h, then these, any of which may be absent: the lengths, the peepholes,
+ * a row for the hidden state if there is no y, a row for the reset state of a GRU that resets
+ * before its weights, and for int8 weights a `struct row_scale` for each row. The state's biases
+ * and scales follow the input's. */
 #ifndef KERNELS_RECURRENT_F32_H
 #define KERNELS_RECURRENT_F32_H
 
@@ -10,11 +11,15 @@
 #include "sequence.h"
 
 enum recurrent_tensor {
-    TENSOR_STATE_BIASES = SEQUENCE_TENSORS,
-    TENSOR_LENGTHS,
+    TENSOR_LENGTHS = SEQUENCE_TENSORS,
     TENSOR_PEEPHOLES,
     TENSOR_HIDDEN_ROW,
-    TENSOR_RESET_ROW
+    TENSOR_RESET_ROW,
+    TENSOR_ROW_SCALES
+};
+
+struct row_scale {
+    float scale, zero_point;
 };
 
 enum cell { CELL_RNN, CELL_GRU, CELL_LSTM };
@@ -37,7 +42,7 @@ struct gate_activation {
 
 struct kernel_recurrent_f32 {
     struct sequence sizes;
-    int32_t cell, is_reversed, is_coupled, length_element;
+    int32_t cell, is_reversed, is_coupled, has_state_biases, length_element;
     float clip, cell_clip;
     struct gate_activation activations[3];
 };

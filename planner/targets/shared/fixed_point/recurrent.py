@@ -63,6 +63,7 @@ class SvdfParameters:
 def lstm_parameters(node: Node) -> LstmParameters:
     op, (x, weights, state_weights, biases, _, *states) = node.op, node.operands
     assert isinstance(op, Recurrent)
+    supported(bool(x.type.quantisation), "its weights are quantised, and its input is not")
     supported(
         replace(op, batch_first=False, cell_clip=None) in _LSTMS and is_whole_length(node),
         "a quantised recurrent layer must be a forward LSTM of whole sequences, with no options",

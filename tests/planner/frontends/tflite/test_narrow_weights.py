@@ -7,7 +7,7 @@ import planner
 from planner.formats.tflite.file import tensor_type
 from planner.formats.tflite.flatbuffer import Table, encode
 from planner.formats.tflite.schema import enum_values
-from tests.support.needs import need_data
+from tests.support.needs import need_data, need_program
 from tests.support.quantised_cases import build_case
 from tests.support.tflm import compile_bytes, open_file, random_inputs, run_tflm
 from tests.support.tflm_cases import case_model
@@ -41,6 +41,19 @@ def test_int8_weights_meet_float_activations(case, stored, tmp_path):
     found = planner.Runtime(plan).run(dict(zip(plan.inputs, runs[0], strict=True))).values()
     for mine, theirs in zip(found, run_tflm(with_weights(data, "FLOAT32"), runs)[0], strict=True):
         np.testing.assert_allclose(mine, theirs, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_an_lstms_int8_weights_stay_int8_in_c(tmp_path):
+    need_program("cc")
+    data = with_weights(build_case("LSTM", "float32", 0), "INT8")
+    wide = compile_bytes(data, tmp_path)
+    narrow, feeds = planner.compile(wide, target="c"), planner.seeded_feeds(wide)
+    (layer,) = (node for node in narrow.memory.graph.nodes if "LSTM" in node.op.kind)
+    assert [str(each.type.dtype) for each in layer.operands[:3]] == ["float32", "int8", "int8"]
+    found, expected = (planner.Runtime(each).run(feeds) for each in (narrow, wide))
+    for name, value in found.items():
+        np.testing.assert_allclose(value, expected[name], rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize(("name", "nbytes"), [("f16_weights", 4096), ("dynamic_range", 144)])

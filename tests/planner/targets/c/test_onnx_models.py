@@ -9,6 +9,7 @@ import planner
 from benchmarks import coverage
 from ir.dtypes import DType
 from ir.ops.recurrent import SequenceLstm
+from tests.support.c_programs import PATHS, Exported
 from tests.support.needs import need_data
 from tests.support.onnx_graphs import assert_same, one_node, parsed, peer_session, run_planned
 
@@ -34,9 +35,13 @@ def side_by_side(models):
     return helper.make_model(graph, opset_imports=model.opset_import, ir_version=10), feeds
 
 
-def assert_c_like_peer(model, feeds, share=1e-5, **options):
+def assert_c_like_peer(model, feeds, share=1e-5, paths=("portable",), **options):
+    """As a program under the sanitizers, in exactly its arena."""
     plan = planner.compile(model, target="c", without=["reorder"], **options)
-    assert_same(run_planned(plan, feeds), peer_session(model).run(None, feeds), share)
+    expected = peer_session(model).run(None, feeds)
+    for path in paths:
+        (found,) = Exported(plan).run([[feeds[name] for name in plan.inputs]], path)
+        assert_same(found, expected, share)
     return plan
 
 
@@ -123,6 +128,22 @@ def test_a_float16_model_computes_in_float32_and_keeps_its_weights_narrow():
     plan = assert_c_like_peer(model, feeds, share=2e-3)
     constants = [t.type for t in plan.memory.graph.tensors.values() if t.is_constant]
     assert [each.dtype for each in constants if each.rank == 2] == [DType.FLOAT16] * 2
+
+
+@pytest.mark.slow
+def test_a_dynamically_quantised_lstm_keeps_its_weights_in_bytes():
+    def layer(dtype, zero, *each_row):
+        weights = [(RANDOM.integers(-60, 60, (2, n, 44)) + zero).astype(dtype) for n in (19, 11)]
+        scales = np.abs(floats(2, *each_row)) / 400, np.full((2, *each_row), zero, dtype)
+        rest = [*weights, floats(2, 88), None, None, None, None, *scales, *scales]
+        settings = {"domain": "com.microsoft", "hidden_size": 11, "direction": "bidirectional"}
+        return one_node("DynamicQuantizeLSTM", [floats(4, 2, 19)], rest, 3, **settings)
+
+    model, feeds = side_by_side([layer(np.int8, 0, 44), layer(np.uint8, 100)])
+    # The peer also rounds the inputs and the states, so numpy is the closer test.
+    plan = assert_c_like_peer(model, feeds, share=0.02, paths=PATHS)
+    assert_same(run_planned(plan, feeds), run_planned(planner.compile(model), feeds), 1e-5)
+    assert plan.weight_bytes <= sum(len(each.raw_data) for each in model.graph.initializer) + 400
 
 
 @pytest.mark.parametrize("target", ["numpy", "c"])
