@@ -8,6 +8,7 @@ from ir.names import brief
 from passes.memories.spread import Spreader
 from passes.plan import MemoryPlan, Space
 from passes.settings import DeviceMemory, Settings
+from passes.tile.trade import looser_options
 
 _PRECISION = 32
 """A size that is offered is within one part in this many of the least that was met."""
@@ -26,8 +27,7 @@ def refusal(spreaders: Sequence[Spreader], plan: MemoryPlan, settings: Settings)
         lines.append("  --io stream or --io caller, which take inputs and outputs out of the arena")
     if any(each.required or each.holds_state for each in memories):
         lines.append("  fewer --place options")
-    if plan.graph.kept:
-        lines.append("  fewer --keep tensors: they stay whole to the end of the run")
+    lines += (f"  {each}" for each in looser_options(plan, settings))
     return BudgetError(brief("\n".join(lines)))
 
 

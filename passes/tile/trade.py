@@ -146,17 +146,22 @@ def _remedies(
     ]
     if names := ", ".join(ends[:_MAX_LISTED]):
         remedies.append(f"--io stream or --io caller, which take {names} out of the arena")
-    if graph.kept:
-        remedies.append("fewer --keep tensors: they stay whole to the end of the run")
-    if plan.dims:
-        flags = " ".join(f"--dim {each.as_given[0]}=N" for each in plan.dims)
-        remedies.append(f"narrower bounds, or {flags}: fixed shapes can be tiled in more ways")
-    if settings.without:
-        names = ", ".join(sorted(settings.without))
-        remedies.append(f"turning techniques back on: leave out --without {names}")
+    remedies += looser_options(plan, settings)
     if cap is Cap.RECOMPUTATION:
         remedies.append(f"a --max-recompute above {settings.max_recompute * 100:g}%")
     if cap is Cap.TIME:
         most = settings.max_slowdown or target.tiling.max_slowdown
         remedies.append(f"a --max-slowdown above {most:g}, or none")
     return remedies
+
+
+def looser_options(plan: MemoryPlan, settings: Settings) -> Iterator[str]:
+    """What the user asked for that costs memory, whether in one arena or in several memories."""
+    if plan.graph.kept:
+        yield "fewer --keep tensors: they stay whole to the end of the run"
+    if plan.dims:
+        flags = " ".join(f"--dim {each.as_given[0]}=N" for each in plan.dims)
+        yield f"narrower bounds, or {flags}: fixed shapes can be tiled in more ways"
+    if settings.without:
+        names = ", ".join(sorted(settings.without))
+        yield f"turning techniques back on: leave out --without {names}"

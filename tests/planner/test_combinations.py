@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import planner
+from tests.support.c_programs import WARNINGS, shell
+from tests.support.needs import need_program
 from tests.support.runs import command
 
 
@@ -36,3 +38,20 @@ def test_the_summary_shows_what_moves_to_the_caller(io, held, tmp_path):
     planner.compile(accumulating(), io=io, budget="1MiB").save(path := tmp_path / "net.plan")
     assert json.loads(command("compile", path, "--json").out)["caller_bytes"] == held
     assert ("592 bytes of inputs and outputs" in command("compile", path).out) == bool(held)
+
+
+def test_memories_that_are_too_small_for_a_bounded_model_suggest_its_bounds():
+    with pytest.raises(planner.BudgetError, match="narrower bounds, or --dim n=N"):
+        planner.compile(accumulating(planner.bounded_dim("n", 1, 3)), memories={"a": 8})
+
+
+@pytest.mark.parametrize("io", ["arena", "caller", "stream"])
+@pytest.mark.parametrize("lacks", ["inputs", "outputs"])
+def test_a_self_test_builds_for_a_model_that_lacks_an_end(lacks, io, tmp_path):
+    builder = planner.Builder()
+    total = builder.state("total", np.float32([1, 2]))
+    added = builder.add(total, 1.0 if lacks == "inputs" else builder.input("x", (2,)))
+    builder.update(total, added)
+    graph = builder.build({} if lacks == "outputs" else {"y": added})
+    planner.export(planner.compile(graph, target="c", io=io), tmp_path, self_test=True)
+    shell(f"{need_program('cc')} -std=c99 {WARNINGS} -c model_self_test.c", tmp_path)

@@ -31,6 +31,7 @@ def self_test_source(
         name,
         arrays="".join(test.arrays),
         is_stream=memory.boundary.streams,
+        fills=memory.boundary.streams or any(x.size for run in runs for x in run.inputs.values()),
         has_halves=DType.FLOAT16 in dtypes,
         comparisons="".join(comparisons.values()).rstrip("\n") + "\n",
         parameters=self_test_parameters(memory, options),
@@ -122,7 +123,7 @@ class _Test:
         yield "    static const struct right_output outputs[] = {"
         for y in outputs:
             yield f"        {{{y.comparison}, sizeof *{y.array}, {y.step}, {y.array}, {y.limit}}},"
-        yield "    };"
+        yield "        {NULL, 0, 0, NULL, 0}};"
         yield f"    struct seeded_run run = {{inputs, outputs, {sum(y.nbytes for y in outputs)}}};"
         arguments = f"{self._arena}, {self._state}{dims}, give, compare, &run"
         yield f"    status = {self._name}_run_stream({arguments});"

@@ -8,12 +8,14 @@
 #include <string.h>
 
 ${arrays}
+@if fills
 static void fill(void *to, size_t offset, size_t nbytes, const void *pattern, size_t period)
 {
     for (size_t i = 0; i < nbytes; i++)
         ((uint8_t *)to)[i] = ((const uint8_t *)pattern)[(offset + i) % period];
 }
 
+@end
 @if has_halves
 static float widened(uint16_t half)
 {

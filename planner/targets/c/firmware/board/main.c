@@ -95,7 +95,7 @@ int main(void)
     board_file from = board_open("input.bin"), to = board_create("output.bin");
     (void)from;
 #ifdef STREAM_IO
-    size_t input_starts[MODEL_INPUT_COUNT + 1], output_starts[MODEL_OUTPUT_COUNT];
+    size_t input_starts[MODEL_INPUT_COUNT + 1], output_starts[MODEL_OUTPUT_COUNT + 1];
     size_t asked = 0, taken = 0;
     struct end ends[] = {{from, input_starts}, {to, output_starts}};
     (void)asked;
