@@ -21,6 +21,7 @@ from passes.allocate.scratch import widen_scratch
 from passes.allocate.share import geometry
 from passes.loops import (
     Pieces,
+    Run,
     TensorWindows,
     Track,
     loop_calls,
@@ -28,7 +29,7 @@ from passes.loops import (
     ring_readers,
     windows,
 )
-from passes.placement import DEFAULT_NODES, Buffer, Problem, place
+from passes.placement import DEFAULT_NODES, Buffer, Overlap, Problem, place
 from passes.plan import MemoryPlan, PlannedBuffer, Space, Step, View
 from passes.settings import Settings, Technique
 from passes.target import LOOP_CONTRACT, Accepts, Contract, Target
@@ -48,6 +49,8 @@ class _Use(NamedTuple):
     is_usable: bool
     is_replaceable: bool
     """Each piece's result may be written over it."""
+    lead: int | None
+    """If it may overlap this in part: how far the result's buffer must start below this one's."""
 
 
 def plan_loop(op: Tiled, target: Target, settings: Settings) -> PlannedLoop:
@@ -140,10 +143,15 @@ class _Loop:
                     may_replace = index in contract.in_place
                     if window is taken[-1] and index < len(node.operands):
                         is_usable &= may_replace  # Running totals are added to where they are.
+                    lead = _buffer_lead(node, contract, index, run)
                     if before := uses.get(id(window)):
                         is_usable &= before.is_usable
                         may_replace &= before.is_replaceable
-                    uses[id(window)] = _Use(call.step, window, run.stop, is_usable, may_replace)
+                        leads = [each for each in (lead, before.lead) if each is not None]
+                        lead = max(leads) if len(leads) == 2 else None
+                    uses[id(window)] = _Use(
+                        call.step, window, run.stop, is_usable, may_replace, lead
+                    )
         return list(uses.values())
 
     def _contract(self, piece: Node, needs: _Needs) -> Contract:
@@ -160,11 +168,12 @@ class _Loop:
         steps = [self._step(step) for step in range(len(self.needs))]
         live = [*holds, *(i for s in steps for i in (s.scratch, s.body_arena) if i is not None)]
         alignment = self.target.alignment
-        problem = Problem.of(
+        buffers = [
             Buffer(str(index), each.lower, each.upper, each.nbytes, alignment, gaps=each.gaps)
             for index in live
             for each in [self.buffers[index]]
-        )
+        ]
+        problem = Problem.of(buffers, list(self._overlaps(live)))
         nodes = DEFAULT_NODES // 8 if self.settings.uses(Technique.SEARCH) else 0
         solution = place(problem, nodes=nodes)
         offsets = dict(zip(live, map(int, solution.offsets), strict=True))
@@ -187,6 +196,25 @@ class _Loop:
         )
         wants = [Contract(wanted_scratch_bytes=each.wanted_scratch_bytes) for each in self.needs]
         return widen_scratch(plan, wants, alignment)
+
+    def _overlaps(self, live: list[int]) -> Iterator[Overlap]:
+        """A brief result may trail a brief operand, if their buffers meet at that step alone."""
+        for use in self.uses if self.settings.uses(Technique.OVERLAP) else ():
+            source = self.body.producers.get(use.window.root)
+            if use.lead is None or source is None:
+                continue
+            tensors = (self.body.nodes[use.step].results[0], use.window.root)
+            below, above = (self.views[each.name].buffer for each in tensors)
+            reads = [e for e in self.uses if (e.step, e.window.root) == (use.step, use.window.root)]
+            if (
+                below != above
+                and len(reads) == 1
+                and self._is_brief(source)
+                and self._is_brief(use.step)
+                and self.buffers[below].lower == use.step == self.buffers[above].upper - 1
+            ):
+                lead = align(use.lead, self.target.alignment)
+                yield Overlap(live.index(below), live.index(above), lead)
 
     def _plan(self, steps: list[Step]) -> MemoryPlan:
         return MemoryPlan(
@@ -375,6 +403,17 @@ def idles(ring: Ring, pace: Pace, readers: Sequence[Pace]) -> bool:
 def is_in_step(reader: Pace, writer: Pace) -> bool:
     """Whether the reader runs only in trips in which the writer does, or would."""
     return reader.every % writer.every == 0 == (reader.delay - writer.delay) % writer.every
+
+
+def _buffer_lead(node: Node, contract: Contract, index: int, run: Run) -> int | None:
+    operand, result = run.tracks[index], run.tracks[-1]
+    if index not in contract.leads or operand is None or result is None:
+        return None
+    for tensor, track in ((node.operands[index], operand), (node.results[0], result)):
+        kind = tensor.type
+        if track.advance or not is_dense(kind.shape, track.byte_strides, kind.itemsize):
+            return None
+    return contract.leads[index] + result.at(0) - operand.at(0)
 
 
 def _is_usable(node: Node, contract: Contract, index: int, track: Track) -> bool:

@@ -26,8 +26,9 @@ from ir.validate import infer
 from passes.loops import Pieces, Run, Track, Turn, loop_calls
 from passes.plan import MemoryPlan, Space
 from passes.target import LOOP_CONTRACT, Target
+from passes.verify.kernels import PlacedNode
 from passes.verify.ledger import Footprint
-from passes.verify.places import Fault, Place
+from passes.verify.places import ARENA, Fault, Place
 
 Integers = NDArray[np.int64]
 Span = tuple[Integers, Integers]
@@ -55,6 +56,15 @@ class _Clock:
         return np.clip(-((self.first - moments) // self.period), 0, self.count)
 
 
+class _Sharing(NamedTuple):
+    """How the results of a run's pieces may lie on one of their operands."""
+
+    in_place: bool
+    """Element for element, wherever that may be."""
+    trailing: bool
+    """Just as they do, for neither moves."""
+
+
 @dataclass(frozen=True, eq=False)
 class _Access:
     """One operand, or the result, of the pieces of a node."""
@@ -68,8 +78,8 @@ class _Access:
     views: tuple[Node, ...]
     """From the tensor back to the root."""
     runs: list[tuple[Run, Track]]
-    replaceable: list[bool]
-    """For each run, whether the kernel may write its result over this."""
+    sharing: list[_Sharing]
+    """For each run."""
 
     def span(self, pieces: Integers) -> Span:
         assert self.reach is not None
@@ -229,10 +239,10 @@ class _Proof:
         tensors = (*node.operands, *node.results)
         reaches = (*cut.reads, None if pace.summed else Reach(pace.axis))
         has_own = any(t.is_constant and r for t, r in zip(tensors, reaches, strict=True))
-        used: dict[int, list[tuple[Run, Track, bool]]] = {}
+        used: dict[int, list[tuple[Run, Track, _Sharing]]] = {}
         for run in call.runs:
             _require(run.varies or (cut.is_uniform and not has_own), f"repeats {node.label}")
-            replaceable = self._check_kernels(call, run)
+            replaceable, trailed = self._check_kernels(call, run)
             indices = tuple(range(len(node.operands)))
             if pace.summed:
                 indices = node.op.partial(node.operand_types, run.first == 0, False).operands
@@ -241,7 +251,8 @@ class _Proof:
                 track = run.tracks[position]
                 _require((track is None) == tensors[index].is_constant, f"misplaces {node.label}")
                 if track is not None:
-                    used.setdefault(index, []).append((run, track, position in replaceable))
+                    sharing = _Sharing(position in replaceable, position in trailed)
+                    used.setdefault(index, []).append((run, track, sharing))
         for index, runs in used.items():
             access = self._access(node.label, clock, pace, tensors[index], reaches[index], runs)
             if index < len(node.operands):
@@ -249,12 +260,12 @@ class _Proof:
             else:
                 self.writes[access.tensor] = access
 
-    def _check_kernels(self, call: Pieces, run: Run) -> set[int]:
-        """Also gives the operands that the result of each of the run's pieces may replace."""
+    def _check_kernels(self, call: Pieces, run: Run) -> tuple[set[int], set[int]]:
+        """Also gives the operands that each piece's result may replace, and those it may trail."""
         pieces = range(run.first, run.stop) if run.varies else sorted({run.first, run.stop - 1})
         step, first = self.plan.steps[call.step], call.node(run.first)
         scratch_bytes = 0 if step.scratch is None else self.plan.buffers[step.scratch].nbytes
-        replaceable = set(range(len(first.operands)))
+        replaceable, trailed = set(range(len(first.operands))), set(range(len(first.operands)))
         for piece in pieces:
             node = call.node(piece)
             tensors, is_loop = (*node.operands, *node.results), isinstance(node.op, Tiled)
@@ -272,25 +283,37 @@ class _Proof:
             least = contract.least_scratch_bytes
             _require(scratch_bytes >= least, f"has not {least} bytes of scratch for {node.label}")
             replaceable &= set(contract.in_place)
-            ends = []
+            ends: dict[int, Place] = {}
             for index, (tensor, track) in enumerate(zip(tensors, run.tracks, strict=True)):
                 if track is not None:
                     is_read = index < len(node.operands)
-                    ends.append(self._apart_place(tensor, track, index, contract.alignment))
+                    ends[index] = self._piece_place(tensor, track, index, contract.alignment)
                     accepts = contract.reads_operand(index) if is_read else contract.writes
-                    ends[-1].require_strides(accepts, "use")
+                    ends[index].require_strides(accepts, "use")
             if isinstance(node.op, Tiled):
                 _require(len(ends) == len(tensors), f"gives {node.label} a constant")
-                check_loop(node.op, step.bodies[0], ends, self.target)
+                check_loop(node.op, step.bodies[0], [*ends.values()], self.target)
+            # The proof of an inner loop has covered the places that it was given truly.
+            placed = PlacedNode(node, contract, {tensors[i]: place for i, place in ends.items()})
+            fixed_ends = {index for index, place in ends.items() if place.memory == ARENA}
+            trailed = {
+                index
+                for index in trailed
+                if {index, len(node.operands)} <= fixed_ends
+                and (is_loop or (index in contract.leads and placed.may_overlap(index)))
+            }
         if first.operands[-1:] == first.results:
             _require(
                 len(first.operands) - 1 in replaceable and run.tracks[-2] == run.tracks[-1],
                 f"can't add to the totals of {first.label} where they are",
             )
-        return replaceable
+        return replaceable, trailed
 
-    def _apart_place(self, tensor: Tensor, track: Track, index: int, alignment: int) -> Place:
-        """A piece's tensor in a memory of its own, no better aligned than any along its track."""
+    def _piece_place(self, tensor: Tensor, track: Track, index: int, alignment: int) -> Place:
+        """Where a piece's tensor is in the loop's memory, if it stays there.
+
+        Any other is put in a memory of its own, no better aligned than it is along its track.
+        """
         buffer, itemsize = self.plan.buffers[track.buffer], tensor.type.itemsize
         base = buffer.offset
         if buffer.space is not Space.ARENA:
@@ -302,6 +325,9 @@ class _Proof:
             and not any(each % itemsize for each in track.byte_strides),
             f"has {tensor.name} misaligned",
         )
+        if buffer.space is Space.ARENA and not track.advance:
+            layout = Layout(base + track.at(0), track.byte_strides)
+            return Place.at(tensor.name, ARENA, tensor.type, layout)
         layout = Layout(math.gcd(*amounts), track.byte_strides)
         return Place.at(tensor.name, (Space.INPUT, index), tensor.type, layout)
 
@@ -312,7 +338,7 @@ class _Proof:
         pace: Pace,
         tensor: Tensor,
         reach: Reach | None,
-        used: list[tuple[Run, Track, bool]],
+        used: list[tuple[Run, Track, _Sharing]],
     ) -> _Access:
         views, root, view = [], tensor, self.plan.views[tensor.name]
         while (step := self.body.producers.get(root)) is not None and self.op.paces[step] is None:
@@ -320,8 +346,8 @@ class _Proof:
             root = views[-1].operands[0]
         runs = [(run, track) for run, track, _ in used]
         clock = _Clock(clock.first, clock.period, runs[-1][0].stop)
-        replaceable = [each for _, _, each in used]
-        access = _Access(label, clock, pace, tensor, reach, root, tuple(views), runs, replaceable)
+        sharing = [each for _, _, each in used]
+        access = _Access(label, clock, pace, tensor, reach, root, tuple(views), runs, sharing)
         for run, track in runs:
             is_even = (track.buffer, track.byte_strides) == (view.buffer, view.byte_strides)
             if reach is not None:
@@ -540,13 +566,14 @@ class _Proof:
         self._require_each(is_spared, write, pieces, problem)
 
     def _replaces(self, write: _Access, read: _Access, pieces: Integers, shift: int) -> Integers:
-        """1 for each piece whose result takes the very place of this operand, as its kernel may."""
-        is_own = (read.clock.first, read.reach) == (write.clock.first, write.reach)
-        if not is_own or not _are_alike(read, write):
+        """1 for each piece whose result lies on this operand of its own as its kernel allows."""
+        if read.clock.first != write.clock.first:
             return np.zeros_like(pieces)
         own = np.minimum(pieces, read.clock.count - 1)
-        is_same = (own == pieces) & (read.address(own) + shift == write.address(pieces))
-        replaces: Integers = (is_same & np.array(read.replaceable)[read.run_of(own)]).astype(int)
+        in_place, trailing = np.array(read.sharing)[read.run_of(own)].T
+        in_place = in_place & (read.reach == write.reach and _are_alike(read, write))
+        in_place &= read.address(own) + shift == write.address(pieces)
+        replaces: Integers = ((own == pieces) & (in_place | trailing)).astype(int)
         return replaces
 
     def _ring_of(self, tensor: Tensor) -> tuple[Pace, Ring, int]:

@@ -28,6 +28,7 @@ from tests.support.tiling import (
     random_loops,
     run_dirty,
     signal_filter,
+    transformer_layer,
 )
 
 SEEDS = int(os.environ.get("RANDOM_TILINGS", "6"))
@@ -192,6 +193,33 @@ def test_a_spoiled_loop_is_refused_unless_it_still_computes_the_right_results():
                 continue
             assert_same_outputs(run_dirty(replace(plan, memory=memory), feeds), expected)
     assert refused > 10 * SEEDS
+
+
+@pytest.mark.parametrize("target", ["numpy", "c"])
+def test_a_piece_may_trail_its_operand_but_not_get_ahead_of_it(target):
+    model = (
+        transformer_layer(64, 4) if target == "numpy" else need_data("cases/slow_when_tiled.tflite")
+    )
+    plan = planner.compile(model, budget="min", target=target, max_slowdown=50)
+    memory = plan.memory
+    overlaps = [
+        (index, body, body.views[node.results[0].name].buffer, body.buffer_of(operand))
+        for index, step in enumerate(memory.steps)
+        for body in step.bodies
+        for node in body.graph.nodes
+        if node.op.kind in ("Nested", "Conv")
+        for operand in node.operands[:1]
+        for own, other in [(body.buffer_of(node.results[0]), body.buffer_of(operand))]
+        if own.space == other.space == "arena"
+        and own.offset <= other.offset < own.offset + own.nbytes
+    ]
+    index, body, own, other = overlaps[0]
+    buffers = list(body.buffers)
+    buffers[own] = replace(buffers[own], offset=other.offset + 64)
+    steps = list(memory.steps)
+    steps[index] = replace(steps[index], bodies=(replace(body, buffers=tuple(buffers)),))
+    with pytest.raises(VerificationError, match=r"overwrite|outside"):
+        verify(replace(memory, steps=tuple(steps)), plan.bound_target)
 
 
 def test_a_result_that_catches_up_with_its_operand_only_in_the_last_trips_is_refused():
