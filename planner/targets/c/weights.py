@@ -1,6 +1,7 @@
 """The constants of one model, laid out as the members of one C struct."""
 
 import hashlib
+import mmap
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -80,6 +81,12 @@ class Weights:
         return self._known[constant]
 
     def _append(self, name: str, values: Array) -> Member:
+        if values.flags.writeable and values.nbytes >= _BORROWED_BYTES:
+            # In pages of its own, since the heap would keep it after `image` has copied it.
+            pages = np.frombuffer(
+                mmap.mmap(-1, values.nbytes, access=mmap.ACCESS_COPY), values.dtype
+            )
+            pages[...], values = values, pages
         offset = align(self._end, alignment_of(values.nbytes))
         self.members.append(Member(len(self.members), name, values, offset))
         self._end = offset + values.nbytes

@@ -141,7 +141,10 @@ def pack_blocks(weights: Array, block: int, run: int) -> Array:
     runs, whole = rows.shape[2] // run, filters - filters % block
     blocks = rows[:, :whole].reshape(groups, whole // block, block, runs, run).swapaxes(2, 3)
     rest = rows[:, whole:].reshape(groups, filters - whole, runs, run).swapaxes(1, 2)
-    return np.concatenate([each.reshape(groups, each[0].size) for each in (blocks, rest)], axis=1)
+    packed = np.empty((groups, blocks[0].size + rest[0].size), weights.dtype)
+    for part, each in zip(np.split(packed, [blocks[0].size], 1), (blocks, rest), strict=True):
+        part.reshape(each.shape)[...] = each
+    return packed
 
 
 def pack_taps(weights: Array) -> Array:
