@@ -199,7 +199,7 @@ def _budget(given: object) -> int | Literal["min"]:
 
 def _io(given: Io) -> Io:
     if not isinstance(given, str) or given not in get_args(Io):
-        raise InputError(f"io is {given!r}. Use 'arena', 'caller' or 'stream'.")
+        raise InputError(f"io is {given!r}. Use 'arena' or 'caller', or 'stream' for row by row.")
     return given
 
 

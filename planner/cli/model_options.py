@@ -159,8 +159,8 @@ def _dim(text: str) -> tuple[str, "GivenDim"]:
     if name and re.search(r"[A-Za-z_]", value):
         return name, value
     raise InputError(
-        f"--dim {text} is not understood. Write NAME=N, NAME=LO..HI, NAME=LO..HI:STEP for the "
-        "multiples of a step, or a formula such as NAME=past+tokens."
+        f"--dim {text} is not understood. Write NAME=N or NAME=LO..HI, with :STEP after it for "
+        "the multiples of a step; or a formula such as NAME=past+tokens."
     )
 
 

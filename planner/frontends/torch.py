@@ -84,7 +84,7 @@ def _torch() -> Any:
     except ImportError as error:
         raise MissingToolError(
             f"reading a PyTorch program needs torch and onnxscript, and {error.name} is missing. "
-            "Install them with: pip install 'arena-planner[torch]'"
+            "Install them with: pip install torch onnxscript"
         ) from None
     return torch
 

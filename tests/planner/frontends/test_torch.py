@@ -95,7 +95,7 @@ def test_what_onnx_would_lose_or_lacks_is_refused(torch):
 @pytest.mark.parametrize(
     ("member", "message"),
     [
-        ("net/archive_format", r"pip install 'arena-planner\[torch\]'"),
+        ("net/archive_format", "pip install torch onnxscript"),
         ("net/data.pkl", "checkpoint, not an exported program"),
         ("weights.npy", "not a model"),
     ],
