@@ -14,6 +14,7 @@ import numpy as np
 from ir.dtypes import Array, DType
 from ir.errors import VerificationError
 from ir.graph import Node, Tensor
+from ir.ops.reduction import Reduce
 from ir.types import TensorType
 from passes.plan import Space
 from passes.settings import Technique
@@ -33,7 +34,7 @@ from planner.runtime.runnable import planned_for_numpy, runnable
 TOLERANCE = 1e-4
 """For floats, relative to the tensor's largest finite value."""
 
-_NARROW_FLOAT_ROUNDINGS = 4
+_ROUNDINGS = 4
 _GUARD_BYTES = 4096
 _CHUNK = 1 << 18
 _WITHOUT_REUSE = (
@@ -161,6 +162,7 @@ class _Comparer:
         }
         self._expected: dict[str, tuple[TensorType, Array]] = {}
         self._scales: dict[str, float] = {}
+        self._least_scales: dict[str, float] = {}
         self._dying = dying_spans(memory)
         self._arena_bytes = memory.arena_bytes
         self.arena = Region.allocate(memory.arena_bytes + _GUARD_BYTES)
@@ -174,7 +176,10 @@ class _Comparer:
         self._bytes[...] = POISON
 
     def record(self, tensors: Tensors, step: int) -> None:
-        for result in tensors.memory.graph.nodes[step].results:
+        node = tensors.memory.graph.nodes[step]
+        if isinstance(node.op, Reduce) and node.op.reduction in ("sum", "mean"):
+            self._note_terms(node.results[0].name, tensors[node.operands[0].name].array)
+        for result in node.results:
             if result.name not in self._source:
                 continue
             self.recorded.add(result.name)
@@ -183,6 +188,12 @@ class _Comparer:
                 # Without reuse, nothing in the arena is overwritten before the next run.
                 stays = tensors.memory.buffer_of(result).space is Space.ARENA
                 self._expected[result.name] = result.type, array if stays else array.copy()
+
+    def _note_terms(self, name: str, terms: Array) -> None:
+        """A sum that cancels, as the mean of a normalised tensor does, is all rounding error."""
+        if terms.dtype.kind == "f":
+            roundings = _ROUNDINGS * float(np.finfo(terms.dtype).eps)
+            self._least_scales[name] = _largest_finite(terms) * roundings / _tolerance(terms.dtype)
 
     def before_step(self, tensors: Tensors, step: int) -> None:
         poison(self._bytes, self._dying.get(step, []))
@@ -242,7 +253,7 @@ class _Comparer:
 
         def scale() -> float:
             if name not in self._scales:
-                self._scales[name] = _largest_finite(whole)
+                self._scales[name] = max(_largest_finite(whole), self._least_scales.get(name, 0))
             return self._scales[name]
 
         error, problem = difference(actual, expected, scale)
@@ -277,7 +288,7 @@ def _tolerance(dtype: np.dtype[Any]) -> float:
     if not _is_inexact(dtype):
         return 0
     rounding = float(ml_dtypes.finfo(dtype).eps)  # type: ignore[no-untyped-call]
-    return max(TOLERANCE, rounding * (_NARROW_FLOAT_ROUNDINGS if dtype.itemsize > 1 else 1))
+    return max(TOLERANCE, rounding * (_ROUNDINGS if dtype.itemsize > 1 else 1))
 
 
 def _largest_finite(values: Array) -> float:

@@ -144,3 +144,8 @@ def test_seeded_feeds_are_valid_and_repeatable():
     assert np.isfinite(planner.Runtime(plan).run(feeds)["root"]).all()
     np.testing.assert_equal(seeded_feeds(plan), feeds)
     assert not np.array_equal(seeded_feeds(plan, 1)["ids"], feeds["ids"])
+
+
+def test_a_mean_that_cancels_is_judged_by_the_rounding_of_its_terms():
+    need_program("cc")
+    assert check(planner.compile(need_data("cases/keras_attention.tflite"), target="c")).tensors
