@@ -10,11 +10,8 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 
+from tests.support.boards import need_emulator
 from tests.support.needs import ROOT, need_data, need_module, need_program
-
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("CI"), reason="builds the package three times; set CI=true to run it"
-)
 
 SCRIPT = """
 planner --version
@@ -24,6 +21,7 @@ planner compile '{model}' -o m.plan
 planner show m.plan -o report.html --no-replan
 planner run m.plan --check
 planner run m.plan --target c
+planner run m.plan --target c --cpu cortex-m4
 planner export m.plan --target c -o generated
 planner export m.plan --target tflm -o smaller.tflite
 printf 'id,lower,upper,size\\na,0,2,8\\nb,1,3,8\\n' > buffers.csv
@@ -48,8 +46,10 @@ def clone(folder):
     return folder / "clone"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
 def test_an_installation_runs_every_command(kind, tmp_path):
+    need_emulator("cortex-m4")
     model = need_data("tflite/hello_world.tflite")
     source = f"git+file://{clone(tmp_path)}" if kind == "git" else built(kind, tmp_path)
     environment = tmp_path / "venv"
