@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from ir.errors import InputError
-from passes.plan import MemoryPlan
 from passes.settings import Progress, silent
 from planner.api.compile import compile
 from planner.api.plan import Plan
@@ -57,10 +56,10 @@ def file_format(path: PathLike, graph: bool) -> str:
 
 
 def with_savings(report: Report, plan: Plan, progress: Progress | None) -> Report:
-    def plan_again(options: Options, told: Progress) -> MemoryPlan:
-        return compile(replace(plan, options=options), progress=told).memory
+    def plan_again(options: Options, told: Progress) -> Plan:
+        return compile(replace(plan, options=options), progress=told)
 
-    savings = measure_savings(plan.memory, plan.options, plan_again, progress or silent)
+    savings = measure_savings(plan, plan_again, progress or silent)
     return replace(report, savings=savings)
 
 

@@ -42,12 +42,10 @@ def _estimate(plan: Plan) -> FirmwareCost | None:
 
 
 def _ram_parts(plan: Plan, cost: FirmwareCost) -> dict[str, int]:
-    graph, is_callers = plan.memory.graph, plan.options.io == "caller"
-    ends = sum(each.type.nbytes for each in (*graph.inputs, *graph.outputs))
     return {
         "arena": plan.arena_bytes,
         "state": plan.state_bytes,
-        "the caller's inputs and outputs": ends * is_callers,
+        "the caller's inputs and outputs": plan.memory.caller_bytes,
         "stack": cost.stack_bytes,
     }
 

@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from passes.memories.traffic import MemoryUse
     from passes.plan import Sliding, Tiling
     from planner.api.plan import Plan
+    from planner.report.ends import StreamedEnd
 
 _SHOWN_REASONS = 3
+_SHOWN_ENDS = 4
 
 
 def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
@@ -28,6 +30,7 @@ def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
         from planner.cli.tflm_summary import tflm_rows
 
         rows[1:1] = tflm_rows(plan)
+    rows[1:1] = _caller_rows(plan)
     rows[1:1] = (
         (
             f"  in {each.name}",
@@ -36,11 +39,6 @@ def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
         )
         for each in plan.memories
     )
-    if held := memory.caller_bytes:
-        together = f"{format_size(held + plan.arena_bytes)} with the arena"
-        rows.append(
-            ("the caller's", f"{format_exact_size(held)} of inputs and outputs; {together}")
-        )
     if plan.state_bytes:
         homes = (f", in {each.name}" for each in plan.memories if each.state_bytes)
         where = f"in a region of its own{next(homes, '')}"
@@ -65,6 +63,7 @@ def summary_rows(plan: "Plan") -> list[tuple[str, str]]:
 
 def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
     from planner.api.plan import float_operators_of
+    from planner.report.ends import streamed_ends
 
     memory = plan.memory
     return {
@@ -78,6 +77,7 @@ def summary_json(plan: "Plan", seconds: float) -> dict[str, object]:
         "state_bytes": plan.state_bytes,
         "caller_bytes": memory.caller_bytes,
         "overhead_bytes": 0,
+        "streams": list(map(_stream_json, streamed_ends(memory))),
         "memories": list(map(_memory_json, plan.memories)),
         "heap_tensors": list(plan.heap_tensors),
         "steps": len(memory.steps),
@@ -101,6 +101,34 @@ def _target_json(plan: "Plan") -> dict[str, object]:
     from planner.cli.tflm_summary import tflm_json
 
     return tflm_json(plan)
+
+
+def _caller_rows(plan: "Plan") -> list[tuple[str, str]]:
+    """What `--io` took out of the arena is somewhere else."""
+    from planner.report.ends import describe_streams, streamed_ends
+
+    if ends := streamed_ends(plan.memory):
+        rows = [("streamed", str(each)) for each in ends[:_SHOWN_ENDS]]
+        if more := ends[_SHOWN_ENDS:]:
+            rows.append(("streamed", f"{len(more)} more, which --json lists"))
+        return [*rows, ("the caller's", describe_streams(ends))]
+    if not (held := plan.memory.caller_bytes):
+        return []
+    total = plan.arena_bytes + plan.state_bytes + held
+    return [
+        ("the caller's", f"{format_exact_size(held)} of inputs and outputs, outside the arena"),
+        ("in all", format_exact_size(total)),
+    ]
+
+
+def _stream_json(end: "StreamedEnd") -> dict[str, object]:
+    return {
+        "name": end.name,
+        "direction": "input" if end.is_input else "output",
+        "bytes": end.nbytes,
+        "pieces": end.pieces,
+        "piece_bytes": end.piece_bytes,
+    }
 
 
 def _memory_json(memory: "MemoryUse") -> dict[str, object]:

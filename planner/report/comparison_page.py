@@ -1,22 +1,20 @@
 """A comparison as one HTML file, with both memory maps on one scale."""
 
-from base64 import b64encode
 from collections.abc import Sequence
 from html import escape
 
 from planner.formats.printable import one_line
 from planner.report.comparison import Comparison
 from planner.report.model import Report
-from planner.report.page import fill
+from planner.report.page import fill, render_page
 from planner.report.sections import Section, comparison_sections
-from planner.report.svg import render_svg
 
 _MAX_ROWS = 200
 
 
 def render_comparison(comparison: Comparison) -> str:
     before, after = comparison.before, comparison.after
-    scale = max(before.figures.arena_bytes, after.figures.arena_bytes)
+    scale = max(before.main.arena_bytes, after.main.arena_bytes)
     figures = Section("Figures", ("", "before", "after", "change"), comparison.figures())
     summary = Section("What changed", (), [(sentence,) for sentence in comparison.findings])
     cards = [
@@ -52,9 +50,7 @@ def _card(section: Section) -> str:
 
 
 def _map(title: str, report: Report, scale_bytes: int) -> str:
-    picture = b64encode(render_svg(report, scale_bytes).encode()).decode()
-    return (
-        f'<section class="card">{_tag("h2", title)}{_tag("code", " ".join(report.flags))}'
-        f'<img alt="The memory map {title.lower()}" src="data:image/svg+xml;base64,{picture}">'
-        "</section>"
-    )
+    heading = _tag("h2", title) + _tag("code", " ".join(report.flags))
+    page = escape(render_page(report, scale_bytes))
+    frame = f'<iframe title="The memory map {title.lower()}" srcdoc="{page}"></iframe>'
+    return f'<section class="card">{heading}{frame}</section>'

@@ -62,7 +62,7 @@ def _add_chart(drawing: graphviz.Digraph, chart: Chart, prefix: str) -> None:
             is_held = any(run.lower <= chart.peak_step < run.upper for run in entry.runs)
             drawing.node(
                 f"{prefix}t{index}",
-                _tensor_label(entry, chart.blocks[entry.block].space, sharers[entry.block] > 1),
+                _tensor_label(chart, entry, sharers[entry.block] > 1),
                 style="filled",
                 fillcolor=STYLES[entry.kind].light,
                 **(marked if is_held and entry.kind is not Kind.STATE else {"penwidth": "0.5"}),
@@ -77,8 +77,10 @@ def _add_chart(drawing: graphviz.Digraph, chart: Chart, prefix: str) -> None:
         drawing.edges((name, f"{prefix}t{entry}") for entry in operation.writes)
 
 
-def _tensor_label(entry: Entry, space: Space, is_shared: bool) -> str:
+def _tensor_label(chart: Chart, entry: Entry, is_shared: bool) -> str:
+    space, home = chart.blocks[entry.block].space, chart.memory_of(entry)
     place = f"in {space} memory" if entry.offset is None else f"at {entry.offset:,}"
+    place += f" in {home}" if home and space is Space.ARENA else ""
     lines = [entry.label, entry.type, f"{format_size(entry.nbytes)} {place}"]
     if is_shared:
         how = "" if entry.kind in (Kind.TENSOR, Kind.BOUNDARY) else f": {STYLES[entry.kind].label}"

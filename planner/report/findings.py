@@ -1,12 +1,12 @@
 """The headline figures, and why the arena is as big as it is, in sentences."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from passes.plan import Space
 from planner.formats.sizes import format_size
-from planner.report.model import Chart, Replan, Report, Share, Use
+from planner.report.model import Chart, Figures, Kind, Memory, Replan, Report, Share, Use
 
 # A step that needs this share of the peak's bytes is as much in the way as the peak is.
 _NEAR_PEAK = 0.9
@@ -26,6 +26,7 @@ def headlines(report: Report) -> list[Headline]:
     ratio = f"{figures.unshared_bytes / arena:,.1f}x the arena" if arena else ""
     rows = [
         Headline("arena", format_size(arena), f"{arena:,} bytes"),
+        *_beside_the_arena(figures),
         Headline("lower bound", format_size(figures.lower_bound_bytes), proof),
         Headline("without reuse", format_size(figures.unshared_bytes), ratio),
     ]
@@ -34,9 +35,8 @@ def headlines(report: Report) -> list[Headline]:
     if figures.state_bytes is not None:
         note = "in a region of its own" if figures.state_bytes else "nothing outlives a run"
         rows.append(Headline("state", format_size(figures.state_bytes), note))
-    if figures.overhead_bytes:
-        note = "the runtime's, on top"
-        rows.append(Headline("overhead", format_size(figures.overhead_bytes), note))
+    if chart.tiles:
+        rows.append(Headline("tiled", f"{figures.estimated_slowdown:.2f}x", "the time, estimated"))
     if chart.operations:
         note = chart.operations[chart.peak_step].label
     else:
@@ -44,10 +44,31 @@ def headlines(report: Report) -> list[Headline]:
     return [*rows, Headline("peak", f"step {chart.peak_step:,}", note)]
 
 
+def _beside_the_arena(figures: Figures) -> Iterator[Headline]:
+    arena, tail, total = figures.arena_bytes, figures.overhead_bytes, figures.total_bytes
+    if figures.smallest_arena_bytes is not None:
+        yield Headline("head + tail", format_size(arena + tail), f"{arena:,} + {tail:,} bytes")
+        yield Headline("smallest arena", format_size(total), f"{total:,} bytes to start")
+    elif figures.caller_bytes:
+        yield Headline("the caller's", format_size(figures.caller_bytes), "inputs and outputs")
+        yield Headline("in all", format_size(total), f"{total:,} bytes")
+
+
+def describe_memory(memory: Memory) -> str:
+    if memory.capacity_bytes is None:
+        return f"{memory.name}: offsets {memory.start:,} to {memory.stop:,}"
+    state = f", and {format_size(memory.state_bytes)} of state," if memory.state_bytes else ""
+    return (
+        f"{memory.name}: {format_size(memory.stop)}{state} of "
+        f"{format_size(memory.capacity_bytes)}; traffic {format_size(memory.traffic_bytes)}"
+    )
+
+
 def findings(chart: Chart) -> list[str]:
     if not chart.peak_bytes:
         return ["Nothing needs any bytes of the arena.", *_heap(chart)]
     return [
+        *_loop(chart),
         *_composition(chart),
         *_waiting(chart),
         *_runner_up(chart),
@@ -82,13 +103,27 @@ def describe_change(before: int, after: int) -> str:
 
 
 def describe_replan(replan: Replan) -> str:
-    if replan.arena_bytes is None:
+    """The change in all that a run needs, since moving bytes out of the arena saves none."""
+    if replan.figures is None:
         return "refused"
-    return describe_change(replan.arena_bytes - replan.change_bytes, replan.arena_bytes)
+    return describe_change(replan.base.total_bytes, replan.figures.total_bytes)
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
+
+
+def _loop(chart: Chart) -> Iterator[str]:
+    if chart.trips:
+        rings = sum(entry.kind is Kind.RING for entry in chart.entries)
+        yield (
+            f"The map shows one of the loop's {count(chart.trips, 'trip')}. It makes "
+            f"{count(rings, 'tensor')} in pieces, and never holds them whole."
+        )
 
 
 def _composition(chart: Chart) -> Iterator[str]:
@@ -136,9 +171,10 @@ def _runner_up(chart: Chart) -> Iterator[str]:
 
 def _slack(chart: Chart) -> Iterator[str]:
     if (slack := chart.arena_bytes - chart.peak_bytes) > 0:
+        apart = ", and each memory has a peak of its own" if chart.memories[1:] else ""
         yield (
             f"The arena is {format_size(slack)} ({slack / chart.peak_bytes:.1%}) larger than the "
-            "peak, because a buffer can't move once it is placed."
+            f"peak, because a buffer can't move once it is placed{apart}."
         )
 
 
@@ -147,5 +183,4 @@ def _heap(chart: Chart) -> Iterator[str]:
         entry.label for entry in chart.entries if chart.blocks[entry.block].space is Space.HEAP
     ]
     if names:
-        listed = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
-        yield f"On the heap, and so not counted in the arena: {listed}."
+        yield f"On the heap, and so not counted in the arena: {listed(names)}."

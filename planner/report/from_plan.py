@@ -2,30 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Protocol
+from typing import NamedTuple
 
 from ir.dims import Shape, lower, upper
 from ir.graph import Graph, Tensor
-from ir.names import brief
-from ir.ops.tiled import Tiled
+from ir.names import Shortener
+from ir.ops.tiled import Pace, Tiled
 from passes.allocate.liveness import last_reads
 from passes.allocate.share.geometry import extent, is_contiguous
-from passes.plan import Decision, MemoryPlan, Space
-from passes.settings import UNCAPPED, Technique
-from passes.target import Target
-from planner.formats.model import Model
-from planner.formats.options import Options
+from passes.plan import Decision, MemoryPlan, PlannedBuffer, Space
+from passes.settings import Technique
 from planner.formats.sizes import format_size
+from planner.report.ends import streamed_ends
+from planner.report.figures import Planned, costs_of, figures_of, flags_of
+from planner.report.findings import count, listed
 from planner.report.lanes import assign_lanes
+from planner.report.memories import Home, body_homes, homes_of, with_memories, within_memories
 from planner.report.model import (
     Block,
     Chart,
     Entry,
-    Figures,
     Kind,
     Operation,
+    Relation,
     Report,
     Run,
     Share,
@@ -33,6 +34,7 @@ from planner.report.model import (
     Use,
 )
 from planner.report.shapes import clipped, runs_of, with_faces
+from planner.report.unshared import why_unshared
 
 _ON_THE_MAP = (Space.ARENA, Space.STATE)
 _KINDS = {
@@ -49,44 +51,47 @@ _SENTENCES = {
 }
 
 
-class Planned(Protocol):
-    """A `planner.Plan`, which imports this package to display itself."""
+@dataclass(frozen=True)
+class _Scope:
+    """A graph that gets a chart."""
 
-    @property
-    def memory(self) -> MemoryPlan: ...
-    @property
-    def model(self) -> Model: ...
-    @property
-    def options(self) -> Options: ...
-    @property
-    def bound_target(self) -> Target: ...
-    @property
-    def unshared_bytes(self) -> int: ...
-    @property
-    def weight_bytes(self) -> int: ...
+    name: str
+    memory: MemoryPlan
+    homes: tuple[Home, ...]
+    loop: Tiled | None = None
+
+
+class _Ring(NamedTuple):
+    """The room that a loop holds of a tensor that is never whole."""
+
+    nbytes: int
+    keeper: str
+    is_carried: bool
+    """From one trip to the next."""
 
 
 def plan_report(plan: Planned, title: str | None = None) -> Report:
-    memory, model = plan.memory, plan.model
-    figures = Figures(
-        memory.arena_bytes,
-        memory.lower_bound_bytes,
-        memory.optimal,
-        plan.unshared_bytes,
-        plan.weight_bytes,
-        memory.state_bytes,
-        max(plan.bound_target.budgeted_bytes(memory) - memory.arena_bytes, 0),
-    )
+    memory, model, figures = plan.memory, plan.model, figures_of(plan)
     sources = source_tensors(model.graph)
-    # A chart adds its sub-graphs to the end of this list, so the loop reaches them too.
-    scopes = [("whole model", memory)]
-    nodes = memory.graph.all_nodes()
-    loops = {node.op.body: node.op for node in nodes if isinstance(node.op, Tiled)}
-    charts = [
-        _Charter(each, sources, loops.get(each.graph)).chart(name, scopes) for name, each in scopes
-    ]
-    title = title or (model.path.name if model.path else model.graph.name)
-    return Report(title, tuple(_flags(plan.options)), figures, tuple(charts))
+    graphs = (*model.graph.walk(), *memory.graph.walk())
+    shorten = Shortener(t.name for g in graphs for t in g.tensors.values() if not t.is_constant)
+    scopes, charts = [_Scope("whole model", memory, homes_of(memory))], list[Chart]()
+    # Each chart's sub-graphs go on the end of the list, so the loop reaches them too.
+    for scope in scopes:
+        chart = _Charter(scope, plan, sources, shorten).chart(len(scopes))
+        if memory.memories and charts:
+            chart = within_memories(chart, scope.memory, scope.homes, charts[0])
+        elif memory.memories:
+            chart = with_memories(chart, memory)
+        charts.append(chart)
+        scopes += _inner_scopes(scope, chart)
+    return Report(
+        title=title or (model.path.name if model.path else model.graph.name),
+        flags=tuple(flags_of(plan.options)),
+        figures=figures,
+        charts=tuple(charts),
+        costs=tuple(costs_of(memory, figures)),
+    )
 
 
 def source_tensors(graph: Graph) -> dict[str, Tensor]:
@@ -94,86 +99,94 @@ def source_tensors(graph: Graph) -> dict[str, Tensor]:
     return {name: t for each in reversed(list(graph.walk())) for name, t in each.tensors.items()}
 
 
-def _flags(options: Options) -> Iterator[str]:
-    yield f"--target {options.target}"
-    if options.cpu:
-        yield f"--cpu {options.cpu}"
-    for name, text in options.dim_texts.items():
-        yield f"--dim {name}={text}"
-    if (budget := options.budget) is not None:
-        is_round = isinstance(budget, int) and budget % 1024 == 0
-        yield f"--budget {int(budget) // 1024}KiB" if is_round else f"--budget {budget}"
-    yield from (f"--memory {name}={size}" for name, size in options.memories)
-    yield from (f"--place {name}={memory}" for name, memory in options.place)
-    if options.max_recompute != Options().max_recompute:
-        yield f"--max-recompute {options.max_recompute * 100:g}%"
-    if options.max_slowdown is not None:
-        is_lifted = options.max_slowdown == UNCAPPED
-        yield f"--max-slowdown {'none' if is_lifted else format(options.max_slowdown, 'g')}"
-    if options.io != Options().io:
-        yield f"--io {options.io}"
-    if options.quantised_io:
-        yield "--quantised-io"
-    yield from (f"--keep {name}" for name in options.keep)
-    yield from (f"--state {current}={following}" for current, following in options.state)
-    yield from (
-        f"--slide {name}{'=' * bool(name)}{axis}:{hop}" for name, axis, hop in options.slide
-    )
-    if options.signature:
-        yield f"--signature {options.signature}"
-    yield from (f"--without {technique}" for technique in options.without)
+def _inner_scopes(scope: _Scope, chart: Chart) -> Iterator[_Scope]:
+    memory = scope.memory
+    for step, (node, planned) in enumerate(zip(memory.graph.nodes, memory.steps, strict=True)):
+        for body in planned.bodies:
+            homes, operation = body_homes(chart, planned.body_buffers, body), chart.operations[step]
+            if isinstance(node.op, Tiled):
+                place = "inner loop" if scope.loop else f"loop at step {step:,}"
+                yield _Scope(f"{place}: {operation.name}", body, homes, node.op)
+            else:
+                yield _Scope(f"{operation.label}: {body.graph.name}", body, homes)
 
 
-def _alias(name: str) -> str:
-    return "" if brief(name) == name else brief(name)
+def _relation(tensor: Tensor, source: Tensor | None) -> Relation:
+    origin = tensor.itself
+    if source is None:
+        return Relation.ITSELF
+    if origin.starts is not None:
+        return Relation.PIECE
+    if origin.picks:
+        return Relation.CHANNELS
+    if origin.axes and list(origin.axes) != sorted(origin.axes):
+        return Relation.PERMUTED
+    return Relation.ITSELF if tensor.name == source.name else Relation.COPY
 
 
 def _spelled(dims: Shape) -> tuple[int | str, ...]:
     return tuple(dim if isinstance(dim, int) else str(dim) for dim in dims)
 
 
-def _rings(loop: Tiled, memory: MemoryPlan) -> dict[Tensor, tuple[int, str, bool]]:
-    """For each tensor that is never whole: its bytes, why they are held, and if between trips."""
-    rings: dict[Tensor, tuple[int, str, bool]] = {}
+def _rings(loop: Tiled, memory: MemoryPlan, shorten: Shortener) -> dict[Tensor, _Ring]:
+    rings: dict[Tensor, _Ring] = {}
     for node, pace, ring in zip(loop.body.nodes, loop.paces, loop.rings, strict=True):
         (result,), source = node.results, node.operands[0]
         if pace is None and source in rings:
-            rings[result] = (
-                rings[source][0],
-                f"a view of the pieces of {brief(source.name)}",
-                False,
-            )
+            keeper = f"a view of the pieces of {shorten(source.name)}"
+            rings[result] = _Ring(rings[source].nbytes, keeper, False)
         elif pace and ring:
             held, length = ring.positions(pace), result.type.static_shape[pace.axis]
             what = "a ring" if ring.keeps_rows else "one piece"
             keeper = f"{what}: {held:,} of the {length:,} positions of axis {pace.axis}"
             buffer = memory.buffer_of(result)
             is_carried = ring.keeps_rows or (buffer.lower, buffer.upper) == (0, len(memory.steps))
-            rings[result] = (result.type.nbytes // length * held, keeper, is_carried)
+            rings[result] = _Ring(result.type.nbytes // length * held, keeper, is_carried)
     return rings
 
 
+def _describe_pace(pace: Pace | None) -> str:
+    if pace is None:
+        return ""
+    along = "of its sum" if pace.summed else f"of axis {pace.axis}"
+    often = "each trip" if pace.every == 1 else f"every {pace.every:,} trips"
+    return (
+        f"It runs in {count(pace.count, 'piece')}, one {often} from trip {pace.delay:,}, and "
+        f"moves on by {count(pace.step, 'position')} {along}."
+    )
+
+
 class _Charter:
-    def __init__(self, memory: MemoryPlan, sources: dict[str, Tensor], loop: Tiled | None) -> None:
-        """The chart of a `loop`'s body shows one of its trips."""
-        self.memory, self.graph, self.sources = memory, memory.graph, sources
-        self.rings = _rings(loop, memory) if loop else {}
+    def __init__(
+        self, scope: _Scope, plan: Planned, sources: dict[str, Tensor], shorten: Shortener
+    ) -> None:
+        memory, loop = scope.memory, scope.loop
+        self.scope, self.memory, self.graph = scope, memory, memory.graph
+        self.sources, self.shorten = sources, shorten
+        self.rings = _rings(loop, memory, shorten) if loop else {}
+        self.unshared = {} if loop else why_unshared(memory, plan)
+        self.streamed = {end.name: str(end) for end in streamed_ends(memory)}
         self.step_count = max(len(memory.steps), 1)
         self.last_reads = last_reads(self.graph)
         self.lanes = assign_lanes(self.graph, self.last_reads)
         self.boundary = {*self.graph.inputs, *self.graph.outputs}
-        self.runs = [runs_of(b) if b.space in _ON_THE_MAP else () for b in memory.buffers]
+        self.buffers = list(map(self._in_its_memory, memory.buffers))
+        self.runs = [runs_of(b) if b.space in _ON_THE_MAP else () for b in self.buffers]
         self.shared_kinds = self._shared_kinds()
         tensors = [tensor for tensor in self.graph.tensors.values() if not tensor.is_constant]
         self.indices = {tensor.name: index for index, tensor in enumerate(tensors)}
         self.entries = [self._tensor_entry(tensor) for tensor in tensors]
 
-    def chart(self, name: str, scopes: list[tuple[str, MemoryPlan]]) -> Chart:
-        memory = self.memory
-        operations = tuple(self._operation(step, scopes) for step in range(len(memory.steps)))
+    def chart(self, first_body: int) -> Chart:
+        """Its sub-graphs' charts are numbered from `first_body` on."""
+        memory, operations = self.memory, []
+        for step, planned in enumerate(memory.steps):
+            bodies = range(first_body, first_body + len(planned.bodies))
+            operations.append(self._operation(step, tuple(bodies)))
+            first_body = bodies.stop
         shares = tuple(map(self._share, memory.decisions))
         return Chart(
-            name=name,
+            name=self.scope.name,
             arena_bytes=memory.arena_bytes,
             state_bytes=memory.state_bytes,
             lower=0,
@@ -182,10 +195,21 @@ class _Charter:
             peak_step=memory.peak_step,
             entries=with_faces(self.entries, shares),
             blocks=tuple(self._blocks()),
-            operations=operations,
+            operations=tuple(operations),
             shares=shares,
             tiles=tuple(self._tiles()),
+            trips=self.scope.loop.trips if self.scope.loop else 0,
         )
+
+    def _home(self, buffer: PlannedBuffer) -> Home:
+        return self.scope.homes[buffer.memory] if buffer.space is Space.ARENA else Home()
+
+    def _in_its_memory(self, buffer: PlannedBuffer) -> PlannedBuffer:
+        shift = self._home(buffer).shift
+        return replace(buffer, offset=buffer.offset + shift) if shift else buffer
+
+    def _alias(self, name: str) -> str:
+        return "" if (short := self.shorten(name)) == name else short
 
     def _shared_kinds(self) -> dict[str, Kind]:
         """A tensor's first share says the most about it, since later ones only move it."""
@@ -196,7 +220,8 @@ class _Charter:
         return kinds
 
     def _tensor_entry(self, tensor: Tensor) -> Entry:
-        view, buffer = self.memory.views[tensor.name], self.memory.buffer_of(tensor)
+        view = self.memory.views[tensor.name]
+        buffer = self.buffers[view.buffer]
         producer = self.graph.producers.get(tensor)
         born, dead = producer or 0, min(self.last_reads[tensor] + 1, self.step_count)
         start, stop = extent(tensor.type, view.layout)
@@ -206,11 +231,12 @@ class _Charter:
         else:
             plain = Kind.BOUNDARY if tensor in self.boundary else Kind.TENSOR
             kind = self.shared_kinds.get(tensor.name, plain)
-        address, source = self.memory.address(tensor), self.sources.get(tensor.itself.tensor)
+        address = self.memory.address(tensor) + self._home(buffer).shift
+        source = self.sources.get(tensor.itself.tensor)
         is_dense = is_contiguous(tensor.type, view.layout)
         entry = Entry(
             name=tensor.name,
-            alias=_alias(tensor.name),
+            alias=self._alias(tensor.name),
             kind=kind,
             block=view.buffer,
             nbytes=tensor.type.nbytes,
@@ -224,6 +250,8 @@ class _Charter:
             strides=() if is_dense else _spelled(view.byte_strides),
             source=source.name if source else "",
             source_index=source.origin if source else None,
+            relation=_relation(tensor, source),
+            unshared=self.unshared.get(tensor, ""),
             producer=producer,
             readers=tuple(self.graph.readers[tensor]),
             lane=self.lanes[tensor],
@@ -237,6 +265,9 @@ class _Charter:
         )
         return replace(
             entry,
+            kind=Kind.RING,
+            relation=Relation.PIECE,
+            unshared="a loop gives each tensor room of its own, for as long as a piece is needed",
             nbytes=nbytes,
             offset=buffer.offset,
             lower=born,
@@ -248,22 +279,23 @@ class _Charter:
     def _keeper(self, tensor: Tensor, space: Space) -> str:
         if space is Space.STATE:
             return "state, kept between runs"
+        if self.scope.loop and space is not Space.ARENA:
+            return f"{'an operand' if space is Space.INPUT else 'a result'} of the loop, outside it"
+        if tensor.name in self.streamed:
+            return self.streamed[tensor.name]
         if tensor in self.graph.observed:
             return f"{'an output' if tensor in self.graph.outputs else 'kept'}, read after the run"
         if not self.graph.readers[tensor]:
             return "never read"
         step = self.last_reads[tensor]
-        return f"last read at step {step:,}, by {brief(self.graph.nodes[step].label)}"
+        return f"last read at step {step:,}, by {self.shorten(self.graph.nodes[step].label)}"
 
-    def _operation(self, step: int, scopes: list[tuple[str, MemoryPlan]]) -> Operation:
-        node, planned = self.graph.nodes[step], self.memory.steps[step]
-        temporaries = (
-            (planned.scratch, Kind.SCRATCH),
-            *((i, Kind.BODY) for i in planned.body_buffers),
-        )
-        first_entry, first_scope = len(self.entries), len(scopes)
-        self.entries += (self._temporary(b, kind, step) for b, kind in temporaries if b is not None)
-        scopes += ((f"{node.label}: {body.graph.name}", body) for body in planned.bodies)
+    def _operation(self, step: int, bodies: tuple[int, ...]) -> Operation:
+        node, planned, loop = self.graph.nodes[step], self.memory.steps[step], self.scope.loop
+        first_entry = len(self.entries)
+        if planned.scratch is not None:
+            self.entries.append(self._temporary(planned.scratch, Kind.SCRATCH, step))
+        self.entries += (self._body_part(step, part) for part in range(len(planned.body_buffers)))
         operands = (tensor for tensor in dict.fromkeys(node.operands) if not tensor.is_constant)
         reads = tuple(self.indices[tensor.name] for tensor in operands)
         writes = tuple(self.indices[tensor.name] for tensor in node.results)
@@ -272,16 +304,29 @@ class _Charter:
         uses = {self.entries[entry].block: use for entries, use in roles for entry in entries}
         return Operation(
             op=node.op.kind,
-            name=brief(node.label.removeprefix(node.op.kind).strip()),
+            name=self.shorten(node.label.removeprefix(node.op.kind).strip()),
             reads=reads,
             writes=writes,
             uses=tuple(uses.items()),
             skipped=planned.skipped,
-            bodies=tuple(range(first_scope, len(scopes))),
+            bodies=bodies,
+            note=_describe_pace(loop.paces[step]) if loop else "",
         )
 
+    def _body_part(self, step: int, part: int) -> Entry:
+        planned = self.memory.steps[step]
+        entry = self._temporary(planned.body_buffers[part], Kind.BODY, step)
+        if not isinstance(self.graph.nodes[step].op, Tiled):
+            return entry
+        buffers = planned.bodies[0].buffers
+        inside = [each for each in buffers if each.space is Space.ARENA and each.memory == part]
+        names = [self.shorten(each.name) for each in sorted(inside, key=lambda b: -b.nbytes)]
+        number = f", part {part + 1}" if planned.further_parts else ""
+        keeper = f"room for {listed(names)}" if names else entry.keeper
+        return replace(entry, name=f"loop at step {step}{number}", alias="", keeper=keeper)
+
     def _temporary(self, index: int, kind: Kind, step: int) -> Entry:
-        buffer = self.memory.buffers[index]
+        buffer = self.buffers[index]
         nbytes = buffer.nbytes - buffer.spare_bytes
         box = Run(buffer.lower, buffer.upper, buffer.offset, buffer.offset + nbytes)
         keeper = f"used only by step {step:,}"
@@ -289,7 +334,7 @@ class _Charter:
             keeper += f", which also borrows {format_size(buffer.spare_bytes)} of idle room"
         return Entry(
             name=buffer.name,
-            alias=_alias(buffer.name),
+            alias=self._alias(buffer.name),
             kind=kind,
             block=index,
             nbytes=nbytes,
@@ -308,13 +353,16 @@ class _Charter:
             if not held or entry.upper >= self.entries[held[-1][1]].upper:
                 held.append((entry.lower, index))
         for index, buffer in enumerate(self.memory.buffers):
-            yield Block(buffer.space, self.runs[index], tuple(holders[index]), buffer.spare_bytes)
+            home, keepers = self._home(buffer), tuple(holders[index])
+            block = Block(buffer.space, self.runs[index], keepers, buffer.spare_bytes, home.memory)
+            yield replace(block, reason=home.reason) if home.reason else block
 
     def _share(self, decision: Decision) -> Share:
         made, refused = _SENTENCES[decision.technique]
         step, overlapped = decision.step, None
         if span := self.memory.overlapped(decision):
-            overlapped = Run(step, step + 1, *span)
+            buffer = self.buffers[self.memory.views[decision.tensor].buffer]
+            overlapped = Run(step, step + 1, *span).shifted(self._home(buffer).shift)
             made = f"{{0}} overlaps {format_size(span[1] - span[0])} of {{1}}"
         wording = refused if decision.refusal else made
         return Share(
@@ -322,8 +370,8 @@ class _Charter:
             step=step,
             entry=self.indices.get(decision.tensor),
             other=self.indices.get(decision.other),
-            sentence=brief(wording.format(decision.tensor, decision.other)),
-            refusal=decision.refusal and brief(decision.refusal),
+            sentence=wording.format(*map(self.shorten, (decision.tensor, decision.other))),
+            refusal=decision.refusal and self.shorten(decision.refusal),
             overlapped=overlapped,
         )
 
@@ -332,7 +380,11 @@ class _Charter:
         regions = self.memory.tiling.regions if self.memory.tiling else ()
         for number, group in groupby(marked if regions else (), key=lambda each: each[1]):
             steps, region = [step for step, _ in group], regions[number]
-            what = f"{region.operators} operators, from {region.first} to {region.last}, run"
-            what = f"{region.first} runs" if region.operators == 1 else what
-            sentence = brief(f"{what} in {region.pieces} pieces.")
-            yield TiledSpan(steps[0], steps[-1] + 1, region.pieces, sentence)
+            first, last = self.shorten(region.first), self.shorten(region.last)
+            what = f"{region.operators} operators, from {first} to {last}, run"
+            what = f"{first} runs" if region.operators == 1 else what
+            ops = (self.graph.nodes[step].op for step in steps)
+            loop = next((op for op in ops if isinstance(op, Tiled)), None)
+            times, unit = (loop.trips, "trips") if loop else (region.pieces, "pieces")
+            sentence = f"{what} in {'a loop of ' if loop else ''}{times:,} {unit}."
+            yield TiledSpan(steps[0], steps[-1] + 1, times, unit, sentence)

@@ -28,11 +28,14 @@ _SLANT = "M-1 1L1 -1M0 8L8 0M7 9L9 7"
 STYLES: dict[str, Style] = {
     Kind.TENSOR: Style("tensor", "the owner of its buffer", "#8cc6ee", "#5ba6dc"),
     Kind.BUFFER: Style("buffer", "a row of the lifetimes file", "#55a3dc", "#5ba6dc"),
-    Kind.BOUNDARY: Style("input or output", "lives in the arena", "#3f8fcb", "#3380c4"),
+    Kind.BOUNDARY: Style("input or output", "of its graph", "#3f8fcb", "#3380c4"),
     Kind.VIEW: Style("view", "another tensor's bytes, uncopied", "#f3e878", "#dccf5c", "M4 0V8"),
     Kind.IN_PLACE: Style("in place", "written over its operand", "#f0b040", "#dc9024", "M3 4H5"),
     Kind.CONCAT: Style(
         "concat", "a part that is built inside its concat", "#62c7a6", "#3db08c", "M0 4H8"
+    ),
+    Kind.RING: Style(
+        "ring", "the few rows that a loop holds of a tensor", "#a5dbe3", "#5fb8c6", "M0 2H4M4 6H8"
     ),
     Kind.SCRATCH: Style("scratch", "a kernel's working room", "#b4bac3", "#8e96a3", _SLANT),
     Kind.BODY: Style("sub-graph", "the arena of a branch or a loop", "#b7a8e8", "#9f8ede", _SLANT),

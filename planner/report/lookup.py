@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from ir.errors import InputError
 from ir.graph import Tensor
-from ir.names import brief, did_you_mean
+from ir.names import did_you_mean, is_short_for
 from planner.formats.sizes import format_size
-from planner.report.model import Chart, Report
+from planner.report.model import Chart, Relation, Report
 
 
 def find_entry(report: Report, name: str, sources: Mapping[str, Tensor]) -> tuple[Chart, int]:
@@ -16,22 +16,27 @@ def find_entry(report: Report, name: str, sources: Mapping[str, Tensor]) -> tupl
         if entry.name == name:
             return chart, index
     # What the reports print in place of a very long name must work too.
-    head, cut, tail = name.partition("...")
-    fitting = [each for each in entries if cut and _fits(each[2].name, head, tail)]
-    fitting = [each for each in fitting if each[2].alias == name] or fitting
-    if len(fitting) == 1:
+    fitting = [each for each in entries if each[2].alias == name]
+    fitting = fitting or [each for each in entries if is_short_for(name, each[2].name)]
+    # A loop's operands and results are in its chart too.
+    if len({entry.name for _, _, entry in fitting}) == 1:
         return fitting[0][:2]
-    if pieces := [entry.label for _, _, entry in entries if entry.source == name]:
+    shown = [each for each, t in sources.items() if not t.is_constant and is_short_for(name, each)]
+    source = shown[0] if len(shown) == 1 and name not in sources else name
+    made_of_it = [each for each in entries if each[2].source == source]
+    if len(made_of_it) == 1 or any(each[2].relation is not Relation.PIECE for each in made_of_it):
+        return min(made_of_it, key=lambda each: each[2].relation is Relation.PIECE)[:2]
+    if pieces := list(dict.fromkeys(entry.label for _, _, entry in made_of_it)):
         raise InputError(
             f"{name} is never whole in this plan: it is computed in pieces. "
             f"Ask about one of them, such as {' or '.join(pieces[:3])}."
         )
-    if name in sources and sources[name].is_constant:
+    if source in sources and sources[source].is_constant:
         raise InputError(
-            f"{name} is a constant of {format_size(sources[name].type.nbytes)}, so it is outside "
+            f"{name} is a constant of {format_size(sources[source].type.nbytes)}, so it is outside "
             "the arena. Ask about a tensor that a run computes."
         )
-    if name in sources:
+    if source in sources:
         raise InputError(
             f"{name} is in the model, but this plan never stores it: its operator was fused or "
             f"removed. With --keep {name} it is stored."
@@ -42,7 +47,3 @@ def find_entry(report: Report, name: str, sources: Mapping[str, Tensor]) -> tupl
     raise InputError(
         f"{report.title} has no {noun} named {name}.{hint or ' `planner show` lists them all.'}"
     )
-
-
-def _fits(name: str, head: str, tail: str) -> bool:
-    return name.startswith(head) and (name.endswith(tail) or brief(name).endswith(tail))

@@ -18,6 +18,7 @@ class Kind(StrEnum):
     VIEW = "view"
     IN_PLACE = "in-place"
     CONCAT = "concat"
+    RING = "ring"
     SCRATCH = "scratch"
     BODY = "sub-graph"
     STATE = "state"
@@ -25,12 +26,28 @@ class Kind(StrEnum):
 
 
 class Run(NamedTuple):
-    """Bytes `[start, stop)` during steps `[lower, upper)`. Runs in a row make a staircase."""
+    """Bytes `[start, stop)` during steps `[lower, upper)`. Runs in a row make a staircase.
+
+    Like every offset here, they count from the start of their own memory.
+    """
 
     lower: int
     upper: int
     start: int
     stop: int
+
+    def shifted(self, nbytes: int) -> "Run":
+        return Run(self.lower, self.upper, self.start + nbytes, self.stop + nbytes)
+
+
+class Relation(StrEnum):
+    """What an entry is of the source model's tensor. The words go before that one's name."""
+
+    ITSELF = ""
+    PIECE = "a piece of"
+    CHANNELS = "the channels that vary of"
+    PERMUTED = "another order of the axes of"
+    COPY = "the values of"
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +76,9 @@ class Entry:
     source: str = ""
     """Its name in the source model. Empty if the planner made it."""
     source_index: int | None = None
+    relation: Relation = Relation.ITSELF
+    unshared: str = ""
+    """Why it took no operand's bytes, if that was never so much as tried."""
     producer: int | None = None
     readers: tuple[int, ...] = ()
     lane: int | None = None
@@ -89,6 +109,35 @@ class Block:
     holders: tuple[tuple[int, int], ...]
     """From each of these steps on, the entry that will keep it alive the longest."""
     spare_bytes: int = 0
+    memory: int = 0
+    """In the arena, which of the chart's `maps` it is on."""
+    traffic_bytes: int | None = None
+    reason: str = ""
+    """Why it is in that memory. This and the traffic are given only if the user named memories."""
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    """What one map shows: bytes `[start, stop)` of a memory or, with no name, of the arena."""
+
+    name: str
+    start: int
+    stop: int
+    capacity_bytes: int | None = None
+    """None in a sub-graph, which has only a part of the memory."""
+    traffic_bytes: int = 0
+    state_bytes: int = 0
+
+    @property
+    def room_bytes(self) -> int | None:
+        """What the state leaves for the arena."""
+        return None if self.capacity_bytes is None else self.capacity_bytes - self.state_bytes
+
+    @property
+    def top(self) -> int:
+        """The map shows what is left unused, unless that would dwarf the rest."""
+        room = self.room_bytes
+        return room if room is not None and room <= 2 * self.stop else self.stop
 
 
 class Use(StrEnum):
@@ -111,6 +160,8 @@ class Operation:
     skipped: bool = False
     bodies: tuple[int, ...] = ()
     """The charts of its sub-graphs."""
+    note: str = ""
+    """In a loop, when it runs."""
 
     @property
     def label(self) -> str:
@@ -140,7 +191,9 @@ class Share:
 class TiledSpan:
     lower: int
     upper: int
-    pieces: int
+    count: int
+    unit: str
+    """It is unrolled into "pieces", or a loop of "trips"."""
     sentence: str
 
 
@@ -152,6 +205,14 @@ class Live(NamedTuple):
     nbytes: int
     """Of the entry's whole block, without spare scratch."""
     use: Use | None
+
+    @property
+    def label(self) -> str:
+        """It says so if the buffer's numbers are not those of the tensor that keeps it alive."""
+        entry = self.entry
+        if (self.offset, self.nbytes) == (entry.offset, entry.nbytes):
+            return entry.label
+        return f"{'part' if self.nbytes < entry.nbytes else 'buffer'} of {entry.label}"
 
 
 @dataclass(frozen=True)
@@ -172,6 +233,30 @@ class Chart:
     """One a step, or none for a lifetimes file."""
     shares: tuple[Share, ...] = ()
     tiles: tuple[TiledSpan, ...] = ()
+    memories: tuple[Memory, ...] = ()
+    """Those that the user named, fastest first."""
+    trips: int = 0
+    """If it is the body of a loop. The chart then shows one trip."""
+
+    @property
+    def maps(self) -> tuple[Memory, ...]:
+        return self.memories or (Memory("", 0, self.arena_bytes),)
+
+    @property
+    def shown_maps(self) -> list[int]:
+        """Those that hold anything, and at least one."""
+        return [index for index, each in enumerate(self.maps) if each.stop > each.start] or [0]
+
+    def memory_of(self, entry: Entry) -> str:
+        """The name that the user gave it, if any."""
+        block = self.blocks[entry.block]
+        if block.space is Space.STATE:
+            return next((each.name for each in self.memories if each.state_bytes), "")
+        return self.maps[block.memory].name if block.space is Space.ARENA else ""
+
+    def is_on_map(self, entry: Entry, memory: int) -> bool:
+        block = self.blocks[entry.block]
+        return block.space is Space.ARENA and block.memory == memory
 
     @cached_property
     def peak(self) -> list[Live]:
@@ -223,7 +308,23 @@ class Figures:
     weight_bytes: int | None = None
     state_bytes: int | None = None
     overhead_bytes: int = 0
-    """What the target's runtime keeps beside the planned buffers."""
+    """What the target's runtime keeps beside the planned buffers: TFLM's tail."""
+    smallest_arena_bytes: int | None = None
+    """For TFLM, which may need more than its head and tail while it starts."""
+    caller_bytes: int = 0
+    """The inputs and outputs that the caller must hold."""
+    estimated_slowdown: float = 1.0
+
+    @property
+    def budgeted_bytes(self) -> int:
+        return self.smallest_arena_bytes or self.arena_bytes
+
+    @property
+    def total_bytes(self) -> int:
+        """All that a run needs, wherever it is, but for the weights and the stack."""
+        return self.smallest_arena_bytes or (
+            self.arena_bytes + (self.state_bytes or 0) + self.caller_bytes
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -232,11 +333,33 @@ class Replan:
 
     flags: str
     meaning: str
-    arena_bytes: int | None
+    figures: Figures | None
     """None if it was refused."""
-    change_bytes: int = 0
-    """The re-plan's arena less that of the plan that it is compared with."""
+    base: Figures
+    """Of the plan that it is compared with."""
     note: str = ""
+
+    @property
+    def arena_bytes(self) -> int | None:
+        return self.figures.arena_bytes if self.figures else None
+
+    @property
+    def change_bytes(self) -> int:
+        return (self.figures or self.base).arena_bytes - self.base.arena_bytes
+
+    @property
+    def total_change_bytes(self) -> int:
+        return (self.figures or self.base).total_bytes - self.base.total_bytes
+
+
+@dataclass(frozen=True, slots=True)
+class BudgetPoint:
+    """A real plan, on the curve of memory against time."""
+
+    flags: str
+    total_bytes: int
+    estimated_slowdown: float
+    is_this_plan: bool
 
 
 @dataclass(frozen=True)
@@ -246,11 +369,19 @@ class Savings:
     options: tuple[Replan, ...]
     """Each with an option that may need less."""
     note: str = ""
+    budgets: tuple[BudgetPoint, ...] = ()
+    """From the largest plan to the smallest. Empty if tiling gains nothing."""
+
+    @property
+    def has_totals(self) -> bool:
+        """Whether some plan needs more than its arena."""
+        plans = (row.figures for row in (*self.used, *self.options))
+        return any(each.total_bytes != each.arena_bytes for each in plans if each)
 
     @property
     def used(self) -> list[Replan]:
         """The techniques that made a difference, or without which there is no plan."""
-        return [row for row in self.techniques if row.change_bytes or row.arena_bytes is None]
+        return [row for row in self.techniques if row.total_change_bytes or row.figures is None]
 
     @property
     def summary(self) -> str:
@@ -267,6 +398,8 @@ class Report:
     charts: tuple[Chart, ...]
     savings: Savings | None = None
     warning: str = ""
+    costs: tuple[str, ...] = ()
+    """What was paid for the arena's size, in time or in other memory."""
 
     @property
     def main(self) -> Chart:

@@ -9,9 +9,15 @@ from string import Template
 from typing import Any
 
 from planner.formats.printable import one_line
-from planner.report.findings import describe_replan, findings, headlines, refusals_at_peak
+from planner.report.findings import (
+    describe_memory,
+    describe_replan,
+    findings,
+    headlines,
+    refusals_at_peak,
+)
 from planner.report.legend import STYLES, TEXTURE_SIZE, styles_in
-from planner.report.model import Chart, Replan, Report, Savings
+from planner.report.model import Chart, Memory, Replan, Report, Savings
 
 # They become one module, in this order, so each may use the names of those before it.
 _SCRIPTS = (
@@ -25,13 +31,17 @@ _SCRIPTS = (
     "gestures.js",
     "panel.js",
     "table.js",
+    "budgets.js",
     "savings.js",
     "main.js",
 )
 
 
-def render_page(report: Report) -> str:
+def render_page(report: Report, scale_bytes: int | None = None) -> str:
+    """With `scale_bytes` it is only the plot, up to that offset, to stand beside another's."""
     data = {
+        "scaleBytes": scale_bytes,
+        "costs": report.costs,
         "flags": report.flags,
         "warning": report.warning,
         "hasGraph": report.has_graph,
@@ -65,12 +75,24 @@ def _asset(name: str) -> str:
 
 def _savings(savings: Savings) -> dict[str, object]:
     def rows(replans: Sequence[Replan]) -> list[dict[str, object]]:
-        return [{**asdict(each), "change": describe_replan(each)} for each in replans]
+        return [
+            {
+                "flags": each.flags,
+                "words": ": ".join(filter(None, (each.meaning, each.note))),
+                "arenaBytes": each.arena_bytes,
+                "totalBytes": each.figures and each.figures.total_bytes,
+                "changeBytes": each.total_change_bytes,
+                "change": describe_replan(each),
+            }
+            for each in replans
+        ]
 
     return {
         "techniques": rows(savings.used),
         "options": rows(savings.options),
         "summary": savings.summary,
+        "hasTotals": savings.has_totals,
+        "budgets": list(map(asdict, savings.budgets)),
     }
 
 
@@ -79,19 +101,35 @@ def _chart(chart: Chart) -> dict[str, object]:
     return {
         **{each.name: getattr(chart, each.name) for each in fields(chart)},
         **{name: _columns(getattr(chart, name)) for name in tables},
+        "memories": [
+            _memory(each, index in chart.shown_maps) for index, each in enumerate(chart.maps)
+        ],
         "legend": styles_in(chart),
         "findings": findings(chart),
         "refusals": [asdict(share) for share in refusals_at_peak(chart)],
     }
 
 
+def _memory(memory: Memory, is_shown: bool) -> dict[str, object]:
+    caption = memory.name and describe_memory(memory)
+    return {**asdict(memory), "top": memory.top, "caption": caption, "isShown": is_shown}
+
+
 def _columns(rows: Sequence[Any]) -> dict[str, object]:
-    """A table by columns, which keeps it small. A column of nothing but defaults is one value."""
-    columns, shared = {}, {}
+    """A table by columns, which keeps it small. A column of nothing but defaults is one value, and
+    one of a few texts has their numbers.
+    """
+    columns, shared, texts = {}, {}, {}
     for each in fields(rows[0]) if rows else ():
         values = [getattr(row, each.name) for row in rows]
         if each.default is not MISSING and values.count(each.default) == len(values):
             shared[each.name] = each.default
+        elif isinstance(values[0], str) and len(distinct := dict.fromkeys(values)) < len(rows) / 4:
+            numbers = {text: number for number, text in enumerate(distinct)}
+            columns[each.name], texts[each.name] = (
+                [numbers[text] for text in values],
+                list(distinct),
+            )
         else:
             columns[each.name] = values
-    return {"count": len(rows), "columns": columns, "shared": shared}
+    return {"count": len(rows), "columns": columns, "shared": shared, "texts": texts}

@@ -2,16 +2,22 @@
 
 from dataclasses import asdict
 
-from planner.report.comparison import Comparison, StepComparison
+from planner.report.comparison import Comparison, Difference, StepComparison
 from planner.report.findings import findings, refusals_at_peak
-from planner.report.model import Chart, Entry, Replan, Report, Share
+from planner.report.model import BudgetPoint, Chart, Entry, Replan, Report, Share
 
 Record = dict[str, object]
 
 
 def figures_record(report: Report) -> Record:
     figures = {key: value for key, value in asdict(report.figures).items() if value is not None}
-    return {**figures, "peak_step": report.main.peak_step, "options": list(report.flags)}
+    return {
+        **figures,
+        "total_bytes": report.figures.total_bytes,
+        "peak_step": report.main.peak_step,
+        "options": list(report.flags),
+        "costs": list(report.costs),
+    }
 
 
 def step_record(report: Report, step: int) -> Record:
@@ -26,6 +32,9 @@ def step_record(report: Report, step: int) -> Record:
                 "kind": row.entry.kind,
                 "bytes": row.nbytes,
                 "offset": row.offset,
+                "memory": chart.memory_of(row.entry) or None,
+                "tensor_bytes": row.entry.nbytes,
+                "tensor_offset": row.entry.offset,
                 "use": row.use,
                 **_lifetime(row.entry),
             }
@@ -38,12 +47,13 @@ def step_record(report: Report, step: int) -> Record:
     if savings:
         record["techniques"] = list(map(_replan, savings.techniques))
         record["alternatives"] = list(map(_replan, savings.options))
+        record["budgets"] = list(map(_budget, savings.budgets))
     return record
 
 
 def tensor_record(chart: Chart, index: int) -> Record:
     entry = chart.entries[index]
-    shares = chart.shares_of(index)
+    shares, block = chart.shares_of(index), chart.blocks[entry.block]
     return {
         "name": entry.name,
         "graph": chart.name,
@@ -53,8 +63,11 @@ def tensor_record(chart: Chart, index: int) -> Record:
         "dtype": entry.dtype or None,
         "shape": entry.shape if entry.dtype else None,
         "bytes": entry.nbytes,
-        "space": chart.blocks[entry.block].space,
+        "space": block.space,
         "offset": entry.offset,
+        "memory": chart.memory_of(entry) or None,
+        "memory_reason": block.reason or None,
+        "traffic_bytes": block.traffic_bytes,
         "byte_strides": entry.strides or None,
         "producer": None if entry.producer is None else _step(chart, entry.producer),
         "readers": [_step(chart, step) for step in entry.readers],
@@ -62,6 +75,7 @@ def tensor_record(chart: Chart, index: int) -> Record:
         "same_buffer": [other.name for other in chart.sharers_of(entry)],
         "shares": [_share(chart, share) for share in shares if not share.refusal],
         "refused_shares": [_share(chart, share) for share in shares if share.refusal],
+        "not_shared": entry.unshared or None,
     }
 
 
@@ -71,8 +85,10 @@ def comparison_record(comparison: Comparison) -> Record:
         "before": figures_record(before),
         "after": figures_record(after),
         "change_bytes": after.figures.arena_bytes - before.figures.arena_bytes,
+        "total_change_bytes": after.figures.total_bytes - before.figures.total_bytes,
         "findings": list(comparison.findings),
         "peaks": list(map(_step_comparison, comparison.steps)),
+        "in_pieces": list(map(_difference, comparison.in_pieces)),
         "operators": {op: {"before": old, "after": new} for op, old, new in comparison.operators},
         "shares_gained": [_share(after.main, share) for share in comparison.shares_gained],
         "shares_lost": [_share(before.main, share) for share in comparison.shares_lost],
@@ -102,11 +118,24 @@ def _share(chart: Chart, share: Share) -> Record:
 
 
 def _replan(replan: Replan) -> Record:
+    figures = replan.figures
     return {
         "options": replan.flags,
         "arena_bytes": replan.arena_bytes,
-        "change_bytes": None if replan.arena_bytes is None else replan.change_bytes,
+        "change_bytes": figures and replan.change_bytes,
+        "caller_bytes": figures and figures.caller_bytes,
+        "total_bytes": figures and figures.total_bytes,
+        "total_change_bytes": figures and replan.total_change_bytes,
         "note": replan.note or None,
+    }
+
+
+def _budget(point: BudgetPoint) -> Record:
+    return {
+        "options": point.flags,
+        "total_bytes": point.total_bytes,
+        "estimated_slowdown": point.estimated_slowdown,
+        "is_this_plan": point.is_this_plan,
     }
 
 
@@ -114,13 +143,14 @@ def _step_comparison(step: StepComparison) -> Record:
     return {
         "before_step": step.before_step,
         "after_step": step.after_step,
-        "differences": [
-            {
-                "name": row.name,
-                "before_bytes": row.before.nbytes,
-                "after_bytes": row.after.nbytes,
-                "reason": row.before.fate or row.after.fate or None,
-            }
-            for row in step.differences
-        ],
+        "differences": list(map(_difference, step.differences)),
+    }
+
+
+def _difference(row: Difference) -> Record:
+    return {
+        "name": row.name,
+        "before_bytes": row.before.nbytes,
+        "after_bytes": row.after.nbytes,
+        "reason": row.before.fate or row.after.fate or None,
     }

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ir.names import brief
-from planner.report.comparison import Comparison
+from planner.report.comparison import Comparison, Difference
 
 
 class Section(NamedTuple):
@@ -27,8 +26,8 @@ def comparison_sections(comparison: Comparison, most_rows: int) -> Iterator[Sect
 def _sections(comparison: Comparison) -> Iterator[Section]:
     for step in comparison.steps:
         header = ("", f"before, step {step.before_step:,}", f"after, step {step.after_step:,}")
-        rows = [(brief(row.name), str(row.before), str(row.after)) for row in step.differences]
-        yield Section(step.title, header, rows)
+        yield Section(step.title, header, _cells(step.differences))
+    yield Section("Made in pieces", ("", "before", "after"), _cells(comparison.in_pieces))
     counts = [(op, f"{old:,}", f"{new:,}") for op, old, new in comparison.operators]
     yield Section("Operators", ("", "before", "after"), counts)
     for title, shares, when in (
@@ -40,3 +39,7 @@ def _sections(comparison: Comparison) -> Iterator[Section]:
             for share in shares
         )
         yield Section(title, (), [(sentence,) for sentence in sentences])
+
+
+def _cells(rows: Sequence[Difference]) -> list[tuple[str, str, str]]:
+    return [(row.label, str(row.before), str(row.after)) for row in rows]

@@ -7,7 +7,8 @@ from itertools import count
 
 from passes.plan import Space
 from planner.formats.printable import shorten
-from planner.formats.sizes import format_exact_size
+from planner.formats.sizes import format_exact_size, format_size
+from planner.report.findings import describe_memory
 from planner.report.legend import OVERLAP, SPARE, STYLES, TEXTURE_SIZE, TILED, styles_in
 from planner.report.model import Chart, Entry, Report, Run
 from planner.report.shapes import outlines
@@ -26,6 +27,7 @@ class _Panel:
     top: float
     height: float
     nbytes: int
+    """The offset at its top."""
 
     @property
     def bottom(self) -> float:
@@ -45,19 +47,26 @@ class _Panel:
         )
 
 
-def render_svg(report: Report, scale_bytes: int = 0) -> str:
-    """`scale_bytes` stretches the offset axis, so that two maps can be compared."""
+def render_svg(report: Report) -> str:
     chart = report.main
-    nbytes = max(chart.arena_bytes, scale_bytes)
-    curve = _Panel(chart, 52, 72, max(nbytes, chart.peak_bytes))
+    curve = _Panel(chart, 52, 72, max(chart.arena_bytes, chart.peak_bytes))
     parts = [*_heading(report), *_curve(curve), *_axis(curve, "live", 2)]
     top = curve.bottom + 18
     if chart.state_bytes:
         state = _Panel(chart, top, 56, chart.state_bytes)
         parts += [*_map(state, Space.STATE), *_axis(state, "state", 2)]
         top = state.bottom + 18
-    arena = _Panel(chart, top, 320, nbytes)
-    parts += [*_map(arena, Space.ARENA), *_marks(arena), *_axis(arena, "offset", 6)]
+    parts += _tiles(curve, top)
+    for index, memory in enumerate(chart.maps):
+        if memory.name:
+            top += 16
+            parts.append(_text(_LEFT, top - 5, shorten(describe_memory(memory), 120)))
+        height: float = max(320 // len(chart.maps), 150) if index in chart.shown_maps else 0
+        arena = _Panel(chart, top, height, memory.top)
+        if height:
+            parts += [*_map(arena, Space.ARENA, index), *_marks(arena, memory.stop)]
+            parts += _axis(arena, "offset", int(height) // 50)
+        top = arena.bottom + 10
     parts += [*_step_axis(arena), *_legend(chart, arena.bottom + 58)]
     height = arena.bottom + 72
     return (
@@ -101,6 +110,8 @@ def _shape(path: str, key: str, is_outlined: bool = True, title: str = "") -> st
 def _heading(report: Report) -> Iterator[str]:
     yield _text(_LEFT, 22, shorten(report.title, 44), extra=' font-size="15" font-weight="bold"')
     size = f"arena: {format_exact_size(report.figures.arena_bytes)}"
+    if report.figures.total_bytes != report.figures.arena_bytes:
+        size += f"; {format_size(report.figures.total_bytes)} in all"
     yield _text(_RIGHT, 22, size + (", not safe" if report.warning else ""), "end")
 
 
@@ -119,11 +130,14 @@ def _curve(panel: _Panel) -> Iterator[str]:
     yield _text(centre, panel.top - 8, label, "middle", f' fill="{_PEAK}"')
 
 
-def _map(panel: _Panel, space: Space) -> Iterator[str]:
+def _map(panel: _Panel, space: Space, memory: int = 0) -> Iterator[str]:
     chart = panel.chart
-    entries = [e for e in chart.entries if e.runs and chart.blocks[e.block].space is space]
+    here = {
+        i for i, each in enumerate(chart.blocks) if (each.space, each.memory) == (space, memory)
+    }
+    entries = [entry for entry in chart.entries if entry.runs and entry.block in here]
     if chart.operations:
-        blocks = (block for block in chart.blocks if block.space is space)
+        blocks = (chart.blocks[index] for index in sorted(here))
         yield _shape("".join(panel.path(block.runs) for block in blocks), SPARE, False)
     if len(entries) > _MAX_DETAILED:
         yield from _crowd(panel, entries)
@@ -131,9 +145,9 @@ def _map(panel: _Panel, space: Space) -> Iterator[str]:
     for entry in entries:
         title = f"{shorten(entry.name, 200)}: {entry.nbytes:,} bytes"
         yield _shape(panel.path(entry.runs), entry.kind, title=title)
-    if space is Space.ARENA:
-        overlaps = (share.overlapped for share in chart.shares if share.overlapped)
-        yield from (_shape(panel.path([run]), OVERLAP) for run in overlaps)
+    for share in chart.shares:
+        if share.overlapped and chart.entries[share.entry or 0].block in here:
+            yield _shape(panel.path([share.overlapped]), OVERLAP)
     yield from _names(panel, entries)
 
 
@@ -161,12 +175,15 @@ def _names(panel: _Panel, entries: Iterable[Entry]) -> Iterator[str]:
         yield _text(x, y + 3.5, shorten(entry.label, room), "middle", f' font-size="10"{turn}')
 
 
-def _marks(panel: _Panel) -> Iterator[str]:
+def _marks(panel: _Panel, used_bytes: int) -> Iterator[str]:
     chart, dashed = panel.chart, ' stroke-dasharray="4 3"'
     yield _line(f"M{panel.x(chart.peak_step + 0.5):.1f},{panel.top}v{panel.height}", _PEAK, dashed)
-    yield _line(f"M{_LEFT},{panel.y(chart.arena_bytes):.1f}H{_RIGHT}", _INK, dashed)
-    for tile in chart.tiles:
-        bar = f"M{panel.x(tile.lower) + 1:.1f},{panel.top - 9}H{panel.x(tile.upper) - 1:.1f}v5"
+    yield _line(f"M{_LEFT},{panel.y(used_bytes):.1f}H{_RIGHT}", _INK, dashed)
+
+
+def _tiles(panel: _Panel, top: float) -> Iterator[str]:
+    for tile in panel.chart.tiles:
+        bar = f"M{panel.x(tile.lower) + 1:.1f},{top - 9}H{panel.x(tile.upper) - 1:.1f}v5"
         yield _shape(f"{bar}H{panel.x(tile.lower) + 1:.1f}Z", TILED, False)
 
 

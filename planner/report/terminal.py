@@ -10,7 +10,13 @@ from passes.plan import Space
 from planner.formats.printable import one_line, shorten
 from planner.formats.sizes import format_exact_size, format_size
 from planner.report.comparison import Comparison
-from planner.report.findings import describe_replan, findings, headlines, refusals_at_peak
+from planner.report.findings import (
+    describe_memory,
+    describe_replan,
+    findings,
+    headlines,
+    refusals_at_peak,
+)
 from planner.report.legend import STYLES
 from planner.report.model import Chart, Entry, Live, Replan, Report, Run, Savings, Share
 from planner.report.sections import comparison_sections
@@ -25,9 +31,11 @@ def step_lines(report: Report, step: int) -> Iterator[str]:
     yield from _table(headlines(report), "<><")
     yield ""
     needs = f"At {chart.describe_step(step)}, {format_exact_size(chart.needed_at(step))} are live."
-    yield from _paragraphs(findings(chart) if is_peak else [needs])
+    yield from _paragraphs([*findings(chart), *report.costs] if is_peak else [needs])
     if rows:
         yield from _live(chart, step, rows)
+    unused = (each for each in chart.memories if not each.stop)
+    yield from _section("With no part of the arena", list(map(describe_memory, unused)))
     if is_peak:
         yield from _section("Refused at the peak", list(map(_share, refusals_at_peak(chart))))
     if report.savings:
@@ -44,11 +52,15 @@ def tensor_lines(chart: Chart, index: int, is_nested: bool) -> Iterator[str]:
         "kind": f"{style.label}: {style.meaning}",
         "type": entry.type,
         "size": format_exact_size(entry.nbytes),
-        "offset": _place(entry, block.space),
+        "offset": _place(chart, entry),
+        "its buffer": _buffer(chart, entry),
+        "memory": block.reason and f"{chart.memory_of(entry)}, because {block.reason}",
+        "traffic": f"{format_size(block.traffic_bytes)} in a run" if block.traffic_bytes else "",
         "byte strides": ", ".join(map(str, entry.strides)),
         "live in": _steps(entry),
         "producer": "" if entry.producer is None else chart.describe_step(entry.producer),
         "kept alive": entry.keeper,
+        "not shared": entry.unshared,
     }
     yield from _table([(label, text) for label, text in facts.items() if text], "<<")
     yield from _section("Read by", list(map(chart.describe_step, entry.readers)))
@@ -57,7 +69,7 @@ def tensor_lines(chart: Chart, index: int, is_nested: bool) -> Iterator[str]:
     yield from _section("In the same buffer", [other.label for other in chart.sharers_of(entry)])
     if entry.runs and block.space is Space.ARENA:
         marks = {"+": chart.needed_runs(entry), "#": entry.runs}
-        yield from ("", *sketch(chart, chart.peak_step, marks))
+        yield from _sketch(chart, block.memory, chart.peak_step, marks)
         yield "# is this, + the rest of its buffer, and ^ the peak."
 
 
@@ -77,14 +89,18 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
 
 def _live(chart: Chart, step: int, rows: Sequence[Live]) -> Iterator[str]:
     lettered = dict(zip(ascii_uppercase[:_MAX_LISTED], rows, strict=False))
-    marks = {letter: chart.needed_runs(row.entry) for letter, row in lettered.items()}
-    yield from ("", *sketch(chart, step, marks), "")
+    for memory in chart.shown_maps:
+        here = {key: row for key, row in lettered.items() if chart.is_on_map(row.entry, memory)}
+        marks = {letter: chart.needed_runs(row.entry) for letter, row in here.items()}
+        yield from _sketch(chart, memory, step, marks)
     titles = ("here it is", "kept alive") if chart.operations else ("", "live in")
     cells = [("", "name", "bytes", "offset", *titles)]
-    for letter, (entry, offset, nbytes, use) in lettered.items():
-        name, keeper = shorten(entry.label, 48), entry.keeper or _steps(entry)
-        cells.append((letter, name, f"{nbytes:,}", f"{offset:,}", use or "", keeper))
-    yield from _table(cells, "<<>><<")
+    for letter, row in lettered.items():
+        keeper, home = row.entry.keeper or _steps(row.entry), chart.memory_of(row.entry)
+        offset = f"{home} + {row.offset:,}" if home else f"{row.offset:,}"
+        name = shorten(row.label, 48)
+        cells.append((letter, name, f"{row.nbytes:,}", offset, row.use or "", keeper))
+    yield from ("", *_table(cells, "<<>><<"))
     if rest := rows[_MAX_LISTED:]:
         size = format_size(sum(row.nbytes for row in rest))
         yield f"   and {len(rest):,} more, with {size}; --json lists them all"
@@ -92,13 +108,28 @@ def _live(chart: Chart, step: int, rows: Sequence[Live]) -> Iterator[str]:
 
 def _savings(savings: Savings) -> Iterator[str]:
     def cells(replan: Replan) -> tuple[str, ...]:
-        size = "" if replan.arena_bytes is None else format_size(replan.arena_bytes)
+        arena = total = ""
+        if figures := replan.figures:
+            arena = format_size(figures.arena_bytes)
+            total = f" ({format_size(figures.total_bytes)} in all)" * savings.has_totals
         words = ": ".join(filter(None, (replan.meaning, replan.note)))
-        return f"  {replan.flags}", size, describe_replan(replan), words
+        return f"  {replan.flags}", arena + total, describe_replan(replan), words
 
     if savings.options:
         yield from ("", "What other options would reach")
         yield from _table(map(cells, savings.options), "<>><")
+    if savings.budgets:
+        yield from ("", "Memory against estimated time")
+        rows = (
+            (
+                f"  {point.flags}",
+                format_size(point.total_bytes),
+                f"{point.estimated_slowdown:.2f}x",
+                "this plan" * point.is_this_plan,
+            )
+            for point in savings.budgets
+        )
+        yield from _table(rows, "<>><")
     yield from ("", "What each technique saved: the arena without it")
     yield from _table(map(cells, savings.used), "<>><")
     yield from _paragraphs([savings.summary], indent="  ")
@@ -108,15 +139,27 @@ def _source(entry: Entry) -> str:
     if not entry.source:
         return "none: the planner added it" if entry.dtype else ""
     number = "" if entry.source_index is None else f" (tensor {entry.source_index})"
-    return f"{'' if entry.source == entry.name else 'a piece of '}{entry.source}{number}"
+    return f"{entry.relation} {entry.source}{number}".removeprefix(" ")
 
 
-def _place(entry: Entry, space: Space) -> str:
-    if space not in (Space.ARENA, Space.STATE):
-        return f"in {space} memory, outside the arena"
+def _place(chart: Chart, entry: Entry) -> str:
+    space = chart.blocks[entry.block].space
+    if space is Space.HEAP:
+        return "on the heap, outside the arena"
+    if space in (Space.INPUT, Space.OUTPUT):
+        return f"none: it is its caller's {space}, outside the arena"
     if entry.offset is None:
         return "depends on a bounded dimension"
-    return f"{entry.offset:,} ({entry.offset:#x}) in the {space}"
+    home = space is Space.ARENA and chart.memory_of(entry)
+    return f"{entry.offset:,} ({entry.offset:#x}) in {home or f'the {space}'}"
+
+
+def _buffer(chart: Chart, entry: Entry) -> str:
+    """Only if its numbers are not the tensor's own."""
+    runs = chart.needed_runs(entry)
+    start, stop = min((r.start for r in runs), default=0), max((r.stop for r in runs), default=0)
+    is_same = not runs or (start, stop - start) == (entry.offset, entry.nbytes)
+    return "" if is_same else f"{format_exact_size(stop - start)} at {start:,}"
 
 
 def _steps(entry: Entry) -> str:
@@ -160,27 +203,28 @@ _ROWS, _COLUMNS, _MARGIN = 12, 64, 11
 _OTHER = "."
 
 
-def sketch(chart: Chart, step: int, marks: Mapping[str, Sequence[Run]]) -> list[str]:
+def _sketch(chart: Chart, memory: int, step: int, marks: Mapping[str, Sequence[Run]]) -> list[str]:
     """Each of `marks` is drawn in its character, over the other buffers. `^` points at `step`."""
-    steps = chart.upper - chart.lower
+    steps, shown = chart.upper - chart.lower, chart.maps[memory]
+    nbytes = shown.top - shown.start
     columns = _COLUMNS if steps >= _COLUMNS else steps * min(_COLUMNS // steps, 6)
     grid = [[" "] * columns for _ in range(_ROWS)]
 
     def paint(runs: Sequence[Run], character: str) -> None:
         # A marked buffer always shows. If the others did too, slivers would fill the map.
         least = 0 if character == _OTHER else 1
-        for run in runs:
+        for run in (each.shifted(-shown.start) for each in runs):
             left, right = _cells(run.lower - chart.lower, run.upper - chart.lower, steps, columns)
-            for row in grid[slice(*_cells(run.start, run.stop, chart.arena_bytes, _ROWS, least))]:
+            for row in grid[slice(*_cells(run.start, run.stop, nbytes, _ROWS, least))]:
                 row[left:right] = character * (right - left)
 
     for entry in chart.entries:
-        if chart.blocks[entry.block].space is Space.ARENA:
+        if chart.is_on_map(entry, memory):
             paint(entry.runs, _OTHER)
     # The first marks are the largest, which must not hide the small ones.
     for character, runs in marks.items():
         paint(runs, character)
-    scale = {0: format_size(chart.arena_bytes), _ROWS - 1: "0"}
+    scale = {0: format_size(shown.top), _ROWS - 1: format_size(shown.start) if shown.start else "0"}
     lines = [
         f"{scale.get(index, ''):>{_MARGIN}} |{''.join(row)}".rstrip()
         for index, row in enumerate(reversed(grid))
@@ -189,6 +233,8 @@ def sketch(chart: Chart, step: int, marks: Mapping[str, Sequence[Run]]) -> list[
     rule = ("-" * ((left + right) // 2) + "^").ljust(columns, "-")
     first, last = f"{chart.lower:,}", f"{chart.upper - 1:,}" if steps > 1 else ""
     return [
+        "",
+        *([one_line(describe_memory(shown))] if shown.name else []),
         *lines,
         f"{'':>{_MARGIN}} +{rule}",
         f"{'step':>{_MARGIN}}  {first} {last:>{max(columns - len(first) - 1, 1)}}".rstrip(),

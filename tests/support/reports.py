@@ -74,6 +74,43 @@ def tiled_plan():
     return planner.compile(builder.build(narrow), budget="48KiB")
 
 
+@cache
+def image_plan(**options):
+    """Its input is larger than all that is left of `wide`, once that is made in pieces."""
+    builder = planner.Builder()
+    value = builder.input("image", (1, 4, 48, 16))
+    for name, channels in (("wide", (16, 4)), ("narrow", (1, 16))):
+        value = builder.conv(value, np.ones((*channels, 3, 3), np.float32), name=name)
+    return planner.compile(builder.build(value), **options)
+
+
+@cache
+def memories_plan(fast=4096, **options):
+    sizes = {"dtcm": fast, "sram": "64KiB"}
+    source = planner.parse_graph(SKIP)
+    return planner.compile(source, without=["fusion", "tiling"], memories=sizes, **options)
+
+
+@cache
+def rings_in_memories_plan():
+    return planner.compile(image_plan(), memories={"dtcm": "4KiB", "sram": "32KiB"})
+
+
+FUSED = ";net/BatchNorm;net/Conv2D"
+
+
+@cache
+def fused_names_plan():
+    """As TFLite's converter writes them: weights named like their layer, and twins."""
+    builder = planner.Builder()
+    value = builder.input("x", (4, 4))
+    weights = builder.constant(np.ones((4, 4), np.float32), name=f"net/Relu{FUSED}")
+    value = builder.matmul(value, weights, name=f"net/Relu{FUSED}1")
+    for number in (1, 2, 12):
+        value = builder.matmul(value, value, name=f"split{FUSED}{number}")
+    return planner.compile(builder.build(value))
+
+
 def saved(plan, folder, name="m.plan"):
     plan.save(folder / name)
     return folder / name

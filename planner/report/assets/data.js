@@ -3,12 +3,15 @@
 const report = JSON.parse(byId("data").textContent);
 
 /** A table that was stored by columns, as rows that know their index. */
-function rowsOf({ count, columns, shared }) {
+function rowsOf({ count, columns, shared, texts }) {
   const names = Object.keys(columns);
   return Array.from({ length: count }, (_, index) => {
     const row = Object.create(shared);
     row.index = index;
-    for (const name of names) row[name] = columns[name][index];
+    for (const name of names) {
+      const value = columns[name][index];
+      row[name] = name in texts ? texts[name][value] : value;
+    }
     return row;
   });
 }
@@ -18,7 +21,13 @@ for (const chart of report.charts) {
     chart[table] = rowsOf(chart[table]);
   }
   for (const block of chart.blocks) block.entries = [];
-  for (const entry of chart.entries) chart.blocks[entry.block].entries.push(entry);
+  for (const entry of chart.entries) {
+    entry.chart = chart;
+    chart.blocks[entry.block].entries.push(entry);
+  }
+  for (const operation of chart.operations) {
+    for (const body of operation.bodies) report.charts[body].outer = { chart, step: operation.index };
+  }
 }
 
 /** In a sorted list of [step, value], the index of the pair that holds at `step`. */
@@ -37,6 +46,19 @@ const runAt = (runs, step) => runs.find((run) => run[0] <= step && step < run[1]
 const labelOf = (operation) => `${operation.op} ${operation.name}`.trim();
 const nameOf = (entry) => entry.alias || entry.name;
 const typeOf = (entry) => entry.dtype && `${entry.dtype} [${entry.shape.join(", ")}]`;
+
+const blockOf = (entry) => entry.chart.blocks[entry.block];
+const hasMemories = report.charts[0].memories[0].name !== "";
+
+/** The name that the user gave the memory that holds it, if any. */
+function memoryOf(entry) {
+  const { space, memory } = blockOf(entry);
+  if (space === "state") return entry.chart.memories.find((each) => each.state_bytes)?.name ?? "";
+  return space === "arena" ? entry.chart.memories[memory].name : "";
+}
+
+/** A row of `liveAt` may hold more, or less, than the tensor that keeps it alive. */
+const isOwnBuffer = ({ entry, offset, nbytes }) => offset === entry.offset && nbytes === entry.nbytes;
 
 /** The arena's blocks at a step, each named after the entry that keeps it alive. */
 function liveAt(chart, step) {
@@ -82,4 +104,19 @@ function chooseChart(chart) {
   choose({ chart, step: chart.peak_step, selected: null, hovered: null });
 }
 
-const matchesQuery = (entry) => !chosen.query || entry.name.toLowerCase().includes(chosen.query);
+/** Without the parts that many names have, which the map leaves out when it lacks room. */
+const tellingPart = (name) => name.replace(/_output_0|;\.\.\.(?=$|\[)/g, "");
+
+/** In lower case: its own name, each way that the page prints it, and its name in the model. */
+function namesOf(entry) {
+  const names = () => new Set([entry.name, nameOf(entry), tellingPart(nameOf(entry)), entry.source]);
+  return (entry.names ??= [...names()].map((name) => name.toLowerCase()));
+}
+
+const matchesQuery = (entry) => !chosen.query || namesOf(entry).some((name) => name.includes(chosen.query));
+
+/** From every step of every graph. A loop's operands and results count in the graph around it. */
+function allMatches() {
+  const isOwn = (entry) => !entry.chart.trips || blockOf(entry).space === "arena";
+  return report.charts.flatMap((chart) => chart.entries.filter((e) => isOwn(e) && matchesQuery(e)));
+}

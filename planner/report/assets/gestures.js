@@ -45,9 +45,9 @@ function endHover() {
 /** Over the map both axes zoom, over its scale only the offsets, and elsewhere only the steps. */
 function zoomAt(lane, point, factor, stepsOnly) {
   const [x, y] = lane.pointOf(point);
-  const isOverMap = lane.axis === offsetAxis && y <= lane.height;
+  const isOverMap = arenaLanes.includes(lane) && y <= lane.height;
   if (!isOverMap || x >= 0) stepAxis.zoom(factor, clamp(x / lane.width, 0, 1));
-  if (isOverMap && !stepsOnly) offsetAxis.zoom(factor, clamp(1 - y / lane.height, 0, 1));
+  if (isOverMap && !stepsOnly) lane.axis.zoom(factor, clamp(1 - y / lane.height, 0, 1));
   moved();
 }
 
@@ -56,7 +56,7 @@ function onWheel(event) {
   const isSideways = !event.shiftKey && Math.abs(event.deltaX) > Math.abs(event.deltaY);
   const delta = (isSideways ? event.deltaX : event.deltaY || event.deltaX) * (event.deltaMode ? 30 : 1);
   // A reader who is scrolling the page must not be trapped by the plot passing under the pointer.
-  const isWhole = stepAxis.isWhole && offsetAxis.isWhole;
+  const isWhole = stepAxis.isWhole && arenaLanes.every(({ axis }) => axis.isWhole);
   const isScrolling = event.timeStamp - lastScrolled < 400 || (isWhole && delta > 0);
   if (!lane || (isScrolling && !event.ctrlKey)) return;
   event.preventDefault();
@@ -88,7 +88,7 @@ function onPointerMove(event) {
     return;
   }
   stepAxis.pan((before.clientX - event.clientX) / lane.width);
-  if (lane.axis === offsetAxis) offsetAxis.pan((event.clientY - before.clientY) / lane.height);
+  if (arenaLanes.includes(lane)) lane.axis.pan((event.clientY - before.clientY) / lane.height);
   moved();
 }
 
@@ -100,19 +100,20 @@ function onPointerUp(event) {
 
 /** Select the next block above (1) or below (-1) at the chosen step. */
 function selectNeighbour(direction) {
-  const rows = liveAt(chosen.chart, chosen.step).sort((a, b) => (a.offset - b.offset) * direction);
+  const above = (a, b) => blockOf(b.entry).memory - blockOf(a.entry).memory || a.offset - b.offset;
+  const rows = liveAt(chosen.chart, chosen.step).sort((a, b) => above(a, b) * direction);
   const present = rows.findIndex((row) => row.entry.block === chosen.selected?.block);
   if (rows.length) goToEntry(rows[(present + 1) % rows.length].entry);
 }
 
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const pan = (axis, direction) => {
-    axis.pan(direction / 4);
+  const pan = (axes, direction) => {
+    for (const axis of axes) axis.pan(direction / 4);
     moved();
   };
-  const across = (way) => (event.shiftKey ? pan(stepAxis, way) : goToStep(chosen.step + way));
-  const upward = (way) => (event.shiftKey ? pan(offsetAxis, way) : selectNeighbour(way));
+  const across = (way) => (event.shiftKey ? pan([stepAxis], way) : goToStep(chosen.step + way));
+  const upward = (way) => (event.shiftKey ? pan(arenaLanes.map(({ axis }) => axis), way) : selectNeighbour(way));
   const actions = {
     "arrowleft": () => across(-1),
     "arrowright": () => across(1),

@@ -6,7 +6,7 @@ const MIN_STEP_WIDTH = { dot: 3, label: 12, box: 72 };
 
 class GraphLane extends Lane {
   constructor() {
-    super("graph", "graph", new Axis(1), { top: 2, bottom: 0 });
+    super(byId("graph"), "graph", new Axis(1), { top: 2, bottom: 0 });
   }
 
   load(chart) {
@@ -73,7 +73,8 @@ class GraphLane extends Lane {
       start = node.x + (node.y === y ? 0 : bend / 2);
       if (node.y !== y) curve(node.x, node.y, start, y);
     }
-    let end = entry.readers.at(-1) === entry.upper - 1 ? start : this.x(entry.upper);
+    const endsAtReader = entry.kind === "ring" || entry.readers.at(-1) === entry.upper - 1;
+    let end = endsAtReader ? start : this.x(entry.upper);
     for (const node of entry.readers.map((step) => this.nodeAt(step))) {
       const turn = node.y === y ? node.x : Math.max(node.x - bend, start);
       if (node.y !== y) curve(turn, y, node.x, node.y);

@@ -32,9 +32,11 @@ function onPageKey(event) {
   }
 }
 
+document.body.classList.toggle("framed", report.scaleBytes !== null);
 startTheme();
 showHeadlines();
 showSavings();
+startBudgets();
 startPlot();
 startGestures();
 startPanel();

@@ -1,13 +1,16 @@
-// The lanes that count bytes: the curve of live bytes, and the maps of the arena and the state.
+// The lanes that count bytes: the curve of live bytes, and the maps of the state and of each memory.
+
+/** Two plans that stand side by side show their whole models up to one offset. */
+const sharedScale = (chart) => (chart === report.charts[0] ? (report.scaleBytes ?? 0) : 0);
 
 class CurveLane extends Lane {
   constructor() {
-    super("curve", "live", new Axis(1), { top: 20, bottom: 5 });
+    super(byId("curve"), "live", new Axis(1), { top: 20, bottom: 5 });
   }
 
   load(chart) {
     this.peakBytes = valueAt(chart.curve, chart.peak_step);
-    this.axis.setLimits(0, Math.max(chart.arena_bytes, this.peakBytes) * 1.03);
+    this.axis.setLimits(0, Math.max(chart.arena_bytes, this.peakBytes, sharedScale(chart)) * 1.03);
   }
 
   /** Steps that fall in one column of pixels are drawn as the highest, so that no peak is lost. */
@@ -57,19 +60,20 @@ const MAX_OUTLINED = 2500;
 const TINTS = [1, 0.82, 0.64];
 
 class MapLane extends Lane {
-  constructor(id, space, axis, margins) {
-    super(id, space === "arena" ? "arena offset" : space, axis, margins);
-    this.space = space;
+  constructor(canvas, title, axis, space, memory = 0) {
+    super(canvas, title, axis, { top: 8, bottom: 5 });
+    Object.assign(this, { space, memory });
+  }
+
+  holds(entry) {
+    const { space, memory } = blockOf(entry);
+    return space === this.space && memory === this.memory;
   }
 
   load(chart) {
-    this.blocks = chart.blocks.filter((block) => block.space === this.space);
+    this.blocks = chart.blocks.filter(({ space, memory }) => space === this.space && memory === this.memory);
     this.entries = this.blocks.flatMap((block) => block.entries).filter((e) => e.runs.length);
-    const isArena = this.space === "arena";
-    this.overlaps = isArena ? chart.shares.filter((share) => share.overlapped) : [];
-    this.axis.setLimits(0, isArena ? chart.arena_bytes : chart.state_bytes);
-    this.canvas.hidden = !isArena && !chart.state_bytes;
-    if (isArena) this.top = chart.tiles.length ? 22 : 8;
+    this.overlaps = chart.shares.filter((share) => share.overlapped && this.holds(chart.entries[share.entry]));
   }
 
   inSight({ runs }) {
@@ -180,34 +184,11 @@ class MapLane extends Lane {
 
   drawAxes(pen) {
     this.drawByteTicks(pen);
-    if (this.space !== "arena") return;
-    const room = 30 + 7 * formatNumber(chosen.chart.upper).length;
-    for (const step of ticksOf(stepAxis, this.width / room, 10, [1, 2, 5])) {
-      const x = this.x(step + 0.5);
-      if (x > this.width - 4) continue;
-      line(pen, x, this.height, x, this.height + 4, colours.quiet);
-      write(pen, formatNumber(step), x, this.height + 12, { align: "center" });
-    }
-    write(pen, "step", -18, this.height + 13, { align: "right" });
-    for (const tile of chosen.chart.tiles) this.drawTile(pen, tile);
-  }
-
-  drawTile(pen, tile) {
-    const left = Math.max(this.x(tile.lower), 0) + 0.5;
-    const right = Math.min(this.x(tile.upper), this.width) - 0.5;
-    if (right <= left) return;
-    pen.fillStyle = colours.tiled;
-    pen.beginPath();
-    pen.roundRect(left, -18, right - left, 14, 3);
-    pen.fill();
-    const texts = [`${tile.pieces} pieces`, `\u00d7${tile.pieces}`];
-    const text = texts.find((each) => each.length * 6 + 4 < right - left) ?? "";
-    write(pen, text, (left + right) / 2, -10.5, { colour: colours.card, align: "center", size: 10 });
   }
 
   drawMarks(pen) {
     const { chart, selected, hovered } = chosen;
-    const isHere = (entry) => entry && chart.blocks[entry.block].space === this.space;
+    const isHere = (entry) => entry?.chart === chart && this.holds(entry);
     if (isHere(selected)) {
       this.trace(pen, chart.blocks[selected.block].runs);
       Object.assign(pen, { strokeStyle: colours.ink, lineWidth: 1 });
@@ -243,5 +224,76 @@ class MapLane extends Lane {
       return this.entries.findLast((entry) => entry.runs.some(covers));
     };
     return within(0) ?? within(2) ?? null;
+  }
+}
+
+class StateLane extends MapLane {
+  constructor() {
+    super(byId("state"), "state", new Axis(1), "state");
+  }
+
+  load(chart) {
+    super.load(chart);
+    this.axis.setLimits(0, chart.state_bytes);
+    this.canvas.hidden = !chart.state_bytes;
+  }
+}
+
+const CAPTION_HEIGHT = 18;
+
+/** The arena, or its part in one memory. The first shows what is tiled, and the last the steps. */
+class ArenaLane extends MapLane {
+  constructor(memory) {
+    const canvas = element("canvas.map");
+    canvas.id = memory ? `map-${memory}` : "map";
+    byId("graph").before(canvas);
+    super(canvas, hasMemories ? "offset" : "arena offset", new Axis(32), "arena", memory);
+  }
+
+  load(chart) {
+    super.load(chart);
+    const shown = chart.memories.filter((memory) => memory.isShown);
+    this.shown = chart.memories[this.memory];
+    this.tiles = this.shown === shown[0] ? chart.tiles : [];
+    this.hasSteps = this.shown === shown.at(-1);
+    this.axis.setLimits(this.shown.start, Math.max(this.shown.top, hasMemories ? 0 : sharedScale(chart)));
+    this.canvas.hidden = !this.shown.isShown;
+    this.canvas.ariaLabel = this.shown.caption;
+    this.top = (this.tiles.length ? 22 : 8) + (hasMemories ? CAPTION_HEIGHT : 0);
+    this.bottom = this.hasSteps ? 20 : 5;
+  }
+
+  drawShapes(pen) {
+    const y = this.y(this.shown.stop);
+    if (this.shown.stop < this.axis.max) line(pen, 0, y, this.width, y, colours.quiet, [1, 3]);
+    return super.drawShapes(pen);
+  }
+
+  drawAxes(pen) {
+    super.drawAxes(pen);
+    for (const tile of this.tiles) this.drawTile(pen, tile);
+    write(pen, this.shown.caption, 0, -11, { colour: colours.ink, size: this.width < 400 ? 11 : 12 });
+    if (!this.hasSteps) return;
+    const room = 30 + 7 * formatNumber(chosen.chart.upper).length;
+    for (const step of ticksOf(stepAxis, this.width / room, 10, [1, 2, 5])) {
+      const x = this.x(step + 0.5);
+      if (x > this.width - 4) continue;
+      line(pen, x, this.height, x, this.height + 4, colours.quiet);
+      write(pen, formatNumber(step), x, this.height + 12, { align: "center" });
+    }
+    write(pen, "step", -18, this.height + 13, { align: "right" });
+  }
+
+  drawTile(pen, tile) {
+    const left = Math.max(this.x(tile.lower), 0) + 0.5;
+    const right = Math.min(this.x(tile.upper), this.width) - 0.5;
+    if (right <= left) return;
+    pen.fillStyle = colours.tiled;
+    pen.beginPath();
+    pen.roundRect(left, 4 - this.top, right - left, 14, 3);
+    pen.fill();
+    const texts = [`${tile.count} ${tile.unit}`, `\u00d7${tile.count}`];
+    const text = texts.find((each) => each.length * 6 + 4 < right - left) ?? "";
+    write(pen, text, (left + right) / 2, 11.5 - this.top, { colour: colours.card, align: "center", size: 10 });
   }
 }

@@ -65,7 +65,7 @@ function writeTurned(pen, text, x, y, angle, style) {
 function fitted(pen, name, room, size = 11) {
   pen.font = `${size}px ${FONT}`;
   if (pen.measureText(name).width <= room) return name;
-  const telling = name.replace(/_output_0|;\.\.\./g, "");
+  const telling = tellingPart(name);
   const width = pen.measureText(telling).width;
   if (width <= room) return telling;
   const letters = [...telling];
@@ -94,8 +94,8 @@ const MAX_SHAPES_PER_FRAME = 1500;
  * `drawAxes(pen)` and `entryAt(x, y)`. Pens count pixels from the corner of the area inside the axes.
  */
 class Lane {
-  constructor(id, title, axis, { top = 0, bottom = 0 }) {
-    Object.assign(this, { canvas: byId(id), title, axis, top, bottom });
+  constructor(canvas, title, axis, { top = 0, bottom = 0 }) {
+    Object.assign(this, { canvas, title, axis, top, bottom });
     this.picture = element("canvas");
     this.drawn = null;
   }

@@ -10,6 +10,14 @@ function entryLink(entry) {
   return element("span.named", swatch(entry.kind), link);
 }
 
+/** A row of `liveAt` has its buffer's numbers, so it says when those are not the tensor's. */
+function rowLink(row) {
+  const link = entryLink(row.entry);
+  const share = row.nbytes < row.entry.nbytes ? "part" : "buffer";
+  if (!isOwnBuffer(row)) link.lastChild.prepend(element("span.qualifier", `${share} of `));
+  return link;
+}
+
 function stepLink(step) {
   const text = `step ${formatNumber(step)}, ${labelOf(chosen.chart.operations[step])}`;
   return button("button.link", text, () => goToStep(step));
@@ -38,55 +46,68 @@ function describeShare(share) {
 }
 
 function describeOption(option) {
-  const size = element("span.good", formatSize(option.arena_bytes), ` (${option.change})`);
-  return [
-    element("div.pair", element("code", option.flags), size),
-    element("div.quiet", [option.meaning, option.note].filter(Boolean).join(": ")),
-  ];
+  const size = element("span.good", formatSize(option.totalBytes), ` (${option.change})`);
+  return [element("div.pair", element("code", option.flags), size), element("div.quiet", option.words)];
 }
 
 function overview() {
   const { chart } = chosen;
   const rows = liveAt(chart, chart.peak_step).sort((a, b) => b.nbytes - a.nbytes);
-  const options = chart === report.charts[0] ? (report.savings?.options ?? []) : [];
-  const helpful = options.filter((option) => option.change_bytes < 0);
-  const describeRow = ({ entry, nbytes }) =>
-    element("div.pair", entryLink(entry), element("span.number", formatSize(nbytes)));
+  const isMain = chart === report.charts[0];
+  const helpful = (isMain ? (report.savings?.options ?? []) : []).filter((each) => each.changeBytes < 0);
+  const describeRow = (row) => element("div.pair", rowLink(row), element("span.number", formatSize(row.nbytes)));
+  const memories = isMain && hasMemories ? chart.memories.map((memory) => memory.caption) : [];
   return [
     element("h2", `Why ${formatSize(chart.arena_bytes)}?`),
     chart.findings.map((sentence) => element("p", sentence)),
-    section("What would make it smaller", helpful, describeOption),
+    section("Memories", memories, String),
+    section("What it costs", isMain ? report.costs : [], String),
+    section(`What would make it smaller${report.savings?.hasTotals ? ", in all" : ""}`, helpful, describeOption),
     section("Live at the peak", rows, describeRow, report.hasGraph ? 5 : 12),
     section("Refused at the peak", chart.refusals, describeShare, 3),
   ];
 }
 
 function placeOf(entry) {
-  const { space } = chosen.chart.blocks[entry.block];
+  const { space } = blockOf(entry);
   if (space === "heap") return "on the heap, outside the arena";
-  if (space === "input" || space === "output") return `in the caller's ${space}, outside the arena`;
+  if (space === "input" || space === "output") {
+    return entry.chart.outer ? "in the graph around this one" : `the caller's ${space}, outside the arena`;
+  }
   if (entry.offset === null) return "depends on a bounded dimension";
-  const hex = `0x${entry.offset.toString(16)}`;
-  return `${formatNumber(entry.offset)} (${hex})${space === "state" ? " in the state" : ""}`;
+  const home = space === "state" ? "the state" : memoryOf(entry);
+  return `${formatNumber(entry.offset)} (0x${entry.offset.toString(16)})${home && ` in ${home}`}`;
+}
+
+/** The table's numbers for it, if they are not its own. */
+function bufferOf(entry) {
+  const row = liveAt(entry.chart, chosen.step).find((each) => each.entry.block === entry.block);
+  if (!row || isOwnBuffer({ ...row, entry })) return "";
+  return `${formatExactSize(row.nbytes)} at ${formatNumber(row.offset)}, in step ${formatNumber(chosen.step)}`;
 }
 
 function sourceOf(entry) {
   if (entry.lane === null) return "";
   if (!entry.source) return "none: the planner added it";
   const number = entry.source_index === null ? "" : ` (tensor ${entry.source_index})`;
-  return `${entry.source === entry.name ? "" : "a piece of "}${entry.source}${number}`;
+  return `${entry.relation && `${entry.relation} `}${entry.source}${number}`;
 }
 
 function factsOf(entry) {
+  const { reason, traffic_bytes } = blockOf(entry);
   const facts = {
-    "in the model": sourceOf(entry),
     "type": typeOf(entry),
     "size": formatExactSize(entry.nbytes),
     "offset": placeOf(entry),
+    "its buffer": bufferOf(entry),
+    "memory": reason && `${memoryOf(entry)}, because ${reason}`,
+    "traffic": traffic_bytes && `${formatSize(traffic_bytes)} in a run`,
     "byte strides": entry.strides.join(", "),
     "live in steps": formatSteps(entry),
     "producer": entry.producer !== null && stepLink(entry.producer),
     "kept alive": entry.keeper,
+    "not shared": entry.unshared,
+    "in the model": sourceOf(entry),
   };
   const known = Object.entries(facts).filter(([, value]) => value);
   return element("dl.facts", known.map(([name, value]) => [element("dt", name), element("dd", value)]));
@@ -97,12 +118,13 @@ function details(entry) {
   const shares = chart.shares.filter((share) => [share.entry, share.other].includes(entry.index));
   const sharers = chart.blocks[entry.block].entries.filter((other) => other !== entry);
   const { label, meaning } = report.styles[entry.kind];
+  const bodies = entry.kind === "sub-graph" ? chart.operations[entry.producer].bodies : [];
   const close = button("button", "Close", () => choose({ selected: null }));
   return [
     element("div.heading", element("h2", nameOf(entry)), close),
     element("p.quiet", swatch(entry.kind), `${label}: ${meaning}`),
     factsOf(entry),
-    element("p", button("button", "Zoom to it", () => zoomTo(entry))),
+    element("p.actions", button("button", "Zoom to it", () => zoomTo(entry)), bodies.map(openBody)),
     section("Read by", entry.readers, stepLink, 4),
     section("Shares", shares.filter((share) => !share.refusal), describeShare, 4),
     section("Refused shares", shares.filter((share) => share.refusal), describeShare),
@@ -113,10 +135,12 @@ function details(entry) {
 function showPanel() {
   const hadFocus = panel.contains(document.activeElement);
   fill(panel, chosen.selected ? details(chosen.selected) : overview());
+  document.body.classList.toggle("selecting", chosen.selected !== null);
   // The button that had the focus is gone, and the keyboard would start again from the top.
   if (hadFocus) panel.querySelector("button")?.focus({ preventScroll: true });
 }
 
 function startPanel() {
   watch(["chart", "selected", "isDark"], showPanel);
+  watch(["step"], () => chosen.selected && showPanel());
 }

@@ -1,12 +1,8 @@
 // The lanes together: when they are drawn, and the controls around them.
 
 const plot = byId("plot");
-const lanes = [
-  new CurveLane(),
-  new MapLane("state", "state", new Axis(1), { top: 8, bottom: 5 }),
-  new MapLane("map", "arena", offsetAxis, { top: 8, bottom: 20 }),
-  new GraphLane(),
-];
+const arenaLanes = report.charts[0].memories.map((_, memory) => new ArenaLane(memory));
+const lanes = [new CurveLane(), new StateLane(), ...arenaLanes, new GraphLane()];
 const SETTLE_MILLISECONDS = 120;
 let isFrameDue = false;
 let settling = null;
@@ -18,8 +14,8 @@ function redraw() {
     isFrameDue = false;
     for (const lane of lanes) if (!lane.canvas.hidden) lane.render(settling !== null);
     const steps = formatSteps({ lower: Math.floor(stepAxis.low), upper: Math.ceil(stepAxis.high) });
-    const offsets = [offsetAxis.low, offsetAxis.high].map((each) => formatNumber(Math.round(each)));
-    plot.ariaLabel = `Memory map of steps ${steps} and offsets ${offsets.join(" to ")}`;
+    const rangeOf = ({ axis }) => [axis.low, axis.high].map((end) => formatNumber(Math.round(end))).join(" to ");
+    plot.ariaLabel = `Memory map of steps ${steps} and offsets ${arenaLanes.map(rangeOf).join(", ")}`;
   });
 }
 
@@ -40,7 +36,7 @@ function redrawAfresh() {
 
 function resetView() {
   stepAxis.reset();
-  offsetAxis.reset();
+  for (const { axis } of arenaLanes) axis.reset();
   moved();
 }
 
@@ -52,12 +48,17 @@ function zoomSteps(factor) {
 
 function zoomOffsets(factor) {
   const range = arenaRangeOf(chosen.selected);
-  offsetAxis.zoom(factor, range ? clamp(offsetAxis.fractionOf((range[0] + range[1]) / 2), 0, 1) : 0.5);
+  for (const { axis } of arenaLanes) {
+    const isAimed = range && axis === offsetAxisOf(chosen.selected);
+    axis.zoom(factor, isAimed ? clamp(axis.fractionOf((range[0] + range[1]) / 2), 0, 1) : 0.5);
+  }
   moved();
 }
 
+const offsetAxisOf = (entry) => arenaLanes[blockOf(entry).memory].axis;
+
 function arenaRangeOf(entry) {
-  if (!entry?.runs.length || chosen.chart.blocks[entry.block].space !== "arena") return null;
+  if (!entry?.runs.length || blockOf(entry).space !== "arena") return null;
   return entry.runs.reduce(
     ([start, stop], run) => [Math.min(start, run[2]), Math.max(stop, run[3])],
     [Infinity, 0],
@@ -67,7 +68,7 @@ function arenaRangeOf(entry) {
 function zoomTo(entry) {
   const range = arenaRangeOf(entry);
   stepAxis.frame(entry.lower, entry.upper);
-  if (range) offsetAxis.frame(...range);
+  if (range) offsetAxisOf(entry).frame(...range);
   moved();
 }
 
@@ -81,9 +82,10 @@ function goToStep(step) {
 /** Select an entry from outside the plot, and bring it into sight at a step when it is live. */
 function goToEntry(entry) {
   const range = arenaRangeOf(entry);
-  const isLive = runAt(chosen.chart.blocks[entry.block].runs, chosen.step);
+  if (entry.chart !== chosen.chart) chooseChart(entry.chart);
+  const isLive = entry.lower <= chosen.step && chosen.step < entry.upper;
   choose({ selected: entry });
-  if (range) offsetAxis.reveal(...range);
+  if (range) offsetAxisOf(entry).reveal(...range);
   goToStep(isLive ? chosen.step : entry.lower);
 }
 
@@ -91,6 +93,7 @@ function loadPlot() {
   const { chart } = chosen;
   stepAxis.setLimits(chart.lower, chart.upper);
   for (const lane of lanes) lane.load(chart);
+  plot.style.setProperty("--maps", chart.memories.filter((memory) => memory.isShown).length);
   for (const input of [byId("step"), byId("slider")]) {
     Object.assign(input, { min: chart.lower, max: chart.upper - 1 });
   }
@@ -105,13 +108,20 @@ function showLegend() {
   fill(byId("legend"), items);
 }
 
+function openBody(index) {
+  const body = report.charts[index];
+  return button("button", `Open ${body.trips ? "the loop" : body.name}`, () => chooseChart(body));
+}
+
 function showStep() {
   const { chart, step } = chosen;
   const operation = chart.operations[step];
   const tile = chart.tiles.find(({ lower, upper }) => lower <= step && step < upper);
   const needed = formatExactSize(valueAt(chart.curve, step));
-  const openBody = (index) =>
-    button("button", `Open ${report.charts[index].name}`, () => chooseChart(report.charts[index]));
+  const goBack = () => {
+    chooseChart(chart.outer.chart);
+    goToStep(chart.outer.step);
+  };
   for (const input of [byId("step"), byId("slider")]) {
     if (input.valueAsNumber !== step) input.value = step;
   }
@@ -121,7 +131,9 @@ function showStep() {
     ` needs ${needed}${step === chart.peak_step ? ", the peak" : ""}. `,
     operation?.skipped && "It does nothing at run time: its result is already in place. ",
     tile && `Tiled: ${tile.sentence}`,
+    operation?.note,
     operation?.bodies.map(openBody),
+    chart.outer && button("button", `Back to ${chart.outer.chart.name}`, goBack),
   );
 }
 

@@ -1,25 +1,32 @@
 // What other options would reach, and what each technique saved.
 
 function replanTable(replans) {
-  const largest = Math.max(1, ...replans.map((replan) => replan.arena_bytes ?? 0));
+  const hasTotals = replans.some((replan) => replan.totalBytes !== replan.arenaBytes);
+  const arenaStyle = hasTotals ? ".number.optional" : ".number";
+  const largest = Math.max(1, ...replans.map((replan) => replan.totalBytes ?? 0));
+  const sizeCell = (style, nbytes) => element(`td${style}`, nbytes !== null && formatSize(nbytes));
   const rowOf = (replan) => {
-    const isRefused = replan.arena_bytes === null;
-    const bar = element("div.bar");
-    bar.style.width = `${(100 * (replan.arena_bytes ?? 0)) / largest}%`;
-    bar.style.opacity = replan.change_bytes ? 1 : 0.3;
-    const words = [replan.meaning, replan.note].filter(Boolean).join(": ");
+    const part = (description, nbytes) => {
+      const made = element(description);
+      made.style.width = `${(100 * nbytes) / largest}%`;
+      return made;
+    };
+    const bar = element("div.bar", part("div", replan.arenaBytes), part("div.beside", replan.totalBytes - replan.arenaBytes));
+    bar.style.opacity = replan.changeBytes ? 1 : 0.3;
     return element(
       "tr",
-      element("td", element("code", replan.flags), element("div.quiet", words)),
+      element("td", element("code", replan.flags), element("div.quiet", replan.words)),
       element("td.bar-cell", bar),
-      element("td.number", !isRefused && formatSize(replan.arena_bytes)),
-      element(`td.number${replan.change_bytes < 0 ? ".good" : ""}`, replan.change),
+      sizeCell(arenaStyle, replan.arenaBytes),
+      hasTotals && sizeCell(".number", replan.totalBytes),
+      element(`td.number${replan.changeBytes < 0 ? ".good" : ""}`, replan.change),
     );
   };
   const titles = [
     element("th", "Planned again with"),
     element("th.bar-cell"),
-    element("th.number", "Arena"),
+    element(`th${arenaStyle}`, "Arena"),
+    hasTotals && element("th.number", "In all"),
     element("th.number", "Change"),
   ];
   const head = element("thead", element("tr", titles));

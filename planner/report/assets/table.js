@@ -1,12 +1,14 @@
-// The table of what is live at the chosen step, or of everything.
+// The table of what is live at the chosen step, of everything, or of what a search finds.
 
 const PAGE_ROWS = 60;
+const NOUN = report.hasGraph ? "tensor" : "buffer";
 const table = byId("live");
 const allSteps = byId("all-steps");
 const collator = new Intl.Collator("en", { numeric: true });
 const COLUMNS = [
-  { title: "Name", key: (row) => row.entry.name, cell: (row) => entryLink(row.entry) },
+  { title: "Name", key: (row) => row.entry.name, cell: nameCell },
   { title: "Bytes", style: ".number", key: (row) => row.nbytes, cell: (row) => formatNumber(row.nbytes) },
+  ...(hasMemories ? [{ title: "Memory", style: ".brief", key: (row) => memoryOf(row.entry) }] : []),
   {
     title: "Offset",
     style: ".number.optional",
@@ -21,18 +23,18 @@ const order = { column: COLUMNS[1], direction: -1 };
 let rowLimit = PAGE_ROWS;
 let shownRows = [];
 
-const columnsShown = () =>
-  COLUMNS.filter((c) => (report.hasGraph || !c.needsGraph) && !(allSteps.checked && c.needsStep));
+const isOneStep = () => !allSteps.checked && !chosen.query;
+const columnsShown = () => COLUMNS.filter((c) => (report.hasGraph || !c.needsGraph) && (isOneStep() || !c.needsStep));
+
+function nameCell(row) {
+  const { chart } = row.entry;
+  return [rowLink(row), chosen.query && chart.outer && element("div.quiet", `in ${chart.name}`)];
+}
 
 function matchingRows() {
-  const { chart, step } = chosen;
-  if (allSteps.checked) {
-    const asRow = (entry) => ({ entry, nbytes: entry.nbytes, offset: entry.offset, use: "" });
-    return chart.entries.filter(matchesQuery).map(asRow);
-  }
-  const isMatch = (entry) => entry.lower <= step && step < entry.upper && matchesQuery(entry);
-  const holdsMatch = ({ entry }) => matchesQuery(entry) || chart.blocks[entry.block].entries.some(isMatch);
-  return liveAt(chart, step).filter(holdsMatch);
+  if (isOneStep()) return liveAt(chosen.chart, chosen.step);
+  const entries = chosen.query ? allMatches() : chosen.chart.entries;
+  return entries.map((entry) => ({ entry, nbytes: entry.nbytes, offset: entry.offset, use: "" }));
 }
 
 function compareRows(first, second) {
@@ -57,19 +59,17 @@ function showHeader() {
 
 function showFoot(rows) {
   const total = rows.reduce((sum, row) => sum + row.nbytes, 0);
-  const overlapped = chosen.query ? 0 : total - valueAt(chosen.chart.curve, chosen.step);
-  const summary = allSteps.checked
-    ? `${formatNumber(rows.length)} of ${formatNumber(chosen.chart.entries.length)}. `
-    : `${formatCount(rows.length, "buffer")}, ${formatExactSize(total)}. `;
-  const matches = chosen.query && !allSteps.checked && chosen.chart.entries.filter(matchesQuery);
+  const overlapped = total - valueAt(chosen.chart.curve, chosen.step);
   const showMore = () => showTable(rowLimit * 4);
+  const isLost = chosen.query && !rows.length && report.hasGraph;
   fill(
     byId("table-foot"),
-    summary,
-    !allSteps.checked && overlapped > 0 && `Of those, ${formatSize(overlapped)} overlap. `,
+    isOneStep()
+      ? `${formatCount(rows.length, "buffer")}, ${formatExactSize(total)}. `
+      : `${formatCount(rows.length, NOUN)}. `,
+    isOneStep() && overlapped > 0 && `Of those, ${formatSize(overlapped)} overlap. `,
+    isLost && "Constants are not listed, nor tensors that were fused away; --keep stores one of those.",
     rows.length > rowLimit && [`Showing ${formatNumber(rowLimit)}. `, button("button", "Show more", showMore)],
-    matches.length > rows.length &&
-      button("button", `Show all ${formatNumber(matches.length)} from any step`, () => allSteps.click()),
   );
 }
 
@@ -79,9 +79,8 @@ function showTable(limit = PAGE_ROWS) {
     columnsShown().map((c) => element(`td${c.style ?? ""}`, (c.cell ?? c.key)(row)));
   rowLimit = limit;
   shownRows = rows.slice(0, limit);
-  byId("table-title").textContent = allSteps.checked
-    ? `Every ${report.hasGraph ? "tensor" : "buffer"}`
-    : `Live at step ${formatNumber(chosen.step)}`;
+  const listing = chosen.query ? "Found, at any step" : `Every ${NOUN}`;
+  byId("table-title").textContent = isOneStep() ? `Live at step ${formatNumber(chosen.step)}` : listing;
   showHeader();
   fill(table.tBodies[0], shownRows.map((row) => element("tr", cellsOf(row))));
   markSelectedRow();
@@ -91,15 +90,17 @@ function showTable(limit = PAGE_ROWS) {
 function markSelectedRow() {
   const { selected } = chosen;
   shownRows.forEach(({ entry }, index) => {
-    const isSelected = allSteps.checked ? entry === selected : entry.block === selected?.block;
+    const isSelected = isOneStep() ? entry.block === selected?.block : entry === selected;
     table.tBodies[0].rows[index]?.classList.toggle("selected", isSelected);
   });
 }
 
 function selectBestMatch() {
-  const matches = chosen.chart.entries.filter(matchesQuery);
-  const exact = matches.find((entry) => entry.name.toLowerCase() === chosen.query);
-  const best = exact ?? shownRows[0]?.entry ?? matches[0];
+  const { query } = chosen;
+  const matches = query ? allMatches() : [];
+  const first = (fits) => matches.find((entry) => namesOf(entry).some(fits));
+  const own = matches.find((entry) => namesOf(entry)[0] === query);
+  const best = own ?? first((name) => name === query) ?? first((name) => name.endsWith(query)) ?? shownRows[0]?.entry;
   if (best) goToEntry(best);
 }
 
@@ -111,11 +112,13 @@ function selectClickedRow({ target }) {
 
 function startTable() {
   const search = byId("search");
-  search.addEventListener("input", () => choose({ query: search.value.trim().toLowerCase() }));
+  // The table and the map put these before a name.
+  const typed = () => search.value.trim().toLowerCase().replace(/^(buffer of |part of |\u2026)(?=.)/, "");
+  search.addEventListener("input", () => choose({ query: typed() }));
   search.addEventListener("keydown", (event) => event.key === "Enter" && selectBestMatch());
   table.tBodies[0].addEventListener("click", selectClickedRow);
   allSteps.addEventListener("change", () => showTable());
   watch(["chart", "query", "isDark"], () => showTable());
-  watch(["step"], () => allSteps.checked || showTable());
+  watch(["step"], () => isOneStep() && showTable());
   watch(["selected"], markSelectedRow);
 }

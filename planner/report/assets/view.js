@@ -66,7 +66,6 @@ class Axis {
 }
 
 const stepAxis = new Axis(4);
-const offsetAxis = new Axis(32);
 
 /** At most about `most` values in sight, a power of `radix` times one of `factors` apart. */
 function ticksOf(axis, most, radix, factors) {

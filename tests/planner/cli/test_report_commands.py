@@ -8,12 +8,15 @@ import pytest
 import planner
 from planner.formats.printable import one_line
 from tests.support.graphs import graph
+from tests.support.needs import need_data
 from tests.support.reports import (
     AWKWARD_NAMES,
     LIFETIMES,
     SKIP,
     awkward_plan,
     branching_plan,
+    fused_names_plan,
+    image_plan,
     saved,
     skip_plan,
     tiled_plan,
@@ -99,7 +102,7 @@ def test_explain_a_tensor():
 
 def test_explain_finds_nested_tiled_and_abbreviated_names(folder):
     assert "If y: yes" in command("explain", saved(branching_plan(), folder), "inner").out
-    assert "such as wide[0:" in command("explain", saved(tiled_plan(), folder), "wide").err
+    assert "a piece of wide" in command("explain", saved(tiled_plan(), folder), "wide").out
     name = "net/Relu;net/BatchNorm;net/Conv2D"
     fused = planner.compile(graph("x: float32[4]", f'"{name}" = Neg(x) return "{name}"'))
     assert "net/Relu;..." in command("explain", saved(fused, folder), "--no-replan").out
@@ -156,9 +159,83 @@ def test_diff_follows_the_peak_into_its_pieces(folder):
     saved(planner.compile(tiled_plan().model.graph), folder)
     out = command("diff", "m.plan", saved(tiled_plan(), folder, "tiled.plan")).out
     assert "The arena shrinks" in out and "Tiled regions: 0 before, and 1 now." in out
-    assert re.search(r"wide +128.00 KiB +\d\d\.\d\d KiB", out)
+    assert re.search(r"wide +128.00 KiB +[\d.]+ KiB, in pieces", out)
+    assert "wide is now made in pieces" in out and "the untiled time" in out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["numpy", "tflm"])
+def test_diff_of_a_real_model_names_what_is_now_in_pieces(target, folder):
+    plain = planner.compile(need_data("tflite/vww.tflite"), target=target)
+    paths = saved(plain, folder), saved(planner.compile(plain, budget="min"), folder, "min.plan")
+    record = answer("diff", *paths)
+    largest = record["in_pieces"][0]
+    assert largest["name"].startswith("model/activation_2/Relu;")
+    assert largest["before_bytes"] == 36_864 > largest["after_bytes"]
+    rows = [row for peak in record["peaks"] for row in peak["differences"]]
+    assert {row["reason"] for row in rows if row["name"] == largest["name"]} <= {
+        "in pieces",
+        "in pieces, at other steps",
+    }
+    assert largest["name"] in [row["name"] for row in rows]
+
+
+def test_diff_has_a_row_for_a_peak_that_only_overlap_lowered(folder):
+    plan = planner.compile(need_data("tflite/kws.tflite"), target="tflm-reference")
+    apart = saved(planner.compile(plan, without=["overlap"]), folder, "apart.plan")
+    (row, *_) = answer("diff", apart, saved(plan, folder))["peaks"][0]["differences"]
+    assert (row["name"], row["before_bytes"]) == ("(less what overlaps)", 0) and row["after_bytes"]
 
 
 def test_diff_of_unrelated_sources():
     record = answer("diff", "solved.csv", "m.plan")
     assert record["change_bytes"] == skip_plan().arena_bytes - 96
+
+
+def test_names_that_differ_only_at_their_ends_can_be_asked_for(folder):
+    saved(fused_names_plan(), folder)
+    for number in (1, 2, 12):
+        name = answer("explain", "m.plan", f"split;...Conv2D{number}")["tensor"]["name"]
+        assert name.endswith(f"/Conv2D{number}")
+    assert "split;...Conv2D" in command("explain", "m.plan", "split;...").err
+
+
+def test_what_the_caller_holds_is_shown_beside_the_arena(folder):
+    plan, ends = image_plan(budget="min", io="caller"), 14_400
+    paths = saved(image_plan(budget="min"), folder), saved(plan, folder, "caller.plan")
+    for arguments in (
+        ["compile", paths[1]],
+        ["explain", paths[1], "--no-replan"],
+        ["diff", *paths],
+    ):
+        out = command(*arguments).out
+        assert re.search(r"the caller's .*14.06 KiB", out) and "in all" in out
+        assert answer(*arguments)["caller_bytes"] == ends
+    record = answer("diff", *paths)
+    assert record["change_bytes"] < 0 <= record["total_change_bytes"]
+    assert record["total_bytes"] == plan.arena_bytes + ends
+
+
+def test_a_stream_says_what_it_asks_of_its_caller(folder):
+    path = saved(image_plan(io="stream"), folder, "stream.plan")
+    for arguments in (
+        ["compile", path],
+        ["explain", path, "--no-replan"],
+        ["diff", "m.plan", path],
+    ):
+        out = " ".join(command(*arguments).out.split())
+        assert "image is asked for in" in out and "outputs whole, 14.06 KiB" in out
+    record = answer("compile", path)
+    assert re.search("kept alive +image is asked for in", command("explain", path, "image").out)
+    image, _ = record["streams"]
+    assert (record["caller_bytes"], image["direction"], image["bytes"]) == (0, "input", 12_288)
+    assert image["piece_bytes"] < image["bytes"] <= image["pieces"] * image["piece_bytes"]
+
+
+def test_a_tflm_report_shows_head_and_tail():
+    arguments = need_data("tflite/kws.tflite"), "--target", "tflm"
+    record = answer("compile", *arguments)
+    head, tail = record["arena_bytes"], record["overhead_bytes"]
+    out = command("explain", *arguments, "--no-replan").out
+    assert re.search(rf"head \+ tail .* {head:,} \+ {tail:,} bytes", out)
+    assert f"{record['smallest_arena_bytes']:,} bytes to start" in out

@@ -9,7 +9,7 @@ import planner
 from ir.names import brief
 from passes.plan import Space
 from planner.api.show import with_savings
-from planner.report.findings import describe_change, findings, refusals_at_peak
+from planner.report.findings import describe_change, describe_replan, findings, refusals_at_peak
 from planner.report.from_plan import plan_report
 from planner.report.model import Kind, Use
 from planner.report.savings import measure_savings
@@ -17,7 +17,13 @@ from tests.support.graphs import graph
 from tests.support.needs import need_data
 from tests.support.random_control_flow import ControlFlowGraph
 from tests.support.random_graphs import RandomGraph, random_model
-from tests.support.reports import branching_plan, skip_plan, tiled_plan
+from tests.support.reports import (
+    branching_plan,
+    fused_names_plan,
+    image_plan,
+    skip_plan,
+    tiled_plan,
+)
 
 
 def entries_of(chart):
@@ -164,7 +170,8 @@ def test_no_needless_replan_is_made_and_a_refused_one_is_reported():
         asked.append(options)
         raise planner.BudgetError("it does not fit")
 
-    savings = measure_savings(plan.memory, replace(plan.options, budget="min"), refuse, print)
+    smallest = replace(plan, options=replace(plan.options, budget="min"))
+    savings = measure_savings(smallest, refuse, print)
     turned_off = {str(technique) for options in asked for technique in options.without}
     assert "liveness" in turned_off and not turned_off & {"concat", "overlap"}
     assert all(options.io == "caller" for options in asked)
@@ -189,3 +196,67 @@ def test_a_shortened_name_can_be_kept_unless_it_fits_several():
         planner.compile(source, keep=["b;..."])
     kept = planner.compile(source, keep=["b;...Conv2D2"]).memory.graph.kept
     assert [tensor.name for tensor in kept] == [f"b{fused}2"]
+
+
+def test_every_name_as_it_is_printed_is_distinct_and_can_be_kept():
+    plan = fused_names_plan()
+    labels = {e.label: e.name for e in plan_report(plan).main.entries if not e.is_temporary}
+    twins = [f"split;...Conv2D{number}" for number in (1, 2, 12)]
+    assert list(labels) == ["x", "net/Relu;...", *twins]
+    for label in list(labels)[:-1]:
+        (kept,) = planner.compile(plan, keep=[label]).memory.graph.kept
+        assert kept.name == labels[label]
+
+
+@pytest.mark.parametrize("target", ["numpy", "c", "tflm"])
+def test_every_tensor_of_a_real_model_has_its_own_label_and_a_word_on_sharing(target):
+    chart = plan_report(planner.compile(need_data("tflite/rnnoise.tflite"), target=target)).main
+    assert len({entry.label for entry in chart.entries}) == len(chart.entries)
+    for index, entry in enumerate(chart.entries):
+        if entry.producer is not None and entry.kind is Kind.TENSOR:
+            assert entry.unshared or any(s.step == entry.producer for s in chart.shares_of(index))
+
+
+def test_why_a_share_was_never_tried():
+    entries = entries_of(plan_report(planner.compile(skip_plan(), without=["reuse"])).main)
+    assert "--without turned off in-place" in entries["a"].unshared
+    assert entries["flat"].unshared.startswith("--without turned off views")
+    entries = entries_of(plan_report(skip_plan()).main)
+    assert "MatMul kernel can't write over its operands" in entries["wide"].unshared
+    assert entries["a"].unshared == entries["b"].unshared == ""
+
+
+def test_a_row_says_when_its_numbers_are_the_buffers():
+    body = "a = MatMul(x, x)  b = MatMul(a, x)  y = Concat(a, b, axis=0)  return y"
+    chart = plan_report(planner.compile(graph("x: float32[8,8]", body))).main
+    rows = {row.label: row.nbytes for row in chart.live_at(1)}
+    assert (rows["x"], rows["buffer of b"], entries_of(chart)["b"].nbytes) == (256, 512, 256)
+
+
+def test_a_tiled_plan_says_what_tiling_cost_without_any_replan():
+    plan = image_plan(budget="min")
+    (cost,) = plan_report(plan).costs
+    assert f"{plan.memory.tiling.estimated_slowdown:.2f}x the untiled time" in cost
+
+
+def test_moving_bytes_to_the_caller_is_not_called_a_saving():
+    plan = image_plan(budget="min")
+    rows, ends = savings_of(plan), 4 * (4 * 48 * 16 + 44 * 12)
+    caller = rows["--io caller"]
+    assert caller.change_bytes < 0 <= caller.total_change_bytes == caller.change_bytes + ends
+    assert not describe_replan(caller).startswith("-") and "14.06 KiB" in caller.note
+    assert rows["--io stream"].total_change_bytes < 0 and "14.06 KiB" in rows["--io stream"].note
+
+
+@pytest.mark.parametrize("options", [{}, {"budget": 30_000}, {"io": "stream"}])
+def test_each_point_of_the_curve_is_the_plan_that_its_option_gives(options):
+    plan = image_plan(**options)
+    points = with_savings(plan_report(plan), plan, None).savings.budgets
+    assert len(points) > 2 and sum(point.is_this_plan for point in points) == 1
+    sizes = [point.total_bytes for point in points]
+    assert sizes == sorted(sizes, reverse=True) and points[0].estimated_slowdown == 1
+    for point in points:
+        flag, value = point.flags.split()
+        typed = {"--budget": {"budget": value}, "--without": {"without": [value]}, "no": {}}[flag]
+        again = planner.compile(plan.model.graph, io=plan.options.io, **typed)
+        assert again.arena_bytes == point.total_bytes

@@ -5,12 +5,15 @@ import pytest
 import planner
 from planner.formats.sizes import format_size
 from planner.report.from_plan import plan_report
-from tests.support.needs import ROOT, need_module, need_program
+from tests.support.needs import ROOT, need_data, need_module, need_program
 from tests.support.reports import (
     AWKWARD_NAMES,
     LIFETIMES,
     awkward_plan,
     branching_plan,
+    fused_names_plan,
+    image_plan,
+    rings_in_memories_plan,
     saved,
     skip_plan,
     tiled_plan,
@@ -133,7 +136,7 @@ def test_the_table_agrees_with_explain_at_every_step(make, visit):
     page.locator("#plot").press("Home")
     for step in range(min(chart.upper, 8)):
         rows = chart.live_at(step)
-        assert column(page, 1) == [row.entry.name for row in rows]
+        assert column(page, 1) == [row.label for row in rows]
         assert column(page, 2) == [f"{row.nbytes:,}" for row in rows]
         assert column(page, 5) == [row.use for row in rows]
         page.keyboard.press("ArrowRight")
@@ -147,9 +150,7 @@ def test_searching_and_sorting(visit):
     assert column(page, 1)[0] == "wide"
     plain = pixels(page, "map")
     page.keyboard.type("/FLA")
-    assert column(page, 1) == [] and pixels(page, "map") != plain
-    page.get_by_role("button", name="Show all 1 from any step").click()
-    assert column(page, 1) == ["flat"]
+    assert column(page, 1) == ["flat"] and pixels(page, "map") != plain
     page.locator("#search").press("Enter")
     expect(page.locator("#panel")).to_contain_text("flat is a view of d")
 
@@ -216,6 +217,8 @@ def test_a_phone_needs_no_sideways_scrolling_and_can_tap(visit):
     graph = page.locator("#graph")
     graph.tap(position={"x": 70, "y": graph.bounding_box()["height"] - 10})
     expect(page.locator("#panel h2")).to_have_text(AWKWARD_NAMES[1])
+    expect(page.locator("#panel h2")).to_be_in_viewport()
+    expect(page.locator("#panel .facts dd").first).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
@@ -236,7 +239,7 @@ def test_a_lifetimes_file(visit, tmp_path):
     assert column(page, 1) == ["a", "b"]
     page.locator("#step").fill("16")
     page.locator("#step").press("Enter")
-    assert [column(page, number) for number in (1, 2, 3)] == [["c"], ["32"], ["16"]]
+    assert [column(page, number) for number in (1, 2, 3)] == [["part of c"], ["32"], ["16"]]
 
 
 @pytest.mark.parametrize(
@@ -284,10 +287,17 @@ def test_the_comparison_page(visit, tmp_path):
     other = planner.compile(awkward_plan(), without=["concat"])
     plans = saved(awkward_plan(), tmp_path), saved(other, tmp_path, "<b>.plan")
     command("diff", *plans, "-o", tmp_path / "diff.html")
-    page = visit(tmp_path / "diff.html", width=360)
+    page = visit(tmp_path / "diff.html", width=360, color_scheme="dark")
     expect(page.locator("h1")).to_have_text("m.plan and <b>.plan")
     expect(page.locator("body")).to_contain_text(f"{AWKWARD_NAMES[1]} is built inside")
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2
+    before, after = (page.frame_locator("iframe").nth(index) for index in (0, 1))
+    whole = "Memory map of steps 0\u20134 and offsets 0 to " + f"{other.arena_bytes:,}"
+    for frame in (before, after):
+        frame.locator("#plot").scroll_into_view_if_needed()
+        expect(frame.locator("#plot")).to_have_attribute("aria-label", whole)
+        expect(frame.locator("body")).to_have_css("background-color", "rgb(23, 28, 37)")
+    after.get_by_role("button", name="Zoom in on offsets").click()
+    expect(after.locator("#plot")).not_to_have_attribute("aria-label", whole)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
@@ -303,3 +313,75 @@ def test_sizes_round_as_they_do_in_the_terminal(visit):
     script = (ROOT / "planner" / "report" / "assets" / "text.js").read_text()
     shown = visit(skip_plan()).evaluate(f"all => {{{script}; return all.map(formatSize)}}", sizes)
     assert shown == list(map(format_size, sizes))
+
+
+def search(page, text):
+    page.locator("#search").fill(text)
+    page.locator("#search").press("Enter")
+    return page.locator("#panel h2").text_content()
+
+
+@pytest.mark.slow
+def test_a_name_is_found_as_it_is_printed(visit):
+    page = visit(fused_names_plan())
+    for label in ("net/Relu;...", "split;...Conv2D12", "split;...Conv2D1", "split;...Conv2D2"):
+        assert search(page, label) == label
+
+
+@pytest.mark.slow
+def test_a_piece_is_found_and_not_the_one_that_holds_its_buffer(visit):
+    plan = planner.compile(need_data("tflite/vww.tflite"), target="tflm", budget="min")
+    page = visit(plan)
+    expect(page.locator("#headlines")).to_contain_text("head + tail")
+    expect(page.locator("#panel")).to_contain_text("the untiled time")
+    piece = next(entry for entry in plan_report(plan).main.entries if entry.kind == "concat")
+    assert search(page, piece.label) == piece.label
+    ending = piece.name[piece.name.index("[") :]
+    assert search(page, ending).endswith(ending)
+
+
+@pytest.mark.slow
+def test_the_panel_has_the_numbers_of_the_row_that_was_clicked(visit):
+    page = visit(awkward_plan())
+    row = page.locator("#live tbody tr", has_text="buffer of").first
+    nbytes = row.locator("td").nth(1).text_content()
+    row.locator("button").click()
+    expect(page.locator("#panel dt:text('its buffer') + dd")).to_contain_text(f"{nbytes} bytes")
+
+
+@pytest.mark.slow
+def test_a_search_leads_into_a_streams_loop(visit):
+    page = visit(image_plan(io="stream"))
+    expect(page.locator("#panel")).to_contain_text("image is asked for in")
+    assert search(page, "wide") == "wide"
+    expect(page.locator("#panel")).to_contain_text("a piece of wide")
+    expect(page.locator("#legend")).to_contain_text("ring")
+    expect(page.locator("#step-summary")).to_contain_text("trip")
+    page.get_by_role("button", name="Back to whole model").click()
+    expect(page.locator("#step-summary")).to_contain_text("in a loop of")
+
+
+@pytest.mark.slow
+def test_each_memory_has_a_map_of_its_own(visit):
+    plan = rings_in_memories_plan()
+    page = visit(plan)
+    captions = page.locator(".map").evaluate_all("maps => maps.map(map => map.ariaLabel)")
+    for caption, memory in zip(captions, plan.memories, strict=True):
+        assert caption.startswith(memory.name)
+        assert caption.endswith(f"traffic {format_size(memory.traffic_bytes)}")
+    fast, slow = pixels(page, "map"), pixels(page, "map-1")
+    assert search(page, "image") == "image"
+    expect(page.locator("#panel")).to_contain_text("sram, because its buffer")
+    page.get_by_role("button", name="Zoom to it").click()
+    assert pixels(page, "map-1") != slow != fast
+
+
+@pytest.mark.slow
+def test_each_point_of_the_curve_gives_its_option(visit):
+    page = visit(image_plan(), replan=True)
+    options = page.locator("#budgets td code").all_text_contents()
+    assert (options[0], options[-1]) == ("no --budget", "--budget min")
+    expect(page.locator("#budgets circle")).to_have_count(len(options))
+    page.locator("#budgets circle").last.click()
+    assert page.evaluate("String(getSelection())") == "--budget min"
+    expect(page.locator("#savings tr", has_text="--io caller")).to_contain_text("caller then holds")
