@@ -9,8 +9,6 @@ from planner.api.plan import Plan
 from planner.formats.files import PathLike
 from planner.formats.model import Model
 from planner.formats.plan_file import REVISION, SavedPlan, blaming_plan_file, read_plan
-from planner.formats.tflite.faults import fault_notes
-from planner.formats.tflite.file import SOURCE_FILE, blaming, source_file
 
 
 def load(path: PathLike) -> Plan:
@@ -49,6 +47,12 @@ def _verified(saved: SavedPlan) -> Plan:
 
 def _with_warnings(model: Model) -> Model:
     """Those of TFLM's faults that the release which saved it didn't know."""
+    if not model.attachments:
+        return model
+    # Imported here, since running a saved plan otherwise needs no flatbuffer.
+    from planner.formats.tflite.faults import fault_notes
+    from planner.formats.tflite.file import SOURCE_FILE, blaming, source_file
+
     if SOURCE_FILE not in model.attachments:
         return model
     with blaming("its model"):
