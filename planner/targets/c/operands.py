@@ -125,12 +125,14 @@ class Operand:
         assert isinstance(self.base, Constant)
         # A constant is made later, when no size that varies can be asked for its value.
         shape, strides = tuple(map(int, self.shape)), tuple(map(int, self.strides))
-        part = Operand(self.base, self.dtype, shape, strides, int(self.byte_offset))
+        source = self.base
+        part = Operand(source, self.dtype, shape, strides, int(self.byte_offset))
         arguments = tuple(int(each) if isinstance(each, Size) else each for each in arguments)
 
         def make() -> Array:
-            packed = pack(values := part.values(), *arguments)
-            release_pages(values)
+            packed = pack(part.values(), *arguments)
+            if source.is_original:
+                release_pages(source.make())
             return packed
 
         constant = Constant((part, pack, arguments), self.base.name, make)
