@@ -6,7 +6,11 @@ docs/streaming.md and docs/budget.md say what the columns are.
 import argparse
 import gc
 import statistics
+import time
+import timeit
 import tracemalloc
+
+from threadpoolctl import threadpool_limits
 
 import planner
 from benchmarks import onnx_models
@@ -16,7 +20,7 @@ from planner.runtime.check.feeds import seeded_feeds
 from planner.targets.c.firmware.measure import measure
 from tests.support.boards import need_emulator
 from tests.support.needs import need_data
-from tests.support.tflm import TWELVE, model_path
+from tests.support.tflm import SEVEN, TWELVE, model_path
 from tests.support.tiling import signal_filter
 
 
@@ -45,48 +49,31 @@ def long() -> None:
 
 
 def flash() -> None:
-    print_head(
-        "model", "added flash", "instructions", "with `--io stream`: added flash", "instructions"
-    )
+    print_head("model", "untiled arena", "`min` arena", "added flash", "instructions")
     emulator = need_emulator("cortex-m4")
-    for name in TWELVE:
-        options = ({}, {"budget": "min"}, {"budget": "min", "io": "stream"})
-        plans = (
-            planner.compile(model_path(name), target="c", cpu="cortex-m4", **each)
-            for each in options
-        )
-        untiled, *tiled = (measure(plan.memory, emulator, [seeded_feeds(plan)]) for plan in plans)
-        cells = [
-            (
-                f"{each.flash_bytes - untiled.flash_bytes:,}",
-                f"{each.instructions / untiled.instructions:.2f}x",
-            )
-            for each in tiled
-        ]
-        print_row(name, *cells[0], *cells[1])
+    for name in SEVEN:
+        path, budgets = model_path(name), (None, "min")
+        plans = [planner.compile(path, target="c", cpu="cortex-m4", budget=b) for b in budgets]
+        untiled, tiled = (measure(plan.memory, emulator, [seeded_feeds(plan)]) for plan in plans)
+        sizes = (*(plan.arena_bytes for plan in plans), tiled.flash_bytes - untiled.flash_bytes)
+        ratio = tiled.instructions / untiled.instructions
+        print_row(name, *(f"{each:,}" for each in sizes), f"{ratio:.2f}x")
 
 
 def objects() -> None:
-    print_head(
-        "model", "untiled arena KiB", "objects KiB", "`min` arena KiB", "objects KiB", "ratio"
-    )
-    for name in ("mobilenetv2", "resnet50", "unet", "minilm"):
-        path = onnx_models.model_path(name)
-        plans = [
-            planner.compile(path, dims=onnx_models.model_dims(name), budget=b)
-            for b in (None, "min")
-        ]
-        held = [object_bytes(plan) for plan in plans]
-        sizes = (
-            n >> 10
-            for plan, each in zip(plans, held, strict=True)
-            for n in (plan.arena_bytes, each)
-        )
-        print_row(name, *(f"{each:,}" for each in sizes), f"{held[1] / held[0]:.2f}")
+    print_head("model", "untiled MiB", "`min` MiB", "objects KiB", "with `min`", "ratio", "time")
+    threadpool_limits(1)
+    for name in ("mobilenetv2", "resnet50", "unet", "minilm", "vit", "whisper_enc"):
+        path, dims = onnx_models.model_path(name), onnx_models.model_dims(name)
+        plans = [planner.compile(path, dims=dims, budget=budget) for budget in (None, "min")]
+        (held, seconds), (tiled_held, tiled_seconds) = map(objects_and_time, plans)
+        arenas = (f"{plan.arena_bytes / 2**20:.2f}" for plan in plans)
+        ratios = f"{tiled_held / held:.2f}", f"{tiled_seconds / seconds:.2f}x"
+        print_row(name, *arenas, held >> 10, tiled_held >> 10, *ratios)
 
 
-def object_bytes(plan: planner.Plan) -> int:
-    """What a runtime holds after a run, beside its arena. A first one has filled the caches."""
+def objects_and_time(plan: planner.Plan) -> tuple[int, float]:
+    """What a runtime holds beside its arena, once the caches are full, and a run's CPU time."""
     feeds = seeded_feeds(plan)
     planner.Runtime(plan).run(feeds)
     gc.collect()
@@ -94,9 +81,11 @@ def object_bytes(plan: planner.Plan) -> int:
     runtime = planner.Runtime(plan)
     runtime.run(feeds)
     gc.collect()
-    held = tracemalloc.get_traced_memory()[0]
+    held = tracemalloc.get_traced_memory()[0] - runtime.arena_bytes
     tracemalloc.stop()
-    return held - runtime.arena_bytes
+    return held, min(
+        timeit.repeat(lambda: runtime.run(feeds), timer=time.process_time, number=1, repeat=2)
+    )
 
 
 def main() -> None:

@@ -16,8 +16,12 @@ from passes.target import LOOP_CONTRACT
 from planner.runtime.execute.relocation import constant_track, relocatable
 from planner.runtime.execute.streams import Stream
 from planner.runtime.memory.buffers import Tensors
+from planner.targets.numpy.calls import calls_of
 from planner.targets.numpy.kernel import Kernel, Thunk, kernel_for
 from planner.targets.numpy.lowering import is_usable
+
+_MOST_KEPT_CALLS = 128
+"""Of a piece that runs once. Keeping longer lists would cost much of what tiling has saved."""
 
 WatchPiece = Callable[[Node, int, Tensor, Array], None]
 """Shown each piece that is computed: its whole node, its number, its tensor and the elements."""
@@ -118,6 +122,8 @@ class _BoundPieces:
         bind = self._binder(run, run.first)
         first = bind(0)
         moving = [(each, buffers[each.buffer]) for each in run.tracks if each and each.advance]
+        if count == 1 and len(calls_of(first)) > _MOST_KEPT_CALLS:
+            return lambda index: bind(index)()
         if count == 1 or not (moving or run.varies):
             return lambda index: first()
         if run.varies:
