@@ -129,7 +129,7 @@ class Emulator:
         if said.startswith(self.board.toolchain.emulator):
             return MissingToolError(f"{said}. Install QEMU 7.2 or later.")
         return VerificationError(
-            f"the firmware failed on the emulated {self.cpu.name}: {said or 'QEMU was stopped'}. "
+            f"the firmware failed on the emulated {self.cpu.name}: {said or 'it gave no reason'}. "
             "Check the inputs and any --cflags."
         )
 

@@ -3,17 +3,20 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from ir.dtypes import DType
 from ir.graph import Node
-from ir.ops.linalg import Product
 from ir.ops.spatial import Conv, ConvTranspose
 from passes.target import Contract, any_strides
 from planner.targets.c.kernel import Bound, Call, Fields, Kernel
 from planner.targets.c.kernels import products
 from planner.targets.c.kernels.convolutions import Convolution, convolutions, pack_blocks, pack_taps
-from planner.targets.c.operands import Operand, table
+from planner.targets.c.kernels.packed_products import (
+    folded_bias,
+    is_packable,
+    packed_bias,
+    zero_point_fields,
+)
+from planner.targets.c.operands import table
 from planner.targets.c.sources import defined_numbers
 from planner.targets.shared.fixed_point.products import product_parameters
 
@@ -23,16 +26,7 @@ _BLOCK, _PIXELS, _BUFFER_DEPTH = _SIZES["BLOCK"], _SIZES["TILE_PIXELS"], _SIZES[
 
 def block_product(node: Node) -> Kernel | None:
     """For a quantised product that has been checked. None if these kernels don't suit it."""
-    op, (x, weights, *_) = node.op, node.operands
-    assert isinstance(op, Product) and weights.type.quantisation
-    is_usual = (
-        x.type.dtype is DType.INT8
-        and all(each.is_constant for each in node.operands[1:])
-        and len(set(weights.type.quantisation.zero_points)) == 1
-        and not op.dtype
-        and (op.channels_last if isinstance(op, Conv | ConvTranspose) else weights.type.rank == 2)
-    )
-    if not is_usual:
+    if node.operands[0].type.dtype is not DType.INT8 or not is_packable(node):
         return None
     return _depthwise(node) if products.is_depthwise(node) else _blocked(node)
 
@@ -41,31 +35,21 @@ class _Channels:
     """The fields and the tables of channels_s8.h."""
 
     def __init__(self, node: Node, bound: Bound) -> None:
-        assert isinstance(node.op, Product)
         parameters, name = product_parameters(node), node.operands[1].name
         rescale, count = parameters.rescale, bound.results[0].shape[-1]
         each = rescale.multipliers * (count // len(rescale.multipliers))
         shifts = [m.shift if m.value else -125 if rescale.in_floats else -2 for m in each]
         rounding = "FLOAT" if rescale.in_floats else "SMALL" if max(shifts) <= -2 else "FIXED"
         limits = {"zero_point": rescale.zero_point, "low": rescale.low, "high": rescale.high}
-        self._zero_points = parameters.input_zero_point, parameters.weight_zero_points[0]
+        self.parameters = parameters
         self.fields: Fields = {
-            "x_zero_point": self._zero_points[0],
-            "weight_zero_point": self._zero_points[1],
+            **zero_point_fields(parameters),
             "range": {**limits, "rounding": f"ROUND_{rounding}"},
         }
-        self.bias = bound.whole(node.op.bias_index) or table("no bias", [0] * count, DType.INT32)
         self.scaling = (
             table(f"multipliers for {name}", [m.value for m in each], DType.INT32),
             table(f"shifts for {name}", shifts, DType.INT8),
         )
-
-    def folded_bias(self, weights: Operand) -> Operand:
-        """Less what x's zero point adds to each sum, so that the kernel needn't subtract it."""
-        x_zero, weight_zero = self._zero_points
-        totals = weights.values().sum(axis=(2, 3, 4), dtype=np.int64).reshape(-1)
-        totals -= weight_zero * math.prod(weights.shape[2:])
-        return table("bias", (self.bias.values() - x_zero * totals).tolist(), DType.INT32)
 
 
 def _parts(node: Node, bound: Bound) -> Iterator[Convolution]:
@@ -79,9 +63,7 @@ def _depthwise(node: Node) -> Kernel:
         for part in _parts(node, bound):
             weights = part.weights.packed(pack_taps)
             fields = {"channels": part.y.shape[3], "x_extent": part.x.span[1], **part.fields()}
-            # Whole vectors are loaded, so it must be among the packed constants.
-            bias = channels.bias.packed(np.asarray)
-            tensors = (part.x, weights, part.y, bias, *channels.scaling)
+            tensors = (part.x, weights, part.y, packed_bias(node, bound), *channels.scaling)
             yield Call("depthwise_s8", {**fields, **channels.fields}, tensors)
 
     images, leads = products.dense_channels, products.product_leads(node)
@@ -102,9 +84,11 @@ def _blocked(node: Node) -> Kernel:
         scratch = bound.scratch if has_room else None
         for part in _parts(node, bound):
             weights = part.weights.packed(pack_blocks, _BLOCK, 2)
-            tables = (channels.folded_bias(part.weights), *channels.scaling)
+            bias = folded_bias(node, bound, part.weights, channels.parameters)
             fields = {**part.group_fields(), "x_extent": part.x.span[1], **channels.fields}
-            yield Call("conv_s8", fields, (part.x, weights, part.y, *tables, scratch))
+            yield Call(
+                "conv_s8", fields, (part.x, weights, part.y, bias, *channels.scaling, scratch)
+            )
 
     contract = Contract(
         any_strides,

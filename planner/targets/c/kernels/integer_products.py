@@ -21,9 +21,10 @@ from planner.targets.c.kernel import (
     kernel,
     rescale_fields,
 )
-from planner.targets.c.kernels import micro_products, products
+from planner.targets.c.kernels import products
 from planner.targets.c.kernels.block_products import block_product
 from planner.targets.c.kernels.convolutions import Convolution, convolutions
+from planner.targets.c.kernels.micro_products import micro_product
 from planner.targets.c.operands import Constant, Operand, table
 from planner.targets.shared.cpus import Cpu
 from planner.targets.shared.fixed_point.products import (
@@ -59,10 +60,7 @@ def _scaling(node: Node) -> _Scaling:
 def product(node: Node, cpu: Cpu | None) -> Kernel:
     check_product(node)
     products.check_windows(node)
-    if cpu and cpu.is_microcontroller:
-        tuned = micro_products.product(node, cpu) if micro_products.suits(node) else None
-    else:
-        tuned = block_product(node)
+    tuned = micro_product(node, cpu) if cpu and cpu.is_microcontroller else block_product(node)
     return tuned or _general(node)
 
 

@@ -18,7 +18,13 @@ from planner.targets.c.kernels import products
 from planner.targets.c.kernels.convolutions import Convolution, convolutions, pack_taps
 from planner.targets.c.kernels.images import Axis
 from planner.targets.c.kernels.micro_scaling import scale_tables, stored_results
-from planner.targets.c.operands import Constant, Operand, table
+from planner.targets.c.kernels.packed_products import (
+    folded_bias,
+    is_packable,
+    packed_bias,
+    zero_point_fields,
+)
+from planner.targets.c.operands import Operand, table
 from planner.targets.c.sources import defined_numbers
 from planner.targets.shared.cpus import Cpu
 from planner.targets.shared.fixed_point.products import ProductParameters, product_parameters
@@ -37,19 +43,14 @@ class Blocking(NamedTuple):
     part: int
 
 
-def suits(node: Node) -> bool:
-    """Whether these kernels can run a quantised product."""
-    op, (x, weights, *_) = node.op, node.operands
-    assert isinstance(op, Product) and weights.type.quantisation
-    return (
-        all(each.is_constant for each in node.operands[1:])
-        and weights.type.dtype is DType.INT8
-        and len(set(weights.type.quantisation.zero_points)) == 1
-        and not op.dtype
-        and 0 not in (*x.type.shape, *weights.type.shape)
-        and (op.channels_last if isinstance(op, Conv | ConvTranspose) else weights.type.rank == 2)
-        and not (x.type.dtype is DType.INT16 and products.is_depthwise(node) and _is_large(weights))
-    )
+def micro_product(node: Node, cpu: Cpu) -> Kernel | None:
+    """For a quantised product that has been checked. None if these kernels don't suit it."""
+    x, weights, *_ = node.operands
+    if not is_packable(node) or 0 in (*x.type.shape, *weights.type.shape):
+        return None
+    if not products.is_depthwise(node):
+        return _tiled(node, cpu)
+    return None if x.type.dtype is DType.INT16 and _is_large(weights) else _depthwise(node, cpu)
 
 
 def _is_large(weights: Tensor) -> bool:
@@ -59,10 +60,6 @@ def _is_large(weights: Tensor) -> bool:
     return (
         math.prod(weights.type.static_shape[1:]) > most or weights.type.quantisation.zero_point != 0
     )
-
-
-def product(node: Node, cpu: Cpu) -> Kernel:
-    return _depthwise(node, cpu) if products.is_depthwise(node) else _tiled(node, cpu)
 
 
 def tile_of(rows: int, run: int, dtype: DType, cpu: Cpu) -> Blocking:
@@ -108,7 +105,7 @@ def _tiled(node: Node, cpu: Cpu) -> Kernel:
         for part in _parts(node, bound):
             _, _, rows, columns, channels = part.weights.shape
             weights = part.weights.packed(_pack_pairs, sizes["DEPTH_STEP"])
-            bias = _folded_bias(part.weights, bound.whole(op.bias_index), parameters, dtype)
+            bias = folded_bias(node, bound, part.weights, parameters)
             layout = {
                 "x_extent": part.x.span[1],
                 "part": tile_of(rows, columns * channels, dtype, cpu).part,
@@ -127,25 +124,22 @@ def _tiled(node: Node, cpu: Cpu) -> Kernel:
 
 
 def _depthwise(node: Node, cpu: Cpu) -> Kernel:
-    op, dtype = node.op, node.operands[0].type.dtype
-    assert isinstance(op, Product)
+    dtype = node.operands[0].type.dtype
 
     def calls(bound: Bound) -> Iterator[Call]:
         fields, tables = _scaling(node, product_parameters(node))
         for part in _parts(node, bound):
-            channels = part.y.shape[3]
-            bias = bound.whole(op.bias_index) or table("no bias", [0] * channels, DType.INT32)
-            sizes: Fields = {"channels": channels, **part.fields()}
+            sizes: Fields = {"channels": part.y.shape[3], **part.fields()}
             if dtype is DType.INT8:
                 sizes = {**sizes, "x_extent": part.x.span[1]}
                 lanes = defined_numbers("taps.h", cpu)["TAP_LANES"]
                 weights = part.weights.packed(_pack_lanes, lanes)
             else:
-                weights, bias = part.weights.packed(pack_taps), bias.packed(np.asarray, np.int64)
+                weights = part.weights.packed(pack_taps)
             yield Call(
                 f"depthwise_s{dtype.bits}",
                 {**sizes, **fields},
-                (part.x, weights, part.y, bias, *tables),
+                (part.x, weights, part.y, packed_bias(node, bound), *tables),
             )
 
     images, leads = products.dense_channels, products.product_leads(node)
@@ -155,34 +149,12 @@ def _depthwise(node: Node, cpu: Cpu) -> Kernel:
 def _scaling(node: Node, parameters: ProductParameters) -> tuple[Fields, tuple[Operand, Operand]]:
     rescale, name = parameters.rescale, node.operands[1].name
     channels = node.results[0].type.static_shape[-1]
-    zero_points = {
-        "x_zero_point": parameters.input_zero_point,
-        "weight_zero_point": parameters.weight_zero_points[0],
-    }
+    zero_points = zero_point_fields(parameters)
     if node.operands[0].type.dtype is DType.INT16:
         tables = scale_tables(name, [(m.value, m.shift) for m in rescale.multipliers], channels)
         return {**zero_points, "rescale": rescale_fields(rescale)}, tables
     results, tables = stored_results(name, rescale, channels)
     return {**zero_points, "results": results}, tables
-
-
-def _folded_bias(
-    weights: Operand, bias: Operand | None, parameters: ProductParameters, source: DType
-) -> Operand:
-    """Less what the input's zero point adds to each filter's sum."""
-    zero, weight_zero = parameters.input_zero_point, parameters.weight_zero_points[0]
-    dtype = DType.INT32 if source is DType.INT8 else DType.INT64
-    count = weights.shape[0] * weights.shape[1]
-
-    def make() -> Array:
-        rows = weights.values().reshape(count, -1)
-        sums = rows.sum(axis=1, dtype=np.int64) - weight_zero * rows.shape[1]
-        given = bias.values().reshape(-1) if bias else 0
-        return np.asarray(given - zero * sums).astype(dtype.numpy)
-
-    assert isinstance(weights.base, Constant)
-    key = (weights, bias, zero, weight_zero, dtype)
-    return Operand.dense(Constant(key, f"bias for {weights.base.name}", make), dtype, (count,))
 
 
 def _pack_pairs(weights: Array, step: int) -> Array:
