@@ -117,7 +117,7 @@ class Layers:
         return self.node(op, *operands, result=self.tensor(dtype, 1))
 
     def products(self) -> Iterator[Node]:
-        for dtype, count in (("int8", 110), ("int16", 25), ("float32", 20)):
+        for dtype, count in (("int8", 110), ("int16", 25), ("float32", 45)):
             for kind in ("convolution", "convolution", "depthwise", "depthwise", "matrix"):
                 yield from (
                     self.product(dtype, kind) for _ in range(count // (1 + 3 * (kind == "matrix")))
@@ -231,24 +231,37 @@ def fitted(works: Sequence[Work], counts: Sequence[float], totals: Sequence[floa
     return {}
 
 
+def code_bytes(emulator: Emulator, calls: Sequence[Call], done: Emulation) -> int:
+    """The driver is given the weights in RAM, and has a table for each call."""
+    weights = hosted(Tables(HOST_NAME, 0, 0), [Stage("", calls)], emulator.cpu)[1]
+    tables = data_bytes(calls) - weights.size + 8 * len(calls)
+    return max(done.figures["flash"][0] - emulate(emulator, []).figures["flash"][0] - tables, 0)
+
+
+def add_shared_code(rates: Rates, found: dict[str, list[Sample]], emulator: Emulator) -> None:
+    """A convolution and its depthwise twin link much of the same, such as software floats."""
+    for kind in ("s8", "s16", "f32"):
+        conv, depthwise = f"conv_{kind}", f"depthwise_{kind}"
+        if conv in found and depthwise in found:
+            calls = [found[conv][0][0], found[depthwise][0][0]]
+            both = code_bytes(emulator, calls, emulate(emulator, calls))
+            shared = rates[conv]["flash"] + rates[depthwise]["flash"] - both
+            rates[depthwise][f"flash shared with {conv}"] = max(shared, 0)
+
+
 def kernel_rates(nodes: Sequence[Node], emulator: Emulator) -> Rates:
-    empty, rates = emulate(emulator, []).figures, {}
-    for kernel, each in sorted(samples(nodes, emulator.cpu).items()):
+    found, rates = samples(nodes, emulator.cpu), {}
+    for kernel, each in sorted(found.items()):
         calls, works = zip(*each, strict=True)
         done = emulate(emulator, calls)
-        rates[kernel] = fitted(works, done.instructions)
-        guesses = [sum(rates[kernel].get(t, 0) * n for t, n in work.items()) for work in works]
+        rates[kernel] = own = fitted(works, done.instructions)
+        guesses = [sum(own.get(term, 0) * n for term, n in work.items()) for work in works]
         error = np.abs(np.divide(guesses, done.instructions) - 1)
         print(f"  {kernel}: {len(calls)} calls, off by {np.median(error):.1%} to {error.max():.0%}")
-        # The driver is given the weights in RAM, and has a table for each call.
-        tables = (
-            data_bytes(calls)
-            - hosted(Tables(HOST_NAME, 0, 0), [Stage("", calls)], emulator.cpu)[1].size
-        )
-        code = done.figures["flash"][0] - empty["flash"][0] - tables - 8 * len(calls)
-        if "dense values" in rates[kernel]:
-            rates[kernel].setdefault("strided values", rates[kernel]["dense values"])
-        rates[kernel] |= {"flash": max(code, 0), "stack": done.figures["stack"][0]}
+        if "dense values" in own:
+            own.setdefault("strided values", own["dense values"])
+        own |= {"flash": code_bytes(emulator, calls, done), "stack": done.figures["stack"][0]}
+    add_shared_code(rates, found, emulator)
     # What has no samples is taken to be as slow as the general kernels.
     slow, each_value = rates["conv_int"], rates["binary_int"]["dense values"]
     terms = ("results", "values", "dense values", "strided values")
@@ -256,7 +269,7 @@ def kernel_rates(nodes: Sequence[Node], emulator: Emulator) -> Rates:
         **dict.fromkeys(terms, each_value),
         **{term: slow[term] for term in ("flash", "stack")},
         "calls": rates["copy"]["calls"],
-        "products": rates["conv_f32"]["products"] * 2,
+        "products": rates["recurrent_f32"]["products"],
     }
     return rates
 

@@ -33,15 +33,17 @@ class FirmwareCost:
 def estimate(memory: MemoryPlan, cpu: Cpu) -> FirmwareCost:
     stages = list(run_stages(memory, cpu))
     calls = list(_calls([*stages, *delivery_stages(memory), *reset_stages(memory)]))
-    kernels = list({call.kernel: _rates(call, cpu) for call in calls}.values())
+    kernels = {call.kernel: _rates(call, cpu) for call in calls}
     loops = [node.op for node in memory.graph.nodes if isinstance(node.op, Tiled)]
     runner = cpu.rates["loop" if loops else "firmware"]
     looped = sum(len(op.body.nodes) for op in loops)
     code = runner["flash"] + looped * runner.get("flash for each step", 0)
+    for rates in kernels.values():
+        code += rates["flash"] - sum(rates.get(f"flash shared with {name}", 0) for name in kernels)
     return FirmwareCost(
         _instructions(memory, stages, cpu),
-        round(runner["stack"] + max((each["stack"] for each in kernels), default=0)),
-        round(code + sum(each["flash"] for each in kernels) + data_bytes(calls)),
+        round(runner["stack"] + max((each["stack"] for each in kernels.values()), default=0)),
+        round(code + data_bytes(calls)),
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 from ir.dtypes import DType
@@ -56,9 +57,11 @@ def work_of(call: Call, node: Node, cpu: Cpu) -> Work:
         work = _blocked(fields, has_scratch=call.tensors[-1] is not None)
     elif call.kernel == "depthwise_s8":
         work = _blocked_depthwise(fields)
+    elif call.kernel.startswith("conv_f32"):
+        work = _float_tiles(fields)
     elif all(isinstance(fields.get(axis), Mapping) for axis in ("rows", "columns")):
         work = _windows(fields) if "size" in fields["rows"] else _any(node)
-    elif "axes" in fields and "reduced_shape" in fields["axes"]:
+    elif isinstance(fields.get("axes"), Mapping) and "reduced_shape" in fields["axes"]:
         work = _reduction(fields["axes"])
     elif "shape" in fields:
         work = _walk(fields)
@@ -199,6 +202,27 @@ def _blocked_depthwise(fields: _Fields) -> Work:
     work = {f"{a} of {b}": m * n for a, m in each.items() for b, n in kinds.items()}
     work["runs"] = rows.outputs * (columns.outputs - len(columns.inside) + 1)
     return {term: count * fields["images"] for term, count in work.items()}
+
+
+def _float_tiles(fields: _Fields) -> Work:
+    """Follows conv_f32.c, where a tile that is not full takes as long, unless it has one pixel."""
+    (rows, columns), sizes = _axes(fields), defined_numbers("conv_f32.h", None)
+    pixels, filters, taps = (
+        rows.outputs * columns.outputs,
+        fields["filters"],
+        rows.size * columns.size,
+    )
+    lone = pixels % sizes["CONV_F32_PIXELS"] == 1
+    tiles = {"tile": -(-pixels // sizes["CONV_F32_PIXELS"]) - lone, "lone": lone}
+    widths = {"filters": filters, "blocks": -(-filters // sizes["CONV_F32_FILTERS"])}
+    depths = {"results": 1, "taps": taps, "steps": taps * fields["channels"]}
+    repeats = fields["images"] * fields["groups"]
+    return {
+        f"{tile} {depth} of {width}": repeats * a * b * c
+        for (tile, a), (width, b), (depth, c) in product(
+            tiles.items(), widths.items(), depths.items()
+        )
+    }
 
 
 def _windows(fields: _Fields) -> Work:

@@ -16,12 +16,12 @@ HOT void move_bytes(void *to, const void *from, size_t count)
 {
     /* Moving up within a run must go backwards. */
     if ((uintptr_t)to - (uintptr_t)from < count) memmove(to, from, count);
-    else if (count) move_run(to, from, (int32_t)count);
+    else if (count) move_span(to, from, (int32_t)count);
 }
 
 HOT void set_bytes(void *to, uint8_t value, size_t count)
 {
-    if (count) fill_run(to, value * 0x01010101u, (int32_t)count);
+    if (count) fill_span(to, value * 0x01010101u, (int32_t)count);
 }
 
 #endif

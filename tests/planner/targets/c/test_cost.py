@@ -6,8 +6,9 @@ import pytest
 
 import planner
 from planner.runtime.check.board import run_on_board
-from planner.targets.c.cost.estimate import estimate
+from planner.targets.c.cost.estimate import estimate, step_instructions
 from planner.targets.shared.cpus import CPUS
+from tests.planner.targets.c import test_kernels as kernels
 from tests.support.boards import BOARDS, need_emulator
 from tests.support.runs import command
 from tests.support.runtime_cases import chain
@@ -33,6 +34,16 @@ def test_estimates_are_close(name, cpu, budget):
     assert guess.stack_bytes == pytest.approx(found.stack_bytes, rel=0.1)
     assert guess.flash_bytes == pytest.approx(found.flash_bytes, rel=0.1)
     assert found.stack_bytes < 1536 or not CPUS[cpu].is_microcontroller
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", kernels.FAMILIES)
+def test_every_kernel_has_a_cost(family):
+    cases = kernels.Cases()
+    family(cases)
+    for node in {id(trial.node): trial.node for trial in cases.trials}.values():
+        for cpu in ("cortex-m4", "aarch64"):
+            assert 0 <= step_instructions(node, CPUS[cpu]) < 1e9
 
 
 def test_tiling_is_costed_for_the_cpu():

@@ -8,7 +8,7 @@
 #include "portable/runs.h"
 #else
 
-HOT void copy_run(void *to, const void *from, int32_t bytes)
+HOT void copy_span(void *to, const void *from, int32_t bytes)
 {
     __asm__ volatile("dlstp.8 lr, %2\n"
                      "1: vldrb.8 q0, [%1], #16\n vstrb.8 q0, [%0], #16\n letp lr, 1b"
@@ -17,9 +17,9 @@ HOT void copy_run(void *to, const void *from, int32_t bytes)
                      : "lr", "q0", "memory");
 }
 
-HOT void move_run(void *to, const void *from, int32_t bytes) { copy_run(to, from, bytes); }
+HOT void move_span(void *to, const void *from, int32_t bytes) { copy_span(to, from, bytes); }
 
-HOT void fill_run(void *to, uint32_t pattern, int32_t bytes)
+HOT void fill_span(void *to, uint32_t pattern, int32_t bytes)
 {
     __asm__ volatile("vdup.32 q0, %1\n dlstp.8 lr, %2\n"
                      "1: vstrb.8 q0, [%0], #16\n letp lr, 1b"

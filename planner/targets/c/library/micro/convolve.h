@@ -37,8 +37,8 @@ HOT void store_block(struct work *work, value *y, int32_t filter, int32_t width)
 HOT void pad(const struct work *work, value *to, int32_t count)
 {
     uint32_t zero = (uint32_t)work->p->x_zero_point;
-    fill_run(to, SIZE == 1 ? (zero & 0xFF) * 0x01010101u : (zero & 0xFFFF) * 0x00010001u,
-             count * SIZE);
+    fill_span(to, SIZE == 1 ? (zero & 0xFF) * 0x01010101u : (zero & 0xFFFF) * 0x00010001u,
+              count * SIZE);
 }
 
 /* The positions [at, stop) of one row of a window, whose first tap would be at `offset`. */
@@ -53,7 +53,7 @@ HOT void gather_strided(const struct work *work, int32_t left, ptrdiff_t offset,
                 moved = tap * p->columns.dilation;
         if (window_holds(&p->columns, left + moved)) {
             const value *x = work->x + (offset + (ptrdiff_t)moved * p->x.column + channel * step);
-            if (step == 1) copy_run(to, x, count * SIZE);
+            if (step == 1) copy_span(to, x, count * SIZE);
             else
                 for (int32_t i = 0; i < count; i++) to[i] = x[i * step];
         } else {
@@ -82,7 +82,7 @@ OWN_FRAME void gather_any(const struct work *work, int32_t row, int32_t at, valu
             int32_t start = max_i32(first - at, 0), stop = min_i32(last - at, count);
             if (start > 0) pad(work, to, min_i32(start, count));
             if (start < stop)
-                copy_run(to + start, work->x + (offset + at + start), (stop - start) * SIZE);
+                copy_span(to + start, work->x + (offset + at + start), (stop - start) * SIZE);
             stop = max_i32(stop, 0);
             if (stop < count) pad(work, to + stop, count - stop);
         }
@@ -98,10 +98,10 @@ HOT void gather_inside(const struct work *work, const value *x, int32_t at, valu
     int32_t left = work->tile.depth, count = run - at;
     const value *from = x + at;
     for (; count < left; count = run, from = x += row_step) {
-        copy_run(to, from, count * SIZE);
+        copy_span(to, from, count * SIZE);
         to += count, left -= count;
     }
-    copy_run(to, from, left * SIZE);
+    copy_span(to, from, left * SIZE);
 }
 
 /* Gives the tile one part of its windows, from position `at` of one row on, and finds the next. */

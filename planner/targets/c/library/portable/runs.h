@@ -13,7 +13,7 @@
 #define ALIGNED(address) __builtin_assume_aligned(address, 4)
 #endif
 
-HOT void copy_run(void *to, const void *from, int32_t bytes)
+HOT void copy_span(void *to, const void *from, int32_t bytes)
 {
     uint8_t *y = to, *end = y + bytes;
     const uint8_t *x = from;
@@ -30,7 +30,7 @@ HOT void copy_run(void *to, const void *from, int32_t bytes)
 }
 
 /* This one may also move a run down over itself. */
-HOT void move_run(void *to, const void *from, int32_t bytes)
+HOT void move_span(void *to, const void *from, int32_t bytes)
 {
     uint8_t *y = to;
     const uint8_t *x = from;
@@ -54,7 +54,7 @@ HOT void move_run(void *to, const void *from, int32_t bytes)
 }
 
 /* The pattern is four bytes. */
-HOT void fill_run(void *to, uint32_t pattern, int32_t bytes)
+HOT void fill_span(void *to, uint32_t pattern, int32_t bytes)
 {
     uint8_t *y = to, *end = y + bytes;
     if (TAKES_WORDS((uintptr_t)to))
