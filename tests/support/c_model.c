@@ -1,8 +1,9 @@
 /* Runs an exported model in heap allocations of exactly the stated sizes, filled with 0xFF.
  *
  * Standard input holds the sizes of the inputs and the outputs, then the taps, the count of runs,
- * and each run's inputs. A tap is a count of kernel calls, an offset and a size: after that many
- * calls, those bytes of the arena go to standard output. Each run's outputs follow its taps. */
+ * and each run's inputs. A tap is a count of operators, an offset and a size: after that many
+ * operators, those bytes of the arena go to standard output. Each run's outputs follow its taps.
+ * Taps need MODEL_PROFILE, for the table of where operators start. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,23 +42,25 @@ typedef void *arena_type;
 #define free_arena free
 #endif
 
-#ifndef CALLER_IO
+#ifdef MODEL_PROFILE
 static int run_with_taps(void *arena, void *state, const size_t *taps, size_t count)
 {
-    const struct memory memory = {.arena = arena, .state = state, .weights = &model_weights};
+    struct memory memory = {.arena = arena, .state = state, .weights = &model_weights};
+#ifdef VARIABLE_COUNT
+    ptrdiff_t v[VARIABLE_COUNT] = {0};
+    memory.v = v;
+#endif
     const size_t *end = taps + 3 * count;
-    size_t calls = 0;
     for (const word *next = run_calls; *next != END;) {
-        word one[MOST_TENSORS + 2] = {END};
-        size_t words = 1 + (*next >> 6 & MOST_TENSORS);
-        memcpy(one, next, words * sizeof(word));
-        next += words, calls++;
-        if (execute(one, &memory) != 0) return 1;
-        for (; taps < end && taps[0] == calls; taps += 3)
+        if (advance(run_calls, &next, &memory) != 0) return 1;
+        for (; taps < end && next == run_calls + operator_starts[taps[0]]; taps += 3)
             fwrite((char *)arena + taps[1], 1, taps[2], stdout);
     }
     return 0;
 }
+
+void model_operator_begin(int index) { (void)index; }
+void model_operator_end(int index) { (void)index; }
 #endif
 
 int main(void)
@@ -86,8 +89,10 @@ int main(void)
 #ifdef CALLER_IO
         status =
             model_run_io(arena, state, (const void *const *)tensors, tensors + MODEL_INPUT_COUNT);
+#elif defined MODEL_PROFILE
+        status = run_with_taps(arena, state, taps, tap_count);
 #else
-        status = tap_count ? run_with_taps(arena, state, taps, tap_count) : model_run(arena, state);
+        status = model_run(arena, state);
 #endif
         for (int i = MODEL_INPUT_COUNT; i < TENSORS; i++)
             if (sizes[i]) fwrite(tensors[i], 1, sizes[i], stdout);

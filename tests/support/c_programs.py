@@ -67,6 +67,7 @@ class Exported:
         stdin += numbers(*np.ravel(taps)) + numbers(len(runs))
         stdin += b"".join(np.asarray(value).tobytes() for inputs in runs for value in inputs)
         defines = "#define CALLER_IO\n" * self.memory.boundary.caller_inputs
+        defines += "#define MODEL_PROFILE\n" * bool(taps)
         sizes = (f"MODEL_MEMORY_{i}_BYTES" for i in range(len(self.memory.memories)))
         defines += f"#define PART_SIZES {', '.join(sizes)}\n"
         return run_sanitized(self.files, "c_model.c", path, stdin, defines)
@@ -79,7 +80,7 @@ class Exported:
         """For each run, by tensor, the dense results that came from the source file."""
         taps, tapped, calls = [], [], 0
         for stage in run_stages(self.memory, self.cpu):
-            calls += len(stage.calls)
+            calls += bool(stage.calls)
             for tensor in self.memory.graph.nodes[int(stage.label.split(":")[0])].results:
                 place = operand_of(self.memory, tensor)
                 is_whole = place.base.space is Space.ARENA and place.is_dense

@@ -184,3 +184,10 @@ def reported_sizes(source, capfd):
     _interpreter(open_file(source)).print_allocations()
     sizes = re.findall(r"Arena allocation (?:head|tail) (\d+)", capfd.readouterr().err)
     return tuple(map(int, sizes[-2:]))
+
+
+def kept_channels(tensor, value):
+    """Of a value in the file's own shape, what is left once constant channels are removed."""
+    for axis, indices in tensor.itself.picks:
+        value = value.take(indices, axis)
+    return value

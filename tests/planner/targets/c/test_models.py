@@ -6,13 +6,21 @@ import planner
 from tests.support.c_programs import PATHS, Exported
 from tests.support.kernel_runs import assert_matches
 from tests.support.runs import dirty_arena
-from tests.support.tflm import MODELS, model_path, random_inputs, run_tflm, trace_tflm
+from tests.support.tflm import (
+    MODELS,
+    kept_channels,
+    model_path,
+    random_inputs,
+    run_tflm,
+    trace_tflm,
+)
 
 
 def runs_for(name, plan):
     return random_inputs(name, 3 if plan.state_bytes else 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [None, "min"])
 @pytest.mark.parametrize("name", MODELS)
 def test_every_tensor_matches_tflm_under_the_sanitizers(name, budget):
@@ -25,7 +33,8 @@ def test_every_tensor_matches_tflm_under_the_sanitizers(name, budget):
             assert all(each.origin in expected for each in plan.memory.graph.outputs)
             for tensor, value in found.items():
                 if tensor.origin in expected:
-                    assert_matches(value, expected[tensor.origin], f"{path}: {tensor.name}")
+                    right = kept_channels(tensor, expected[tensor.origin])
+                    assert_matches(value, right, f"{path}: {tensor.name}")
 
 
 @pytest.mark.parametrize("io", ["arena", "caller"])
@@ -46,6 +55,6 @@ def test_the_pieces_of_a_tiled_model_share_their_weights():
         Exported(planner.compile(model_path("kws"), target="c", budget=budget))
         for budget in (None, "min")
     )
-    assert len(tiled.memory.steps) > 3 * len(whole.memory.steps)
+    assert tiled.memory.tiling.regions[0].pieces > 3
     sizes = [len(each.files["model_weights.c"]) for each in (whole, tiled)]
     assert sizes[1] < 1.1 * sizes[0]

@@ -8,8 +8,10 @@ import pytest
 
 import planner
 from benchmarks.heap import call_counted, heap_growth
+from ir.ops.delay import Delay
 from ir.ops.movement import Pad
 from ir.ops.spatial import Conv
+from ir.ops.views import Identity, Slice
 from planner.targets.numpy.scratch import fresh_scratch
 from tests.support.kernel_runs import assert_matches
 from tests.support.needs import need_program
@@ -17,6 +19,7 @@ from tests.support.tflm import (
     MODELS,
     SMALL_OR_STATEFUL,
     import_model,
+    kept_channels,
     model_path,
     random_inputs,
     trace_tflm,
@@ -37,7 +40,7 @@ class _Watched(planner.Runtime):
 
     def _record(self, tensors, step):
         for result in tensors.memory.graph.nodes[step].results:
-            self.seen[result.origin] = np.array(tensors[result.name].array)
+            self.seen[result.origin] = result, np.array(tensors[result.name].array)
 
 
 def _feeds(name, runs):
@@ -49,11 +52,15 @@ def _feeds(name, runs):
 def test_every_tensor_is_that_of_tflm(name):
     plan = planner.compile(model_path(name))
     # Planning may fold these into their readers, and then they have no value to compare.
+    graph = import_model(name).graph
     fusable = {
         node.results[0].origin
-        for node in import_model(name).graph.nodes
+        for node in graph.nodes
         if isinstance(node.op, Pad) or (isinstance(node.op, Conv) and name.endswith("f32"))
     }
+    # A delay line is a ring, which is never read or shifted whole.
+    if any(isinstance(node.op, Delay) for node in plan.memory.graph.nodes):
+        fusable |= {n.results[0].origin for n in graph.nodes if isinstance(n.op, Identity | Slice)}
     runtime, runs = _Watched(plan), random_inputs(name, 5 if name in SMALL_OR_STATEFUL else 1)
     for number, (feeds, expected) in enumerate(
         zip(_feeds(name, runs), trace_tflm(name, runs), strict=True)
@@ -61,7 +68,9 @@ def test_every_tensor_is_that_of_tflm(name):
         runtime.run(feeds)
         assert expected.keys() - runtime.seen.keys() <= fusable
         for index in sorted(expected.keys() & runtime.seen.keys()):
-            assert_matches(runtime.seen[index], expected[index], f"run {number}, tensor {index}")
+            tensor, value = runtime.seen[index]
+            right = kept_channels(tensor, expected[index])
+            assert_matches(value, right, f"run {number}, tensor {index}")
 
 
 def hidden_bytes(names):
