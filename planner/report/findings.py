@@ -130,10 +130,11 @@ def _composition(chart: Chart) -> Iterator[str]:
     totals: Counter[Use | None] = Counter()
     for row in chart.peak:
         totals[row.use] += row.nbytes
+    has_body = any(row.entry.kind is Kind.BODY for row in chart.peak)
     words = {
         Use.READ: "that it reads",
         Use.WRITTEN: "that it writes",
-        Use.SCRATCH: "of scratch",
+        Use.SCRATCH: "for its sub-graph" if has_body else "of scratch",
         Use.WAITING: "held for later",
     }
     parts = [f"{format_size(totals[use])} {words[use]}" for use in words if totals[use]]

@@ -29,9 +29,9 @@ _MEANINGS = {
     Technique.SEARCH: "searching for a tighter placement",
 }
 _RECORDED = (Technique.VIEWS, Technique.IN_PLACE, Technique.CONCAT, Technique.OVERLAP)
-_MOST_BUDGETS = 5
+_MOST_BUDGETS = 3
 """On the curve, between the untiled plan and the smallest."""
-_CURVE_EFFORT = 600
+_CURVE_EFFORT = 360
 """Budgets times operators: each budget costs about as much as `--budget min`."""
 
 

@@ -38,13 +38,13 @@ function budgetCurve(budgets, width, mark) {
   const [across, base] = [width - left - right, BUDGET_HEIGHT - bottom];
   const totals = budgets.map((point) => point.total_bytes);
   const [least, most] = [Math.min(...totals), Math.max(...totals)];
-  // The largest plan's option needs about a hundred pixels at its right.
-  const bytesPerPixel = (most - least) / Math.max(across - 110, 1);
-  const sizes = axisOver(Math.max(least - 20 * bytesPerPixel, 0), most + 90 * bytesPerPixel);
+  // The largest plan's option needs room at its right.
+  const bytesPerPixel = (most - least) / Math.max(across - 130, 1);
+  const sizes = axisOver(Math.max(least - 20 * bytesPerPixel, 0), most + 110 * bytesPerPixel);
   // In hundredths, since an axis counts whole numbers.
   const hundredths = budgets.map((point) => point.estimated_slowdown * 100);
   const [quickest, slowest] = [Math.min(...hundredths), Math.max(...hundredths, 104)];
-  const times = axisOver(quickest - (slowest - quickest) * 0.15, slowest);
+  const times = axisOver(Math.max(quickest - (slowest - quickest) * 0.15, 1), slowest);
   const xOf = (nbytes) => left + sizes.fractionOf(nbytes) * across;
   const yOf = (time) => base - times.fractionOf(time) * (base - top);
   const points = budgets.map((each, index) => ({ ...each, x: xOf(each.total_bytes), y: yOf(hundredths[index]) }));
@@ -61,7 +61,7 @@ function budgetCurve(budgets, width, mark) {
     { width, height: BUDGET_HEIGHT, role: "img", "aria-label": "The table's plans, as a curve" },
     ...ticksOf(times, 5, 10, [1, 2, 5]).flatMap((time) => [
       shape("path", { class: "grid", d: `M${left},${yOf(time)}h${across}` }),
-      text(left - 6, yOf(time) + 4, "end", formatSlowdown(time / 100)),
+      text(left - 6, yOf(time) + 4, "end", `${time / 100}x`),
     ]),
     ...ticksOf(sizes, across / 70, 2, [1]).map((nbytes) =>
       text(xOf(nbytes), base + 15, "middle", nbytes ? formatSize(nbytes).replace(/\.?0+ (?=.iB)/, " ") : "0"),
