@@ -73,14 +73,22 @@ class Twins(Rebuilder):
             return
         source = twin = self.twins.get(x)
         if source is None or twin is None or twin.type != signed:
-            source = twin = self.tensor(x, "quantised", kind)
-            self.defer(Node(Identity(), (x,), (source,), origin=node.origin))
+            source = twin = self._with_scale(x, kind, node)
             if signed != kind:
                 twin = self.tensor(x, "signed", signed)
                 self.defer(conversion(source, twin, node))
             self.twins[x] = twin
         self.twins[y] = twin
         self.defer(replace(conversion(source, y, node), name=node.name))
+
+    def _with_scale(self, x: Tensor, kind: TensorType, reader: Node) -> Tensor:
+        """Plain integers as this type. They may be a view of a tensor that has it already."""
+        maker = self.graph.producer(x)
+        if maker and maker.op == Identity() and maker.operand_types == (kind,):
+            return maker.operands[0]
+        twin = self.tensor(x, "quantised", kind)
+        self.defer(Node(Identity(), (x,), (twin,), origin=reader.origin))
+        return twin
 
     def stands_for(self, twin: Tensor, tensor: Tensor, cause: Node) -> None:
         """The tensor is computed from its twin, if anything still reads it."""
