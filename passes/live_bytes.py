@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from ir.dims import Symbol
 from ir.graph import Graph, Node, Tensor
+from ir.layout import is_dense
 from ir.op import JoinOp, ViewOp
 from ir.rewrite import symbols_in
 from passes.plan import MemoryPlan, Space
@@ -142,6 +143,15 @@ def _savings(
         elif index in contract.in_place and settings.uses(Technique.IN_PLACE):
             if operand.type.nbytes == result.type.nbytes:
                 savings.append((operand, result.type.nbytes))
-        elif index in contract.leads and settings.uses(Technique.OVERLAP):
+        elif index in contract.leads and _may_overlap(operand, draft, settings):
             savings.append((operand, max(result.type.nbytes - contract.leads[index], 0)))
     return list(dict(savings).items())
+
+
+def _may_overlap(operand: Tensor, draft: MemoryPlan | None, settings: Settings) -> bool:
+    """Not if it is a rearranged view, as a transposed input is."""
+    kind = operand.type
+    return settings.uses(Technique.OVERLAP) and (
+        draft is None
+        or is_dense(kind.storage_shape, draft.views[operand.name].byte_strides, kind.itemsize)
+    )
