@@ -13,7 +13,10 @@ import numpy as np
 
 from ir.dtypes import Array, DType
 from ir.errors import VerificationError
-from ir.graph import Node, Tensor
+from ir.graph import Graph, Node, Tensor
+from ir.op import ViewOp
+from ir.ops.elementwise import Cast, Requantise
+from ir.ops.integer import DequantiseLinear
 from ir.ops.reduction import Reduce
 from ir.types import TensorType
 from passes.plan import Space
@@ -137,6 +140,16 @@ class _Watched(Runtime):
         )
 
 
+def _activations(graph: Graph) -> set[str]:
+    """The names of all but the weights, which a model may widen or move as it runs."""
+    weights = {each for each in graph.tensors.values() if each.is_constant}
+    for node in graph.nodes:
+        is_of_weights = node.operands and weights.issuperset(node.operands)
+        if is_of_weights and (isinstance(node.op, ViewOp | Cast | Requantise | DequantiseLinear)):
+            weights.update(node.results)
+    return {name for name, each in graph.tensors.items() if each not in weights}
+
+
 def _results(runtime: Runtime, feeds: Mapping[str, Any]) -> dict[str, Array]:
     outputs = runtime.run(feeds)
     kept = {tensor.name: runtime.read(tensor.name) for tensor in runtime.plan.memory.graph.kept}
@@ -156,7 +169,7 @@ class _Comparer:
         self.compared: set[str] = set()
         self.largest_error = 0.0
         self.recorded: set[str] = set()
-        memory, self._source = plan.memory, plan.model.graph.tensors
+        memory, self._source = plan.memory, _activations(plan.model.graph)
         self._wanted = {
             tensor.itself.tensor for each in memory.graph.walk() for tensor in each.tensors.values()
         }

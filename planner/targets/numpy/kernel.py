@@ -13,6 +13,8 @@ from passes.target import Contract
 from planner.targets.shared.registry import Registry
 
 Thunk = Callable[[], object]
+Call = Thunk
+"""The name by which kernels outside this package may know it."""
 Bind = Callable[[Sequence[Array], Sequence[Array], Array], Thunk]
 """Given the operands, the results and the scratch, prepares a call that only computes.
 

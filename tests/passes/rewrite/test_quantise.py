@@ -286,7 +286,7 @@ def test_check_reports_a_fault_of_the_fold_at_the_first_tensor(
 def test_check_reports_weights_that_were_narrowed_wrongly(monkeypatch):
     text = "g (float[1,4,3,3] x) => (y) {" + CONV + "c = Conv(x, k)  y = Softmax(c) }"
     model = parsed(text, w=WEIGHTS, ws=np.float32([0.01] * 4))
-    planner.check(planner.compile(model))
+    assert "2 of the model's 2" in str(planner.check(planner.compile(model)))
     monkeypatch.setattr("passes.rewrite.narrow._common", lambda zeros: 1)
     with pytest.raises(planner.VerificationError, match="a wrong c: element"):
         planner.check(planner.compile(model))
