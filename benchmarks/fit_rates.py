@@ -22,6 +22,7 @@ from ir.ops import elementwise as ops
 from ir.ops.linalg import MatMul
 from ir.ops.movement import Pad
 from ir.ops.normalisation import LayerNorm, Softmax
+from ir.ops.partial import PartialMatMul
 from ir.ops.reduction import Reduce
 from ir.ops.spatial import Conv, Pool, Window
 from ir.ops.tiled import Tiled
@@ -122,7 +123,15 @@ class Layers:
                 yield from (
                     self.product(dtype, kind) for _ in range(count // (1 + 3 * (kind == "matrix")))
                 )
-        yield from (self.product("int8", "matrix", True) for _ in range(12))
+        yield from self.general_products()
+
+    def general_products(self) -> Iterator[Node]:
+        """With computed weights, and as the pieces of a sum."""
+        for _ in range(12):
+            yield self.product("int8", "matrix", True)
+            x, weights, _ = self.product("int8", "matrix").operands
+            (totals,) = PartialMatMul(carried=False).infer((x.type, weights.type))
+            yield Node(PartialMatMul(carried=False), (x, weights), (Tensor("y", totals),))
 
     def others(self) -> Iterator[Node]:
         for dtype in ("int8", "float32") * 8:

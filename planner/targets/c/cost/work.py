@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ir.dtypes import DType
 from ir.graph import Node
-from planner.targets.c.kernel import Call
+from planner.targets.c.kernel import Call, element
 from planner.targets.c.kernels.micro_products import tile_of
 from planner.targets.c.sources import defined_numbers
 from planner.targets.shared.cpus import Cpu
@@ -232,12 +232,13 @@ def _windows(fields: _Fields) -> Work:
     pixels = fields["images"] * rows.outputs * columns.outputs
     taps = fields["images"] * rows.taps * columns.taps
     filters = fields.get("filters", 0)
+    bytes_only = {fields.get("x_element"), fields.get("weight_element")} == {element(DType.INT8)}
+    is_dot = bytes_only and fields["x"]["channel"] == fields["weight_channel"] == 1
     return {
         "pixels": pixels,
         "taps": taps,
         "values": taps * channels,
-        "products": taps * channels * filters,
-        "weights": rows.size * columns.size * channels * filters,
+        "dot products" if is_dot else "products": taps * channels * filters,
         "results": pixels * (fields.get("groups", 1) * filters or channels),
         "summed values": taps * channels * bool(fields.get("is_average")),
     }

@@ -1,5 +1,6 @@
 #include "conv_int.h"
 
+#include "dot_bytes.h"
 #include "patch.h"
 
 static int64_t filter_sum(const struct kernel_conv_int *p, void *const tensors[],
@@ -8,6 +9,9 @@ static int64_t filter_sum(const struct kernel_conv_int *p, void *const tensors[]
     ptrdiff_t x = patch->x + (ptrdiff_t)(filter / p->filters) * p->channels * p->x.channel;
     ptrdiff_t weights = (ptrdiff_t)image * p->weight_batch + (ptrdiff_t)filter * p->weight_filter;
     int32_t zero_point = tensors[7] ? ((const int16_t *)tensors[7])[filter] : p->weight_zero_point;
+    /* A dot product of up to 2^15 bytes can't wrap. */
+    int is_dot = p->x_element == ELEMENT_INT8 && p->weight_element == ELEMENT_INT8 &&
+                 p->x.channel == 1 && p->weight_channel == 1 && p->channels <= 1 << 15;
     int64_t sum = 0;
     for (int32_t row = 0; row < patch->rows; row++) {
         for (int32_t column = 0; column < patch->columns; column++) {
@@ -15,6 +19,11 @@ static int64_t filter_sum(const struct kernel_conv_int *p, void *const tensors[]
                 x + pixel_offset(&p->x, row * p->rows.dilation, column * p->columns.dilation);
             ptrdiff_t tap = patch->tap + row * p->columns.size + column;
             ptrdiff_t w = weights + tap * p->channels * p->weight_channel;
+            if (is_dot) {
+                sum += dot_bytes((const int8_t *)tensors[0] + from, p->x_zero_point,
+                                 (const int8_t *)tensors[1] + w, zero_point, p->channels);
+                continue;
+            }
             for (int32_t i = 0; i < p->channels; i++, from += p->x.channel, w += p->weight_channel)
                 sum += (load_integer(tensors[0], from, p->x_element) - p->x_zero_point) *
                        (load_integer(tensors[1], w, p->weight_element) - zero_point);
