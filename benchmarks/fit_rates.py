@@ -28,7 +28,7 @@ from ir.ops.spatial import Conv, Pool, Window
 from ir.ops.tiled import Tiled
 from ir.ops.views import Transpose
 from ir.types import Quantisation
-from passes.plan import Space
+from passes.plan import Role
 from planner.runtime.check.board import run_on_board
 from planner.targets.c.cost.estimate import data_bytes, dense_calls, estimate, loop_work
 from planner.targets.c.cost.work import Work, work_of
@@ -212,7 +212,7 @@ def samples(nodes: Sequence[Node], cpu: Cpu) -> dict[str, list[Sample]]:
         strides = {"batch": 0, "row": columns, "column": 1, "channel": rows * columns}
         turned = call._replace(fields={**call.fields, "x": strides})
         found[call.kernel].append((turned, work_of(turned, node, cpu)))
-    ring = Operand.dense(AddressSpace(Space.STATE), planner.DType.UINT8, (_ROOM,))
+    ring = Operand.dense(AddressSpace(Role.STATE), planner.DType.UINT8, (_ROOM,))
     for nbytes in (64, 320, 1000, 4096):
         turn = Call("turn", {"from": 1024, "bytes": nbytes}, [ring])
         found["turn"].append((turn, {"calls": 1, "bytes": nbytes}))

@@ -12,7 +12,7 @@ from ir.graph import Graph, Node, Tensor
 from ir.layout import is_dense
 from ir.op import JoinOp, ViewOp
 from ir.rewrite import symbols_in
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from passes.settings import Settings, Technique
 from passes.target import Contract
 
@@ -79,7 +79,7 @@ def loads_of(
 
     def add_value(tensor: Tensor) -> None:
         value_of[tensor] = len(sizes)
-        is_in_arena = draft is None or draft.buffer_of(tensor).space is Space.ARENA
+        is_in_arena = draft is None or draft.buffer_of(tensor).role is Role.ARENA
         sizes.append(tensor.type.nbytes * is_in_arena)
 
     for tensor in (*graph.inputs, *(state.current for state in graph.states)):

@@ -20,7 +20,7 @@ from passes.placement.problem import Gap
 from passes.settings import Boundary, DeviceMemory, Technique
 
 
-class Space(StrEnum):
+class Role(StrEnum):
     """What a buffer is for, which says who provides its bytes."""
 
     ARENA = "arena"
@@ -50,7 +50,7 @@ class View:
 class PlannedBuffer:
     name: str
     """The tensor that fills it whole, or the node whose scratch it is."""
-    space: Space
+    role: Role
     nbytes: int
     offset: int
     """In the arena or the state region, the first byte. For an input or an output, its index."""
@@ -65,7 +65,7 @@ class PlannedBuffer:
     """In the arena, the part that holds it."""
 
     def taken_at(self, step: int) -> tuple[int, int] | None:
-        """The range of its space that it takes during `step`, if any."""
+        """The range of the arena, or of the state, that it takes during `step`, if any."""
         window: tuple[int, int] | None = (0, self.nbytes)
         index = bisect_right(self.gaps, step, key=lambda gap: gap.lower) - 1
         if index >= 0 and step < self.gaps[index].upper:
@@ -214,9 +214,9 @@ class MemoryPlan:
         return buffer.offset - self.parts[buffer.memory].start
 
     def address(self, tensor: Tensor) -> Dim:
-        """The offset of the tensor's first element within its space."""
+        """The offset of the tensor's first element within the arena, the state or its buffer."""
         buffer = self.buffer_of(tensor)
-        base = buffer.offset if buffer.space in (Space.ARENA, Space.STATE) else 0
+        base = buffer.offset if buffer.role in (Role.ARENA, Role.STATE) else 0
         return base + self.views[tensor.name].byte_offset
 
     @cached_property
@@ -230,7 +230,7 @@ class MemoryPlan:
         """For each step, the arena bytes of its live buffers. Overlapped bytes count twice."""
         changes = [0] * (max(len(self.steps), 1) + 1)
         for buffer in self.buffers:
-            if buffer.space is Space.ARENA:
+            if buffer.role is Role.ARENA:
                 changes[buffer.lower] += buffer.nbytes
                 changes[buffer.upper] -= buffer.nbytes
                 for gap in buffer.gaps:

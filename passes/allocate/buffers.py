@@ -11,7 +11,7 @@ from passes.allocate.liveness import Hold, lifetime
 from passes.allocate.share import geometry
 from passes.allocate.share.groups import Group
 from passes.allocate.share.rules import Sharing
-from passes.plan import MemoryPlan, PlannedBuffer, Space, Step, View
+from passes.plan import MemoryPlan, PlannedBuffer, Role, Step, View
 from passes.settings import Settings, Technique
 from passes.target import Contract
 
@@ -30,22 +30,22 @@ def draft_plan(
     whole_run = (0, max(len(graph.nodes), 1))
     for group, holds in _holds(graph, sharing, alignment).items():
         nbytes = group.root.type.nbytes
-        nbytes = align(nbytes, alignment) if group.space is Space.ARENA else nbytes
+        nbytes = align(nbytes, alignment) if group.role is Role.ARENA else nbytes
         first, last, gaps = lifetime(holds, nbytes)
-        if group.space is Space.STATE or not settings.uses(Technique.LIVENESS):
+        if group.role is Role.STATE or not settings.uses(Technique.LIVENESS):
             first, last = whole_run
-        if group.space is not Space.ARENA or not settings.uses(Technique.LIVENESS):
+        if group.role is not Role.ARENA or not settings.uses(Technique.LIVENESS):
             gaps = ()
-        offset = state_offsets[group.index] if group.space is Space.STATE else group.index
+        offset = state_offsets[group.index] if group.role is Role.STATE else group.index
         indices[group] = len(buffers)
         buffers.append(
-            PlannedBuffer(group.root.name, group.space, nbytes, offset, first, last, gaps)
+            PlannedBuffer(group.root.name, group.role, nbytes, offset, first, last, gaps)
         )
 
     def add_temporary(name: str, nbytes: int, step: int) -> int:
         is_brief = settings.uses(Technique.SCRATCH) and settings.uses(Technique.LIVENESS)
         steps = (step, step + 1) if is_brief else whole_run
-        buffers.append(PlannedBuffer(name, Space.ARENA, align(nbytes, alignment), 0, *steps))
+        buffers.append(PlannedBuffer(name, Role.ARENA, align(nbytes, alignment), 0, *steps))
         return len(buffers) - 1
 
     steps = []
@@ -101,7 +101,7 @@ def _holds(graph: Graph, sharing: Sharing, alignment: int) -> dict[Group, list[H
             elif group.members or part[0] is not tensor.type:
                 low, high = geometry.extent(*part)
                 start, stop = max(lower(low), 0), min(upper(high), size)
-            if group.space is Space.ARENA:
+            if group.role is Role.ARENA:
                 start, stop = start - start % alignment, align(stop, alignment)
             holds[group].append(Hold(born, until, start, stop))
     return holds

@@ -30,7 +30,7 @@ from passes.loops import (
     windows,
 )
 from passes.placement import DEFAULT_NODES, Buffer, Overlap, Problem, place
-from passes.plan import MemoryPlan, PlannedBuffer, Space, Step, View
+from passes.plan import MemoryPlan, PlannedBuffer, Role, Step, View
 from passes.settings import Settings, Technique
 from passes.target import LOOP_CONTRACT, Accepts, Contract, Target
 
@@ -94,12 +94,12 @@ class _Loop:
 
     def _lay_out(self) -> None:
         body, outermost = self.body, iter(self.op.outermost)
-        for space, tensors in ((Space.INPUT, body.inputs), (Space.OUTPUT, body.outputs)):
+        for role, tensors in ((Role.INPUT, body.inputs), (Role.OUTPUT, body.outputs)):
             for index, tensor in enumerate(tensors):
                 layout = geometry.dense_layout(tensor.type)
                 if axis := next(outermost):
                     layout = geometry.axis_major_layout(tensor.type, axis)
-                self._add(tensor, space, tensor.type.nbytes, layout, index)
+                self._add(tensor, role, tensor.type.nbytes, layout, index)
         for node, pace, ring in zip(body.nodes, self.op.paces, self.op.rings, strict=True):
             (result,) = node.results
             if pace is None:
@@ -109,11 +109,11 @@ class _Loop:
                 layout = geometry.dense_layout(room)
                 if ring.keeps_rows:
                     layout = geometry.axis_major_layout(room, pace.axis)
-                self._add(result, Space.ARENA, align(room.nbytes, self.target.alignment), layout)
+                self._add(result, Role.ARENA, align(room.nbytes, self.target.alignment), layout)
 
-    def _add(self, tensor: Tensor, space: Space, nbytes: int, layout: Layout, at: int = 0) -> None:
+    def _add(self, tensor: Tensor, role: Role, nbytes: int, layout: Layout, at: int = 0) -> None:
         self.views[tensor.name] = View(len(self.buffers), *layout)
-        self.buffers.append(PlannedBuffer(tensor.name, space, nbytes, at, 0, len(self.body.nodes)))
+        self.buffers.append(PlannedBuffer(tensor.name, role, nbytes, at, 0, len(self.body.nodes)))
 
     def _add_view(self, node: Node) -> None:
         assert isinstance(node.op, ViewOp)
@@ -177,7 +177,7 @@ class _Loop:
         nodes = DEFAULT_NODES // 8 if self.settings.uses(Technique.SEARCH) else 0
         solution = place(problem, nodes=nodes)
         offsets = dict(zip(live, map(int, solution.offsets), strict=True))
-        kept = [i for i, b in enumerate(self.buffers) if i in offsets or b.space is not Space.ARENA]
+        kept = [i for i, b in enumerate(self.buffers) if i in offsets or b.role is not Role.ARENA]
         number: dict[int | None, int] = {index: position for position, index in enumerate(kept)}
         self.buffers = [
             replace(self.buffers[i], offset=offsets.get(i, self.buffers[i].offset)) for i in kept
@@ -235,7 +235,7 @@ class _Loop:
 
         def add(name: str, nbytes: int) -> int:
             nbytes = align(nbytes, self.target.alignment)
-            self.buffers.append(PlannedBuffer(name, Space.ARENA, nbytes, 0, step, step + 1))
+            self.buffers.append(PlannedBuffer(name, Role.ARENA, nbytes, 0, step, step + 1))
             return len(self.buffers) - 1
 
         has_scratch = needs.scratch_bytes or needs.wanted_scratch_bytes

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ir.layout import align
-from passes.plan import MemoryPlan, PlannedBuffer, Space
+from passes.plan import MemoryPlan, PlannedBuffer, Role
 from passes.target import Contract
 
 # With more buffers live than this, looking for room would make planning quadratic.
@@ -17,7 +17,7 @@ def widen_scratch(plan: MemoryPlan, contracts: Sequence[Contract], alignment: in
     starts: dict[int, list[int]] = defaultdict(list)
     ends: dict[int, list[int]] = defaultdict(list)
     for index, buffer in enumerate(plan.buffers):
-        if buffer.space is Space.ARENA:
+        if buffer.role is Role.ARENA:
             starts[buffer.lower].append(index)
             ends[buffer.upper].append(index)
     buffers = list(plan.buffers)

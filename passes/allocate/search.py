@@ -21,7 +21,7 @@ from passes.allocate.share.context import Restraint
 from passes.allocate.share.overlap import find_overlaps
 from passes.allocate.share.rules import Sharing, share
 from passes.placement import DEFAULT_NODES, Buffer, Overlap, Problem, lower_bound, place
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from passes.settings import Settings, Technique
 from passes.target import Contract, Target, contract_of
 
@@ -180,7 +180,7 @@ class _Allocator:
         solution = place(arrangement.problem, nodes=nodes, progress=report)
         offsets = map(int, solution.offsets)
         buffers = tuple(
-            replace(buffer, offset=next(offsets)) if buffer.space is Space.ARENA else buffer
+            replace(buffer, offset=next(offsets)) if buffer.role is Role.ARENA else buffer
             for buffer in arrangement.draft.buffers
         )
         bound = solution.lower_bound
@@ -214,12 +214,12 @@ def _joins_begun_at_peak(draft: MemoryPlan) -> set[Tensor]:
         for node in draft.graph.nodes[draft.peak_step + 1 :]
         if isinstance(node.op, JoinOp) and node.tile is None
         for buffer in [draft.buffer_of(node.results[0])]
-        if buffer.space is Space.ARENA and buffer.taken_at(draft.peak_step)
+        if buffer.role is Role.ARENA and buffer.taken_at(draft.peak_step)
     }
 
 
 def _problem(draft: MemoryPlan, overlaps: list[Overlap], alignment: int) -> Problem:
-    chosen = [index for index, each in enumerate(draft.buffers) if each.space is Space.ARENA]
+    chosen = [index for index, each in enumerate(draft.buffers) if each.role is Role.ARENA]
     return placement_problem(draft, chosen, overlaps, alignment)
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from ir.graph import Graph, Node, Tensor
 from ir.ops.views import Transfer
 from ir.rewrite import Names
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 
 
 def promising_copies(plan: MemoryPlan) -> Iterator[tuple[str, int]]:
@@ -22,7 +22,7 @@ def promising_copies(plan: MemoryPlan) -> Iterator[tuple[str, int]]:
         if tensor.is_constant or tensor.type.dtype.is_object or len(steps) < 2:
             continue
         buffer = plan.buffer_of(tensor)
-        if buffer.space is Space.ARENA and buffer.memory:
+        if buffer.role is Role.ARENA and buffer.memory:
             last_early = max(pairwise(steps), key=lambda pair: pair[1] - pair[0])[0]
             yield tensor.name, steps[0] if tensor.name in required else last_early + 1
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ir.errors import BudgetError
 from ir.names import brief
 from passes.memories.spread import Spreader
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from passes.settings import DeviceMemory, Settings
 from passes.tile.trade import looser_options
 
@@ -39,7 +39,7 @@ def _too_large(plan: MemoryPlan, memories: Sequence[DeviceMemory]) -> Iterator[s
             if nbytes > memory.capacity_bytes:
                 yield f"{name} takes {nbytes:,} bytes, too many for {memory.name}, its place."
     roomiest = max(memories, key=lambda each: each.capacity_bytes)
-    buffers = [each for each in plan.buffers if each.space is Space.ARENA]
+    buffers = [each for each in plan.buffers if each.role is Role.ARENA]
     largest = max(buffers, key=lambda each: each.nbytes, default=None)
     if largest and largest.nbytes > roomiest.capacity_bytes:
         yield (

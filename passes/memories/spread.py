@@ -12,7 +12,7 @@ from passes.allocate.share.overlap import find_overlaps
 from passes.memories.assignment import Item, assign
 from passes.memories.traffic import buffer_traffic
 from passes.placement import DEFAULT_NODES, Overlap, Solution, place
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from passes.settings import DeviceMemory, Settings, Technique
 from passes.target import Target
 
@@ -29,7 +29,7 @@ class Spreader:
             self.overlaps = find_overlaps(arrangement.draft, self.contracts)[0]
         self.draft = _with_bodies_in_parts(arrangement.draft, target.alignment)
         self.traffic = buffer_traffic(self.draft)
-        self.in_arena = [i for i, b in enumerate(self.draft.buffers) if b.space is Space.ARENA]
+        self.in_arena = [i for i, b in enumerate(self.draft.buffers) if b.role is Role.ARENA]
 
     def spread(self, memories: Sequence[DeviceMemory], polish: bool = False) -> MemoryPlan | None:
         """None if it doesn't fit. With `polish`, each memory's part is then made small."""
@@ -128,13 +128,13 @@ def _without_spare(body: MemoryPlan) -> MemoryPlan:
 def _in_parts(body: MemoryPlan, alignment: int) -> MemoryPlan:
     """Cut wherever no buffer lies across."""
     cuts, reached = [], 0
-    inside = (each for each in body.buffers if each.space is Space.ARENA and each.nbytes)
+    inside = (each for each in body.buffers if each.role is Role.ARENA and each.nbytes)
     for buffer in sorted(inside, key=lambda each: each.offset):
         if 0 < reached <= buffer.offset and buffer.offset % alignment == 0:
             cuts.append(buffer.offset)
         reached = max(reached, buffer.offset + buffer.nbytes)
     buffers = (
-        replace(each, memory=bisect_right(cuts, each.offset)) if each.space is Space.ARENA else each
+        replace(each, memory=bisect_right(cuts, each.offset)) if each.role is Role.ARENA else each
         for each in body.buffers
     )
     return replace(body, buffers=tuple(buffers), cuts=tuple(cuts))

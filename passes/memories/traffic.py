@@ -13,7 +13,7 @@ from ir.graph import Node
 from ir.op import JoinOp, ViewOp
 from ir.ops.tiled import Pace, Tiled, positions_computed
 from passes.loops import TensorWindows, Turn, loop_calls, windows
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,9 @@ def _by_part(plan: MemoryPlan, traffic: list[int]) -> list[int]:
     totals = [0] * len(plan.parts)
     holders = [index for index, memory in enumerate(plan.memories) if memory.holds_state]
     for buffer, nbytes in zip(plan.buffers, traffic, strict=True):
-        if buffer.space is Space.ARENA:
+        if buffer.role is Role.ARENA:
             totals[buffer.memory] += nbytes
-        elif buffer.space is Space.STATE and holders:
+        elif buffer.role is Role.STATE and holders:
             totals[holders[0]] += nbytes
     return totals
 
@@ -83,12 +83,12 @@ def _moved(plan: MemoryPlan, index: int) -> Iterator[tuple[int, int]]:
 def _moved_by_loop(plan: MemoryPlan, index: int, op: Tiled) -> Iterator[tuple[int, int]]:
     node, step = plan.graph.nodes[index], plan.steps[index]
     (body,) = step.bodies
-    ends = {Space.INPUT: node.operands, Space.OUTPUT: node.results}
+    ends = {Role.INPUT: node.operands, Role.OUTPUT: node.results}
     for inner, nbytes in _moved_within(body, op):
         buffer = body.buffers[inner]
-        if buffer.space is Space.ARENA:
+        if buffer.role is Role.ARENA:
             yield step.body_buffers[buffer.memory], nbytes
-        elif not (tensor := ends[buffer.space][buffer.offset]).is_constant:
+        elif not (tensor := ends[buffer.role][buffer.offset]).is_constant:
             yield plan.views[tensor.name].buffer, nbytes
 
 

@@ -11,7 +11,7 @@ from passes.allocate.liveness import last_reads
 from passes.allocate.search import Arrangement
 from passes.allocate.share import geometry
 from passes.live_bytes import loads_of, temporary_bytes
-from passes.plan import Space
+from passes.plan import Role
 from passes.target import Accepts
 from passes.tile.probe import Prober
 
@@ -46,7 +46,7 @@ class Baseline:
     def arena_bytes(self, tensor: Tensor) -> int:
         """The bytes that keep `tensor` alive: none if it is not in the arena."""
         root = self.roots.get(tensor)
-        if root is None or self._draft.buffer_of(root).space is not Space.ARENA:
+        if root is None or self._draft.buffer_of(root).role is not Role.ARENA:
             return 0
         return root.type.nbytes
 

@@ -7,7 +7,7 @@ from ir.errors import BudgetError
 from ir.graph import Node, Tensor
 from ir.names import brief
 from ir.pieces import divisions
-from passes.plan import MemoryPlan, Space, TiledRegion, Tiling
+from passes.plan import MemoryPlan, Role, TiledRegion, Tiling
 from passes.settings import Settings
 from passes.target import Target
 from passes.tile.baseline import Baseline
@@ -99,7 +99,7 @@ def _blockers(plan: MemoryPlan, size: int, target: Target, settings: Settings) -
         and tensor.type.is_static
         and tensor.type.rank
         and tensor.type.nbytes >= large
-        and plan.buffer_of(tensor).space is Space.ARENA
+        and plan.buffer_of(tensor).role is Role.ARENA
         and graph.producers[tensor] <= plan.peak_step <= max(graph.readers[tensor], default=0)
     ]
     suspects = [(graph, tensor) for tensor in held]
@@ -129,7 +129,7 @@ def _held_at_peak(plan: MemoryPlan) -> list[tuple[str, int]]:
     spans = (
         (buffer.name, buffer.taken_at(plan.peak_step))
         for buffer in plan.buffers
-        if buffer.space is Space.ARENA
+        if buffer.role is Role.ARENA
     )
     held = [(name, span[1] - span[0]) for name, span in spans if span is not None]
     return sorted(held, key=lambda each: -each[1])

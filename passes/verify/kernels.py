@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ir.graph import Node, Tensor
 from ir.op import JoinOp, ViewOp
-from passes.plan import Space
+from passes.plan import Role
 from passes.target import Accepts, Contract
 from passes.verify.places import Fault, Place
 
@@ -51,10 +51,10 @@ class PlacedNode(NamedTuple):
         for result in self.node.results:
             place = self.places[result]
             self._require_usable(place, contract.writes)
-            if place.space is Space.INPUT:
+            if place.role is Role.INPUT:
                 raise Fault(f"writes {place.name} over the caller's input")
-            if (place.space is Space.HEAP) != (contract.allocates or place.type.dtype.is_object):
-                raise Fault(f"can't have {place.name} in {place.space} memory")
+            if (place.role is Role.HEAP) != (contract.allocates or place.type.dtype.is_object):
+                raise Fault(f"can't have {place.name} in {place.role} memory")
         if scratch_bytes < (least := contract.least_scratch_bytes):
             raise Fault(f"needs {least} bytes of scratch, but has {scratch_bytes}")
 

@@ -24,7 +24,7 @@ from ir.op import ViewOp
 from ir.ops.tiled import Pace, Ring, Tiled, with_axis_first
 from ir.validate import infer
 from passes.loops import Pieces, Run, Track, Turn, loop_calls
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from passes.target import LOOP_CONTRACT, Target
 from passes.verify.kernels import PlacedNode
 from passes.verify.ledger import Footprint
@@ -161,15 +161,15 @@ class _Proof:
 
     def _check_layouts(self) -> None:
         plan, body, outermost = self.plan, self.body, iter(self.op.outermost)
-        for space, tensors in ((Space.INPUT, body.inputs), (Space.OUTPUT, body.outputs)):
+        for role, tensors in ((Role.INPUT, body.inputs), (Role.OUTPUT, body.outputs)):
             for index, tensor in enumerate(tensors):
                 view, buffer, kind = plan.views[tensor.name], plan.buffer_of(tensor), tensor.type
                 strides = with_axis_first(view.byte_strides, next(outermost))
                 _require(
-                    (buffer.space, buffer.offset, view.byte_offset) == (space, index, 0)
+                    (buffer.role, buffer.offset, view.byte_offset) == (role, index, 0)
                     and is_dense(self.ends[tensor].type.shape, strides, kind.itemsize)
                     and self.ends[tensor].is_dense,
-                    f"doesn't find {tensor.name} dense in its {space} memory",
+                    f"doesn't find {tensor.name} dense in its {role} memory",
                 )
         for step, node in enumerate(body.nodes):
             pace, ring = self.op.paces[step], self.op.rings[step]
@@ -199,7 +199,7 @@ class _Proof:
         shape[pace.axis] = ring.positions(pace)
         room = Footprint.of(0, shape, strides, kind.itemsize)
         _require(
-            buffer.space is Space.ARENA
+            buffer.role is Role.ARENA
             and view.byte_offset == 0 == room.start
             and room.stop <= buffer.nbytes
             and room.is_one_to_one
@@ -316,8 +316,8 @@ class _Proof:
         """
         buffer, itemsize = self.plan.buffers[track.buffer], tensor.type.itemsize
         base = buffer.offset
-        if buffer.space is not Space.ARENA:
-            owners = self.body.inputs if buffer.space is Space.INPUT else self.body.outputs
+        if buffer.role is not Role.ARENA:
+            owners = self.body.inputs if buffer.role is Role.INPUT else self.body.outputs
             base = fixed(self.ends[owners[buffer.offset]].layout.offset)
         amounts = (base + track.byte_offset, track.advance, track.modulus, track.phase)
         _require(
@@ -325,11 +325,11 @@ class _Proof:
             and not any(each % itemsize for each in track.byte_strides),
             f"has {tensor.name} misaligned",
         )
-        if buffer.space is Space.ARENA and not track.advance:
+        if buffer.role is Role.ARENA and not track.advance:
             layout = Layout(base + track.at(0), track.byte_strides)
             return Place.at(tensor.name, ARENA, tensor.type, layout)
         layout = Layout(math.gcd(*amounts), track.byte_strides)
-        return Place.at(tensor.name, (Space.INPUT, index), tensor.type, layout)
+        return Place.at(tensor.name, (Role.INPUT, index), tensor.type, layout)
 
     def _access(
         self,

@@ -7,12 +7,12 @@ from ir.dims import Shape, fixed, fixed_shape
 from ir.graph import Tensor
 from ir.layout import Layout, is_dense, same_strides
 from ir.types import TensorType
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from passes.target import Accepts
 from passes.verify.ledger import Footprint
 
-AddressSpace = tuple[Space, int]
-ARENA: AddressSpace = (Space.ARENA, 0)
+AddressSpace = tuple[Role, int]
+ARENA: AddressSpace = (Role.ARENA, 0)
 _LARGEST_AMOUNT = 1 << 62
 
 
@@ -36,7 +36,7 @@ class Place(NamedTuple):
         return Place(name, memory, tensor, layout, footprint.moved(fixed(layout.offset)), dense)
 
     @property
-    def space(self) -> Space:
+    def role(self) -> Role:
         return self.memory[0]
 
     def is_same_as(self, other: "Place") -> bool:
@@ -63,7 +63,7 @@ class Place(NamedTuple):
             raise Fault(f"writes {self.name}, whose elements overlap each other")
 
     def require_home(self, memory: AddressSpace) -> None:
-        is_at_start = memory[0] is Space.STATE or self.layout.offset == 0
+        is_at_start = memory[0] is Role.STATE or self.layout.offset == 0
         if self.memory != memory or not self.is_dense or not is_at_start:
             raise Fault(f"doesn't find {self.name} whole in its {memory[0]} memory")
 
@@ -85,7 +85,7 @@ def locate(plan: MemoryPlan, tensor: Tensor) -> Place:
         # An axis of one element or none reaches no byte, but its stride is still handed on.
         if abs(fixed(amount)) > _LARGEST_AMOUNT:
             raise Fault(f"has {name} at an offset or a stride that no address can hold")
-    is_on_heap = buffer.space is Space.HEAP
+    is_on_heap = buffer.role is Role.HEAP
     if kind.dtype.is_object and not is_on_heap:
         raise Fault(f"has the objects of {name} in raw bytes")
     if (is_on_heap or kind.dtype.is_packed) and not place.is_dense:
@@ -99,16 +99,16 @@ def _memory_of(plan: MemoryPlan, name: str) -> tuple[AddressSpace, int, int]:
     """The memory that holds a tensor's buffer, where in it that starts, and its true size."""
     view = plan.views[name]
     buffer = plan.buffers[view.buffer]
-    if buffer.space in (Space.ARENA, Space.STATE):
-        return (buffer.space, 0), buffer.offset, buffer.nbytes
-    if buffer.space is Space.HEAP:
-        return (buffer.space, view.buffer), 0, buffer.nbytes
-    owners = plan.graph.inputs if buffer.space is Space.INPUT else plan.graph.outputs
+    if buffer.role in (Role.ARENA, Role.STATE):
+        return (buffer.role, 0), buffer.offset, buffer.nbytes
+    if buffer.role is Role.HEAP:
+        return (buffer.role, view.buffer), 0, buffer.nbytes
+    owners = plan.graph.inputs if buffer.role is Role.INPUT else plan.graph.outputs
     owner = owners[buffer.offset]
     if plan.views.get(owner.name, view).buffer != view.buffer:
         raise Fault(f"has {name} in the caller's memory for another tensor")
     room = owner.type.nbytes if owner.type.nbytes <= buffer.nbytes else buffer.nbytes
-    return (buffer.space, buffer.offset), 0, room
+    return (buffer.role, buffer.offset), 0, room
 
 
 @lru_cache(maxsize=4096)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from ir.errors import VerificationError
 from ir.graph import Node, Tensor
 from ir.ops.tiled import Tiled
-from passes.plan import MemoryPlan, Space, Step
+from passes.plan import MemoryPlan, Role, Step
 from passes.target import LOOP_CONTRACT, Contract, Target, sample_dims
 from passes.verify.kernels import PlacedNode
 from passes.verify.ledger import Footprint, Ledger, Write
@@ -47,9 +47,9 @@ class _Replay:
         for index, tensor in enumerate(given):
             place = self.places[tensor] = locate(self.plan, tensor)
             if index >= len(self.graph.inputs):
-                place.require_home((Space.STATE, 0))
+                place.require_home((Role.STATE, 0))
             elif self.plan.boundary.caller_inputs and not tensor.type.dtype.is_object:
-                place.require_home((Space.INPUT, index))
+                place.require_home((Role.INPUT, index))
             else:
                 self._require_in_arena(place)
             self.whole_at[tensor.name] = self._write(place)
@@ -84,7 +84,7 @@ class _Replay:
             if tensor.is_constant:
                 continue
             place = self.places[tensor]
-            is_callers = place.space is Space.OUTPUT and tensor in outputs
+            is_callers = place.role is Role.OUTPUT and tensor in outputs
             if not is_callers and tensor in graph.producers:
                 self._require_in_arena(place)
             self._require_live(tensor, max(self.step - 1, 0))
@@ -102,9 +102,9 @@ class _Replay:
             if tensor.is_constant:
                 raise Fault(f"returns the constant {tensor.name}, which no step copies")
             place = self.places[tensor]
-            if place.space is Space.OUTPUT and tensor not in seen:
-                place.require_home((Space.OUTPUT, index))
-            elif place.space not in (Space.OUTPUT, Space.HEAP) and (
+            if place.role is Role.OUTPUT and tensor not in seen:
+                place.require_home((Role.OUTPUT, index))
+            elif place.role not in (Role.OUTPUT, Role.HEAP) and (
                 self.plan.boundary.caller_outputs and tensor in self.graph.producers
             ):
                 raise Fault(f"finds {tensor.name} outside the caller's memory")
@@ -181,9 +181,9 @@ class _Replay:
             )
 
     def _require_in_arena(self, place: Place) -> None:
-        is_heap = place.space is Space.HEAP and (place.type.dtype.is_object or self.step >= 0)
-        if place.space is not Space.ARENA and not is_heap:
-            raise Fault(f"has {place.name} in {place.space} memory, not in the arena")
+        is_heap = place.role is Role.HEAP and (place.type.dtype.is_object or self.step >= 0)
+        if place.role is not Role.ARENA and not is_heap:
+            raise Fault(f"has {place.name} in {place.role} memory, not in the arena")
         place.require_strides(self.target.accepts_boundary, "pass")
 
     def _require_live(self, tensor: Tensor, step: int) -> None:

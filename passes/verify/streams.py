@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ir.graph import Graph, Node, Tensor
 from ir.ops.streams import Callback, ReadInput, WriteOutput
 from ir.ops.tiled import Pace, Tiled
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from passes.verify.structure import require
 
 
@@ -19,11 +19,11 @@ def check_stream(plan: MemoryPlan) -> None:
     require(boundary.caller_inputs and boundary.caller_outputs, "a stream has ends in its arena")
     found, given = 0, list[int]()
     for tensor in (each for each in graph.tensors.values() if not each.is_constant):
-        space, users = plan.buffer_of(tensor).space, list(_users(graph, tensor))
-        if space not in (Space.INPUT, Space.OUTPUT):
+        role, users = plan.buffer_of(tensor).role, list(_users(graph, tensor))
+        if role not in (Role.INPUT, Role.OUTPUT):
             continue
         ends, kind = (
-            (graph.inputs, ReadInput) if space is Space.INPUT else (graph.outputs, WriteOutput)
+            (graph.inputs, ReadInput) if role is Role.INPUT else (graph.outputs, WriteOutput)
         )
         indices = tuple(index for index, each in enumerate(ends) if each is tensor)
         require(
@@ -37,10 +37,7 @@ def check_stream(plan: MemoryPlan) -> None:
         given += indices if kind is WriteOutput and users else ()
     for node in graph.nodes:
         # An output that is an input has no memory of its own, and is handed over whole.
-        if (
-            isinstance(node.op, WriteOutput)
-            and plan.buffer_of(node.results[0]).space is Space.ARENA
-        ):
+        if isinstance(node.op, WriteOutput) and plan.buffer_of(node.results[0]).role is Role.ARENA:
             found, given = found + 1, [*given, *node.op.indices]
     require(found == len(callbacks), "the plan has a callback that is not at an end")
     require(sorted(given) == [*range(len(graph.outputs))], "not every output is handed over once")

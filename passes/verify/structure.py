@@ -2,7 +2,7 @@
 
 from ir.errors import VerificationError
 from ir.graph import Node
-from passes.plan import MemoryPlan, PlannedBuffer, Space, Step
+from passes.plan import MemoryPlan, PlannedBuffer, Role, Step
 from passes.target import Target
 
 
@@ -52,7 +52,7 @@ def _check_parts(plan: MemoryPlan, alignment: int) -> None:
             buffer = plan.buffers[plan.views[name].buffer] if name in plan.views else None
             require(
                 buffer is not None
-                and buffer.space is Space.ARENA
+                and buffer.role is Role.ARENA
                 and plan.memories[buffer.memory] is memory,
                 f"{name} is not in {memory.name}",
             )
@@ -70,11 +70,11 @@ def _check_buffer(plan: MemoryPlan, buffer: PlannedBuffer, alignment: int) -> No
         buffer.nbytes >= 0 and all(0 <= a <= b <= buffer.nbytes for a, b in windows),
         f"{what} has an impossible size",
     )
-    part_count = len(plan.parts) if buffer.space is Space.ARENA else 1
+    part_count = len(plan.parts) if buffer.role is Role.ARENA else 1
     require(0 <= buffer.memory < part_count, f"{what} is in a memory that doesn't exist")
-    if buffer.space in (Space.ARENA, Space.STATE):
+    if buffer.role in (Role.ARENA, Role.STATE):
         room, where = range(plan.state_bytes), f"the state of {plan.state_bytes} bytes"
-        if buffer.space is Space.ARENA:
+        if buffer.role is Role.ARENA:
             room, where = plan.parts[buffer.memory], f"the arena of {plan.arena_bytes} bytes"
             where = f"its memory's [{room.start}:{room.stop}]" if plan.cuts else where
         require(
@@ -83,19 +83,19 @@ def _check_buffer(plan: MemoryPlan, buffer: PlannedBuffer, alignment: int) -> No
             f"outside {where}",
         )
         require(buffer.offset % alignment == 0, f"{what} is not aligned to {alignment} bytes")
-    elif buffer.space is not Space.HEAP:
-        is_input = buffer.space is Space.INPUT
+    elif buffer.role is not Role.HEAP:
+        is_input = buffer.role is Role.INPUT
         require(
             (plan.boundary.caller_inputs if is_input else plan.boundary.caller_outputs)
             and 0 <= buffer.offset < len(plan.graph.inputs if is_input else plan.graph.outputs),
-            f"{what} is in an {buffer.space} that the caller doesn't provide",
+            f"{what} is in an {buffer.role} that the caller doesn't provide",
         )
 
 
 def _check_step(plan: MemoryPlan, index: int, node: Node, step: Step, target: Target) -> None:
     for buffer in (step.scratch, *step.body_buffers):
         if buffer is not None and not (
-            0 <= buffer < len(plan.buffers) and plan.buffers[buffer].space is Space.ARENA
+            0 <= buffer < len(plan.buffers) and plan.buffers[buffer].role is Role.ARENA
         ):
             raise VerificationError(f"step {index} ({node.label}) has scratch outside the arena")
     if not node.bodies and not step.bodies:
@@ -114,7 +114,7 @@ def _check_step(plan: MemoryPlan, index: int, node: Node, step: Step, target: Ta
         )
         # A sub-graph is given no state region, so a buffer in one would be in its caller's.
         require(
-            all(buffer.space is not Space.STATE for buffer in body.buffers),
+            all(buffer.role is not Role.STATE for buffer in body.buffers),
             f"{what} has a sub-graph that uses state memory",
         )
         outputs = body.graph.outputs

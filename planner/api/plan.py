@@ -9,7 +9,7 @@ from ir.graph import Graph, Node
 from ir.names import brief
 from ir.types import TensorType
 from passes.memories.traffic import MemoryUse, memory_uses
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from passes.target import Target
 from planner.formats.files import PathLike
 from planner.formats.model import Model
@@ -103,7 +103,7 @@ class Plan:
             name: tensor.type
             for memory in self.memory.walk()
             for name, tensor in memory.graph.tensors.items()
-            if not tensor.is_constant and memory.buffer_of(tensor).space is Space.HEAP
+            if not tensor.is_constant and memory.buffer_of(tensor).role is Role.HEAP
         }
 
     def save(self, path: PathLike) -> None:

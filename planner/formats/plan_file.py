@@ -242,6 +242,9 @@ def _read_memory(data: Any, graph: Graph, read_dim: Callable[[str], Dim]) -> Mem
         step["bodies"] = [
             _read_memory(*pair, read_dim) for pair in zip(bodies, node.bodies, strict=True)
         ]
+    for buffer in data["buffers"] if isinstance(data.get("buffers"), list) else ():
+        if isinstance(buffer, dict) and "space" in buffer:  # As format 1 calls it.
+            buffer["role"] = buffer.pop("space")
     views = _with_dims(data.get("views"), read_dim, depth=4)
     memory: MemoryPlan = from_data(data | {"graph": graph, "views": views}, MemoryPlan)
     return memory

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from ir.names import Shortener
-from passes.plan import Space
+from passes.plan import Role
 from planner.formats.sizes import format_size
 from planner.report.findings import describe_change, listed
 from planner.report.model import Chart, Entry, Figures, Kind, Relation, Report, Share
@@ -49,7 +49,7 @@ class StepComparison:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PlanComparison:
     before: Report
     after: Report
     findings: tuple[str, ...]
@@ -95,7 +95,7 @@ def _sizes(report: Report) -> dict[str, int]:
     }
 
 
-def compare(before: Report, after: Report) -> Comparison:
+def compare(before: Report, after: Report) -> PlanComparison:
     old, new = before.main, after.main
     old_peak_now, new_peak_then = _counterpart(before, after), _counterpart(after, before)
     stays = old_peak_now == new.peak_step
@@ -125,7 +125,7 @@ def compare(before: Report, after: Report) -> Comparison:
         for report in (before, after)
     )
     changed = sorted(op for op in old_ops | new_ops if old_ops[op] != new_ops[op])
-    return Comparison(
+    return PlanComparison(
         before=before,
         after=after,
         findings=sentences,
@@ -209,11 +209,11 @@ class _Holdings:
         if name not in self.entries:
             return Holding(0, "none")
         entry = self.entries[name]
-        space = self.chart.blocks[entry.block].space
-        if space in (Space.INPUT, Space.OUTPUT):
+        role = self.chart.blocks[entry.block].role
+        if role in (Role.INPUT, Role.OUTPUT):
             return Holding(0, "held by the caller" if self.figures.caller_bytes else "streamed")
-        if space is not Space.ARENA:
-            return Holding(0, f"in {space} memory")
+        if role is not Role.ARENA:
+            return Holding(0, f"in {role} memory")
         if self.step < entry.lower:
             return Holding(0, "not written yet")
         if self.step >= entry.upper or entry.block not in self.holders:
@@ -240,7 +240,7 @@ def _largest(report: Report) -> dict[str, Holding]:
     found: dict[str, Holding] = {}
     for chart in _with_loops(report):
         for entry in _named(chart):
-            if chart.blocks[entry.block].space is Space.ARENA:
+            if chart.blocks[entry.block].role is Role.ARENA:
                 held = Holding(entry.nbytes, _IN_PIECES * (entry.relation is Relation.PIECE))
                 known = found.get(_key(entry), held)
                 found[_key(entry)] = max(known, held, key=lambda it: (not it.fate, it.nbytes))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from planner.formats.printable import one_line
-from planner.report.comparison import Comparison
+from planner.report.comparison import PlanComparison
 from planner.report.model import Report
 from planner.report.page import fill, render_page
 from planner.report.sections import Section, comparison_sections
@@ -12,7 +12,7 @@ from planner.report.sections import Section, comparison_sections
 _MAX_ROWS = 200
 
 
-def render_comparison(comparison: Comparison) -> str:
+def render_comparison(comparison: PlanComparison) -> str:
     before, after = comparison.before, comparison.after
     scale = max(before.main.arena_bytes, after.main.arena_bytes)
     figures = Section("Figures", ("", "before", "after", "change"), comparison.figures())

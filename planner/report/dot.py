@@ -5,7 +5,7 @@ from collections import Counter
 import graphviz
 
 from ir.errors import InputError, MissingToolError
-from passes.plan import Space
+from passes.plan import Role
 from planner.formats.printable import shorten
 from planner.formats.sizes import format_size
 from planner.report.legend import STYLES
@@ -78,9 +78,9 @@ def _add_chart(drawing: graphviz.Digraph, chart: Chart, prefix: str) -> None:
 
 
 def _tensor_label(chart: Chart, entry: Entry, is_shared: bool) -> str:
-    space, home = chart.blocks[entry.block].space, chart.memory_of(entry)
-    place = f"in {space} memory" if entry.offset is None else f"at {entry.offset:,}"
-    place += f" in {home}" if home and space is Space.ARENA else ""
+    role, home = chart.blocks[entry.block].role, chart.memory_of(entry)
+    place = f"in {role} memory" if entry.offset is None else f"at {entry.offset:,}"
+    place += f" in {home}" if home and role is Role.ARENA else ""
     lines = [entry.label, entry.type, f"{format_size(entry.nbytes)} {place}"]
     if is_shared:
         how = "" if entry.kind in (Kind.TENSOR, Kind.BOUNDARY) else f": {STYLES[entry.kind].label}"

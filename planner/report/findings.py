@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from passes.plan import Space
+from passes.plan import Role
 from planner.formats.sizes import format_size
 from planner.report.model import Chart, Figures, Kind, Memory, Replan, Report, Share, Use
 
@@ -180,8 +180,6 @@ def _slack(chart: Chart) -> Iterator[str]:
 
 
 def _heap(chart: Chart) -> Iterator[str]:
-    names = [
-        entry.label for entry in chart.entries if chart.blocks[entry.block].space is Space.HEAP
-    ]
+    names = [entry.label for entry in chart.entries if chart.blocks[entry.block].role is Role.HEAP]
     if names:
         yield f"On the heap, and so not counted in the arena: {listed(names)}."

@@ -12,7 +12,7 @@ from ir.names import Shortener
 from ir.ops.tiled import Pace, Tiled
 from passes.allocate.liveness import last_reads
 from passes.allocate.share.geometry import extent, is_contiguous
-from passes.plan import Decision, MemoryPlan, PlannedBuffer, Space
+from passes.plan import Decision, MemoryPlan, PlannedBuffer, Role
 from passes.settings import Technique
 from planner.formats.sizes import format_size
 from planner.report.ends import streamed_ends
@@ -36,7 +36,7 @@ from planner.report.model import (
 from planner.report.shapes import clipped, runs_of, with_faces
 from planner.report.unshared import why_unshared
 
-_ON_THE_MAP = (Space.ARENA, Space.STATE)
+_ON_THE_MAP = (Role.ARENA, Role.STATE)
 _KINDS = {
     Technique.VIEWS: Kind.VIEW,
     Technique.IN_PLACE: Kind.IN_PLACE,
@@ -171,7 +171,7 @@ class _Charter:
         self.lanes = assign_lanes(self.graph, self.last_reads)
         self.boundary = {*self.graph.inputs, *self.graph.outputs}
         self.buffers = list(map(self._in_its_memory, memory.buffers))
-        self.runs = [runs_of(b) if b.space in _ON_THE_MAP else () for b in self.buffers]
+        self.runs = [runs_of(b) if b.role in _ON_THE_MAP else () for b in self.buffers]
         self.shared_kinds = self._shared_kinds()
         tensors = [tensor for tensor in self.graph.tensors.values() if not tensor.is_constant]
         self.indices = {tensor.name: index for index, tensor in enumerate(tensors)}
@@ -202,7 +202,7 @@ class _Charter:
         )
 
     def _home(self, buffer: PlannedBuffer) -> Home:
-        return self.scope.homes[buffer.memory] if buffer.space is Space.ARENA else Home()
+        return self.scope.homes[buffer.memory] if buffer.role is Role.ARENA else Home()
 
     def _in_its_memory(self, buffer: PlannedBuffer) -> PlannedBuffer:
         shift = self._home(buffer).shift
@@ -226,7 +226,7 @@ class _Charter:
         born, dead = producer or 0, min(self.last_reads[tensor] + 1, self.step_count)
         start, stop = extent(tensor.type, view.layout)
         box = Run(born, dead, buffer.offset + lower(start), buffer.offset + upper(stop))
-        if buffer.space is Space.STATE:
+        if buffer.role is Role.STATE:
             kind = Kind.STATE
         else:
             plain = Kind.BOUNDARY if tensor in self.boundary else Kind.TENSOR
@@ -240,11 +240,11 @@ class _Charter:
             kind=kind,
             block=view.buffer,
             nbytes=tensor.type.nbytes,
-            offset=address if isinstance(address, int) and buffer.space in _ON_THE_MAP else None,
+            offset=address if isinstance(address, int) and buffer.role in _ON_THE_MAP else None,
             lower=born,
             upper=dead,
             runs=clipped(self.runs[view.buffer], box) if tensor.type.nbytes else (),
-            keeper=self._keeper(tensor, buffer.space),
+            keeper=self._keeper(tensor, buffer.role),
             dtype=str(tensor.type.dtype),
             shape=_spelled(tensor.type.shape),
             strides=() if is_dense else _spelled(view.byte_strides),
@@ -276,11 +276,11 @@ class _Charter:
             keeper=keeper,
         )
 
-    def _keeper(self, tensor: Tensor, space: Space) -> str:
-        if space is Space.STATE:
+    def _keeper(self, tensor: Tensor, role: Role) -> str:
+        if role is Role.STATE:
             return "state, kept between runs"
-        if self.scope.loop and space is not Space.ARENA:
-            return f"{'an operand' if space is Space.INPUT else 'a result'} of the loop, outside it"
+        if self.scope.loop and role is not Role.ARENA:
+            return f"{'an operand' if role is Role.INPUT else 'a result'} of the loop, outside it"
         if tensor.name in self.streamed:
             return self.streamed[tensor.name]
         if tensor in self.graph.observed:
@@ -319,7 +319,7 @@ class _Charter:
         if not isinstance(self.graph.nodes[step].op, Tiled):
             return entry
         buffers = planned.bodies[0].buffers
-        inside = [each for each in buffers if each.space is Space.ARENA and each.memory == part]
+        inside = [each for each in buffers if each.role is Role.ARENA and each.memory == part]
         names = [self.shorten(each.name) for each in sorted(inside, key=lambda b: -b.nbytes)]
         number = f", part {part + 1}" if planned.further_parts else ""
         keeper = f"room for {listed(names)}" if names else entry.keeper
@@ -354,7 +354,7 @@ class _Charter:
                 held.append((entry.lower, index))
         for index, buffer in enumerate(self.memory.buffers):
             home, keepers = self._home(buffer), tuple(holders[index])
-            block = Block(buffer.space, self.runs[index], keepers, buffer.spare_bytes, home.memory)
+            block = Block(buffer.role, self.runs[index], keepers, buffer.spare_bytes, home.memory)
             yield replace(block, reason=home.reason) if home.reason else block
 
     def _share(self, decision: Decision) -> Share:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import accumulate
 
 from passes.placement.validate import find_violation
-from passes.plan import PlannedBuffer, Space
+from passes.plan import PlannedBuffer, Role
 from planner.formats.lifetimes import Trace
 from planner.report.model import Block, Chart, Entry, Figures, Kind, Report
 from planner.report.shapes import runs_of
@@ -18,9 +18,9 @@ def trace_report(trace: Trace, title: str) -> Report:
     pairs = zip(trace.problem.buffers(), offsets.tolist(), strict=True)
     for index, (row, offset) in enumerate(pairs):
         steps = (row.lower, row.upper)
-        runs = runs_of(PlannedBuffer(row.id, Space.ARENA, row.size, offset, *steps, row.gaps))
+        runs = runs_of(PlannedBuffer(row.id, Role.ARENA, row.size, offset, *steps, row.gaps))
         entries.append(Entry(row.id, Kind.BUFFER, index, row.size, offset, *steps, runs))
-        blocks.append(Block(Space.ARENA, runs, ((row.lower, index),)))
+        blocks.append(Block(Role.ARENA, runs, ((row.lower, index),)))
     first = min((entry.lower for entry in entries), default=0)
     last = max([first + 1, *(entry.upper for entry in entries)])
     curve = _curve(blocks, first)

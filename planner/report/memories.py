@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from passes.memories.traffic import buffer_traffic, memory_uses
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from planner.formats.sizes import format_size
 from planner.report.findings import listed
 from planner.report.model import Block, Chart, Memory, Run
@@ -76,10 +76,10 @@ class _Reasoner:
 
     def reason(self, index: int, traffic_bytes: int) -> str:
         block = self.chart.blocks[index]
-        if block.space is Space.STATE:
+        if block.role is Role.STATE:
             is_placed = any(each.state_bytes for each in self.chart.memories)
             return "--place put the state there" if is_placed else ""
-        if block.space is not Space.ARENA or not block.runs:
+        if block.role is not Role.ARENA or not block.runs:
             return ""
         if index in self.placed:
             label = next(e.label for e in self.chart.entries if e.name == self.placed[index])
@@ -119,7 +119,7 @@ class _Reasoner:
         """By memory and step."""
         taken = defaultdict(list)
         for block in self.chart.blocks:
-            for run in _needed(block) if block.space is Space.ARENA else ():
+            for run in _needed(block) if block.role is Role.ARENA else ():
                 for step in range(run.lower, run.upper):
                     taken[block.memory, step].append(run)
         return taken

@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from passes.plan import Space
+from passes.plan import Role
 from passes.settings import Technique
 
 
@@ -103,7 +103,7 @@ class Entry:
 class Block:
     """A buffer: bytes that were placed as one, and that its entries share."""
 
-    space: Space
+    role: Role
     runs: tuple[Run, ...]
     """Empty outside the arena and the state."""
     holders: tuple[tuple[int, int], ...]
@@ -250,13 +250,13 @@ class Chart:
     def memory_of(self, entry: Entry) -> str:
         """The name that the user gave it, if any."""
         block = self.blocks[entry.block]
-        if block.space is Space.STATE:
+        if block.role is Role.STATE:
             return next((each.name for each in self.memories if each.state_bytes), "")
-        return self.maps[block.memory].name if block.space is Space.ARENA else ""
+        return self.maps[block.memory].name if block.role is Role.ARENA else ""
 
     def is_on_map(self, entry: Entry, memory: int) -> bool:
         block = self.blocks[entry.block]
-        return block.space is Space.ARENA and block.memory == memory
+        return block.role is Role.ARENA and block.memory == memory
 
     @cached_property
     def peak(self) -> list[Live]:
@@ -279,7 +279,7 @@ class Chart:
         uses, rows = dict(self.operations[step].uses if self.operations else ()), []
         idle = Use.WAITING if self.operations else None
         for index, block in enumerate(self.blocks):
-            for run in block.runs if block.space is Space.ARENA else ():
+            for run in block.runs if block.role is Role.ARENA else ():
                 if run.lower <= step < run.upper:
                     holder = self.entries[_value_at(block.holders, step)]
                     nbytes = run.stop - run.start - block.spare_bytes

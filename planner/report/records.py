@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from planner.report.comparison import Comparison, Difference, StepComparison
+from planner.report.comparison import Difference, PlanComparison, StepComparison
 from planner.report.findings import findings, refusals_at_peak
 from planner.report.model import BudgetPoint, Chart, Entry, Replan, Report, Share
 
@@ -63,7 +63,7 @@ def tensor_record(chart: Chart, index: int) -> Record:
         "dtype": entry.dtype or None,
         "shape": entry.shape if entry.dtype else None,
         "bytes": entry.nbytes,
-        "space": block.space,
+        "space": block.role,
         "offset": entry.offset,
         "memory": chart.memory_of(entry) or None,
         "memory_reason": block.reason or None,
@@ -79,7 +79,7 @@ def tensor_record(chart: Chart, index: int) -> Record:
     }
 
 
-def comparison_record(comparison: Comparison) -> Record:
+def comparison_record(comparison: PlanComparison) -> Record:
     before, after = comparison.before, comparison.after
     return {
         "before": figures_record(before),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ir.errors import PlannerError
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from passes.settings import Progress, Technique
 from planner.formats.options import Options
 from planner.formats.sizes import format_size
@@ -197,4 +197,4 @@ def _may_have_helped(technique: Technique, memory: MemoryPlan, options: Options)
 def _peak_holds_an_end(memory: MemoryPlan) -> bool:
     ends = (*memory.graph.inputs, *memory.graph.outputs)
     buffers = (memory.buffer_of(tensor) for tensor in ends if not tensor.is_constant)
-    return any(each.space is Space.ARENA and each.taken_at(memory.peak_step) for each in buffers)
+    return any(each.role is Role.ARENA and each.taken_at(memory.peak_step) for each in buffers)

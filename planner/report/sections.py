@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from planner.report.comparison import Comparison, Difference
+from planner.report.comparison import Difference, PlanComparison
 
 
 class Section(NamedTuple):
@@ -14,7 +14,7 @@ class Section(NamedTuple):
     footnote: str = ""
 
 
-def comparison_sections(comparison: Comparison, most_rows: int) -> Iterator[Section]:
+def comparison_sections(comparison: PlanComparison, most_rows: int) -> Iterator[Section]:
     for section in _sections(comparison):
         if (left_out := len(section.rows) - most_rows) > 0:
             footnote = f"and {left_out:,} more; --json lists them all"
@@ -23,7 +23,7 @@ def comparison_sections(comparison: Comparison, most_rows: int) -> Iterator[Sect
             yield section
 
 
-def _sections(comparison: Comparison) -> Iterator[Section]:
+def _sections(comparison: PlanComparison) -> Iterator[Section]:
     for step in comparison.steps:
         header = ("", f"before, step {step.before_step:,}", f"after, step {step.after_step:,}")
         yield Section(step.title, header, _cells(step.differences))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from html import escape
 from itertools import count
 
-from passes.plan import Space
+from passes.plan import Role
 from planner.formats.printable import shorten
 from planner.formats.sizes import format_exact_size, format_size
 from planner.report.findings import describe_memory
@@ -54,7 +54,7 @@ def render_svg(report: Report) -> str:
     top = curve.bottom + 18
     if chart.state_bytes:
         state = _Panel(chart, top, 56, chart.state_bytes)
-        parts += [*_map(state, Space.STATE), *_axis(state, "state", 2)]
+        parts += [*_map(state, Role.STATE), *_axis(state, "state", 2)]
         top = state.bottom + 18
     parts += _tiles(curve, top)
     for index, memory in enumerate(chart.maps):
@@ -64,7 +64,7 @@ def render_svg(report: Report) -> str:
         height: float = max(320 // len(chart.maps), 150) if index in chart.shown_maps else 0
         arena = _Panel(chart, top, height, memory.top)
         if height:
-            parts += [*_map(arena, Space.ARENA, index), *_marks(arena, memory.stop)]
+            parts += [*_map(arena, Role.ARENA, index), *_marks(arena, memory.stop)]
             parts += _axis(arena, "offset", int(height) // 50)
         top = arena.bottom + 10
     parts += [*_step_axis(arena), *_legend(chart, arena.bottom + 58)]
@@ -130,11 +130,9 @@ def _curve(panel: _Panel) -> Iterator[str]:
     yield _text(centre, panel.top - 8, label, "middle", f' fill="{_PEAK}"')
 
 
-def _map(panel: _Panel, space: Space, memory: int = 0) -> Iterator[str]:
+def _map(panel: _Panel, role: Role, memory: int = 0) -> Iterator[str]:
     chart = panel.chart
-    here = {
-        i for i, each in enumerate(chart.blocks) if (each.space, each.memory) == (space, memory)
-    }
+    here = {i for i, each in enumerate(chart.blocks) if (each.role, each.memory) == (role, memory)}
     entries = [entry for entry in chart.entries if entry.runs and entry.block in here]
     if chart.operations:
         blocks = (chart.blocks[index] for index in sorted(here))

@@ -6,10 +6,10 @@ from string import ascii_uppercase
 
 from rich.cells import cell_len
 
-from passes.plan import Space
+from passes.plan import Role
 from planner.formats.printable import one_line, shorten
 from planner.formats.sizes import format_exact_size, format_size
-from planner.report.comparison import Comparison
+from planner.report.comparison import PlanComparison
 from planner.report.findings import (
     describe_memory,
     describe_replan,
@@ -67,13 +67,13 @@ def tensor_lines(chart: Chart, index: int, is_nested: bool) -> Iterator[str]:
     yield from _section("Shares", [_share(each) for each in shares if not each.refusal])
     yield from _section("Refused shares", [_share(each) for each in shares if each.refusal])
     yield from _section("In the same buffer", [other.label for other in chart.sharers_of(entry)])
-    if entry.runs and block.space is Space.ARENA:
+    if entry.runs and block.role is Role.ARENA:
         marks = {"+": chart.needed_runs(entry), "#": entry.runs}
         yield from _sketch(chart, block.memory, chart.peak_step, marks)
         yield "# is this, + the rest of its buffer, and ^ the peak."
 
 
-def comparison_lines(comparison: Comparison) -> Iterator[str]:
+def comparison_lines(comparison: PlanComparison) -> Iterator[str]:
     titles = ("", shorten(comparison.before.title, 30), shorten(comparison.after.title, 30), "")
     yield from _table([titles, *comparison.figures()], "<>>>")
     yield from ("", *_paragraphs(comparison.findings))
@@ -143,15 +143,15 @@ def _source(entry: Entry) -> str:
 
 
 def _place(chart: Chart, entry: Entry) -> str:
-    space = chart.blocks[entry.block].space
-    if space is Space.HEAP:
+    role = chart.blocks[entry.block].role
+    if role is Role.HEAP:
         return "on the heap, outside the arena"
-    if space in (Space.INPUT, Space.OUTPUT):
-        return f"none: it is its caller's {space}, outside the arena"
+    if role in (Role.INPUT, Role.OUTPUT):
+        return f"none: it is its caller's {role}, outside the arena"
     if entry.offset is None:
         return "depends on a bounded dimension"
-    home = space is Space.ARENA and chart.memory_of(entry)
-    return f"{entry.offset:,} ({entry.offset:#x}) in {home or f'the {space}'}"
+    home = role is Role.ARENA and chart.memory_of(entry)
+    return f"{entry.offset:,} ({entry.offset:#x}) in {home or f'the {role}'}"
 
 
 def _buffer(chart: Chart, entry: Entry) -> str:

@@ -4,7 +4,7 @@ from ir.graph import Node, Tensor
 from ir.op import JoinOp, ViewOp
 from ir.ops.tiled import Tiled
 from ir.ops.views import Transfer
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from passes.settings import Settings, Technique
 from passes.target import Target, contract_of
 from planner.report.figures import Planned
@@ -17,7 +17,7 @@ def why_unshared(memory: MemoryPlan, plan: Planned) -> dict[Tensor, str]:
     settings, reasons = plan.options.settings(), {}
     for step, node in enumerate(memory.graph.nodes):
         for result in node.results:
-            if (step, result.name) not in decided and memory.buffer_of(result).space is Space.ARENA:
+            if (step, result.name) not in decided and memory.buffer_of(result).role is Role.ARENA:
                 reasons[result] = _reason(node, result, plan.bound_target, settings)
     return reasons
 

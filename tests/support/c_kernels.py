@@ -10,7 +10,7 @@ from ir.graph import Node
 from ir.layout import align
 from ir.ops.elementwise import Cast
 from ir.ops.recurrent import StateFirst, swapped
-from passes.plan import Space
+from passes.plan import Role
 from planner.targets.c.generate import HOST_NAME, hosted
 from planner.targets.c.kernel import Bound, Stage, kernel_for
 from planner.targets.c.operands import AddressSpace, Operand, array_operand
@@ -127,7 +127,7 @@ class Trials:
 
     def _block(self, nbytes):
         self.blocks.append(np.full(nbytes, 0xFF, np.uint8))
-        return AddressSpace(Space.OUTPUT, len(self.blocks) - 1)
+        return AddressSpace(Role.OUTPUT, len(self.blocks) - 1)
 
     def _noise(self, kind):
         spread = 1 if kind.dtype.is_float else 100

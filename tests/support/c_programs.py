@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from passes.plan import Space
+from passes.plan import Role
 from planner.targets import cpu_of
 from planner.targets.c.build import Compiler
 from planner.targets.c.generate import model_files
@@ -83,7 +83,7 @@ class Exported:
             calls += bool(stage.calls)
             for tensor in self.memory.graph.nodes[int(stage.label.split(":")[0])].results:
                 place = operand_of(self.memory, tensor)
-                is_whole = place.base.space is Space.ARENA and place.is_dense
+                is_whole = place.base.role is Role.ARENA and place.is_dense
                 if stage.calls and is_whole and tensor.origin is not None:
                     taps.append((calls, place.byte_offset, tensor.type.nbytes))
                     tapped.append(tensor)

@@ -10,7 +10,7 @@ from ir.ops.views import Transpose
 from passes.allocate.liveness import last_reads
 from passes.allocate.share import geometry
 from passes.allocate.share.groups import Derive, Group, Groups
-from passes.plan import Decision, Space
+from passes.plan import Decision, Role
 from passes.settings import Settings, Technique
 from passes.target import Contract, Target
 
@@ -51,19 +51,19 @@ class SharingState:
             states.update([current] if contracts[step].skippable else [])
         for index, tensor in enumerate(graph.inputs):
             if settings.boundary.caller_inputs and not tensor.type.dtype.is_object:
-                self.groups.start(tensor, geometry.dense_layout(tensor.type), Space.INPUT, index)
+                self.groups.start(tensor, geometry.dense_layout(tensor.type), Role.INPUT, index)
             else:
                 self.start(tensor, may_be_output=False)
         for index, state in enumerate(graph.states):
             layout = geometry.dense_layout(state.current.type)
-            self.groups.start(state.current, layout, Space.STATE, index)
+            self.groups.start(state.current, layout, Role.STATE, index)
 
     def start(self, tensor: Tensor, allocated: bool = False, may_be_output: bool = True) -> None:
         layout = geometry.dense_layout(tensor.type)
         if allocated or tensor.type.dtype.is_object:
-            self.groups.start(tensor, layout, Space.HEAP)
+            self.groups.start(tensor, layout, Role.HEAP)
         elif may_be_output and tensor in self.homes:
-            self.groups.start(tensor, layout, Space.OUTPUT, self.homes[tensor])
+            self.groups.start(tensor, layout, Role.OUTPUT, self.homes[tensor])
         else:
             axis = _tiled_axis(self.graph, tensor)
             if axis is not None and not geometry.is_contiguous(
@@ -71,7 +71,7 @@ class SharingState:
             ):
                 is_refused = self.groups.check_kernels(tensor, by_pieces, is_written=True)
                 layout = layout if is_refused else by_pieces
-            self.groups.start(tensor, layout, Space.ARENA)
+            self.groups.start(tensor, layout, Role.ARENA)
 
     def record(
         self, technique: Technique, step: int, tensor: Tensor, other: Tensor, refusal: str | None
@@ -83,13 +83,13 @@ class SharingState:
         self, tensor: Tensor, group: Group, layout: Layout, is_written: bool
     ) -> str | None:
         """Whether `tensor` may live at `layout` in `group`."""
-        if group.space is not Space.ARENA and tensor in self.graph.observed:
-            return f"{tensor.name} is read after the run, so it can't be in {group.space} memory"
-        if group.space is Space.STATE and tensor in self.staged:
+        if group.role is not Role.ARENA and tensor in self.graph.observed:
+            return f"{tensor.name} is read after the run, so it can't be in {group.role} memory"
+        if group.role is Role.STATE and tensor in self.staged:
             is_whole = geometry.same_elements((tensor.type, layout), self.groups.placed(group.root))
             if group.root not in self.staged[tensor] or not is_whole:
                 return f"{group.root.name} is updated while {tensor.name} is still needed"
-        is_loose = group.space is Space.ARENA and geometry.has_holes(tensor.type, layout)
+        is_loose = group.role is Role.ARENA and geometry.has_holes(tensor.type, layout)
         if is_loose and self.restraint.no_holes:
             return f"{tensor.name} would keep all the bytes between its own alive"
         return self.groups.check_kernels(tensor, layout, is_written)
@@ -103,7 +103,7 @@ class SharingState:
             return None
         step = self.graph.producers[tensor]
         self.groups.skipped.update([] if is_written else [step])
-        home = Group(tensor, Space.OUTPUT, self.homes[tensor])
+        home = Group(tensor, Role.OUTPUT, self.homes[tensor])
         refusal = self.groups.move(tensor, home, lambda _: geometry.dense_layout(tensor.type))
         if refusal:
             self.groups.skipped.discard(step)

@@ -12,7 +12,7 @@ from ir.graph import Graph, Node, Tensor
 from ir.layout import Layout
 from ir.op import JoinOp
 from passes.allocate.share import geometry
-from passes.plan import Space
+from passes.plan import Role
 from passes.target import Accepts, Contract, Target
 
 Layouts = Mapping[Tensor, Layout]
@@ -28,7 +28,7 @@ _MAX_MOVED = 4096
 class Group:
     root: Tensor
     """Its bytes are the buffer."""
-    space: Space
+    role: Role
     index: int
     """Which input, output or state it is."""
     members: list[tuple[Tensor, Derive]] = field(default_factory=list)
@@ -59,8 +59,8 @@ class Groups:
         self._at_boundary = {*graph.inputs, *graph.outputs, *graph.kept}
         self._positions: dict[int, dict[Tensor, list[int]]] = {}
 
-    def start(self, root: Tensor, layout: Layout, space: Space, index: int = 0) -> None:
-        self.of[root] = Group(root, space, index, pending=[root])
+    def start(self, root: Tensor, layout: Layout, role: Role, index: int = 0) -> None:
+        self.of[root] = Group(root, role, index, pending=[root])
         self.layouts[root] = layout
 
     def add(self, tensor: Tensor, group: Group, layout: Layout, derive: Derive) -> None:
@@ -154,11 +154,11 @@ class Groups:
             return f"{anchor.name} already has its place, in the buffer of {group.root.name}"
         if geometry.repeats_elements(*self.placed(anchor)) or self.layouts[anchor].offset != 0:
             return f"{anchor.name} is not a plain view of {group.root.name}"
-        if group.space is not Space.ARENA:
-            return f"{anchor.name} is in {group.space} memory, not in the arena"
+        if group.role is not Role.ARENA:
+            return f"{anchor.name} is in {group.role} memory, not in the arena"
         if len(group.members) > _MAX_MOVED:
             return f"too many tensors share the buffer of {anchor.name} to move them all"
-        if into.space is not Space.ARENA:
+        if into.role is not Role.ARENA:
             for tensor in group.tensors:
                 if tensor in self._at_boundary and tensor is not into.root:
                     return f"{tensor.name} is an input, an output or kept, so it stays in the arena"

@@ -7,7 +7,7 @@ from ir.layout import Layout
 from passes.allocate.share import geometry
 from passes.allocate.share.context import SharingState
 from passes.allocate.share.groups import Group, Layouts
-from passes.plan import Space
+from passes.plan import Role
 from passes.settings import Technique
 
 
@@ -28,9 +28,9 @@ def share_in_place(context: SharingState, step: int, node: Node) -> None:
 
 def _try_in_place(context: SharingState, step: int, node: Node, operand: Tensor) -> str | None:
     result, group = node.results[0], context.groups.of[operand]
-    if group.space is Space.INPUT:
+    if group.role is Role.INPUT:
         return f"{operand.name} is the caller's input, which is never written"
-    if group.space is Space.HEAP:
+    if group.role is Role.HEAP:
         return f"{operand.name} is outside the arena"
     if geometry.repeats_elements(*context.groups.placed(operand)):
         return f"{operand.name} is a broadcast, so its elements share bytes"

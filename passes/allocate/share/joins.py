@@ -9,7 +9,7 @@ from ir.rewrite import symbols_in
 from passes.allocate.share import geometry
 from passes.allocate.share.context import SharingState, check_same_values
 from passes.allocate.share.groups import Layouts
-from passes.plan import Space
+from passes.plan import Role
 from passes.settings import Technique
 
 
@@ -69,7 +69,7 @@ def _try_side_by_side(context: SharingState, node: Node, filled: list[int], part
     """Make the result a view, if its parts already lie in one buffer as they would in it."""
     first, (result,) = node.operands[filled[0]], node.results
     group = context.groups.of.get(first)
-    if group is None or group.space is Space.HEAP or result in context.homes:
+    if group is None or group.role is Role.HEAP or result in context.homes:
         return False
     for index in filled:
         part = node.operands[index]

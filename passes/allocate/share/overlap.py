@@ -7,7 +7,7 @@ from ir.graph import Node, Tensor
 from ir.op import JoinOp
 from passes.allocate.share.geometry import is_contiguous
 from passes.placement import Overlap
-from passes.plan import Decision, MemoryPlan, Space
+from passes.plan import Decision, MemoryPlan, Role
 from passes.settings import Technique
 from passes.target import Contract
 
@@ -43,7 +43,7 @@ def _check(
     result = node.results[0]
     for tensor in (operand, result):
         view = plan.views[tensor.name]
-        if plan.buffer_of(tensor).space is not Space.ARENA:
+        if plan.buffer_of(tensor).role is not Role.ARENA:
             return f"{tensor.name} is outside the arena"
         if not is_contiguous(tensor.type, view.layout) or not isinstance(view.byte_offset, int):
             return f"{tensor.name} is not one fixed run of bytes"

@@ -13,7 +13,7 @@ from passes.allocate.share.in_place import share_in_place
 from passes.allocate.share.joins import share_join
 from passes.allocate.share.state import share_state
 from passes.allocate.share.views import share_views
-from passes.plan import Decision, Space
+from passes.plan import Decision, Role
 from passes.settings import Settings
 from passes.target import Contract, Target
 
@@ -29,7 +29,7 @@ class Sharing:
     def has_holes(self) -> bool:
         """Whether a tensor holds on to bytes between its own, which a copy would let go."""
         return any(
-            self.groups[tensor].space is Space.ARENA and geometry.has_holes(tensor.type, layout)
+            self.groups[tensor].role is Role.ARENA and geometry.has_holes(tensor.type, layout)
             for tensor, layout in self.layouts.items()
             if tensor.type.nbytes and self.groups[tensor].root is not tensor
         )

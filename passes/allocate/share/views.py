@@ -7,7 +7,7 @@ from ir.layout import Layout
 from ir.op import ViewOp
 from passes.allocate.share.context import SharingState, check_same_values
 from passes.allocate.share.groups import Layouts
-from passes.plan import Space
+from passes.plan import Role
 from passes.settings import Technique
 
 
@@ -25,7 +25,7 @@ def share_views(context: SharingState, step: int, node: Node, op: ViewOp) -> Non
 def _try_view(context: SharingState, node: Node, op: ViewOp) -> str | None:
     (source,) = node.operands
     group = context.groups.of[source]
-    if group.space is Space.HEAP:
+    if group.role is Role.HEAP:
         return f"{source.name} is outside the arena"
     layouts = op.result_layouts(*context.groups.placed(source))
     if layouts is None:

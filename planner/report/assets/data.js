@@ -52,9 +52,9 @@ const hasMemories = report.charts[0].memories[0].name !== "";
 
 /** The name that the user gave the memory that holds it, if any. */
 function memoryOf(entry) {
-  const { space, memory } = blockOf(entry);
-  if (space === "state") return entry.chart.memories.find((each) => each.state_bytes)?.name ?? "";
-  return space === "arena" ? entry.chart.memories[memory].name : "";
+  const { role, memory } = blockOf(entry);
+  if (role === "state") return entry.chart.memories.find((each) => each.state_bytes)?.name ?? "";
+  return role === "arena" ? entry.chart.memories[memory].name : "";
 }
 
 /** A row of `liveAt` may hold more, or less, than the tensor that keeps it alive. */
@@ -65,7 +65,7 @@ function liveAt(chart, step) {
   const uses = new Map(chart.operations[step]?.uses);
   const rows = [];
   for (const block of chart.blocks) {
-    const run = block.space === "arena" && runAt(block.runs, step);
+    const run = block.role === "arena" && runAt(block.runs, step);
     if (!run) continue;
     rows.push({
       entry: chart.entries[valueAt(block.holders, step)],
@@ -117,6 +117,6 @@ const matchesQuery = (entry) => !chosen.query || namesOf(entry).some((name) => n
 
 /** From every step of every graph. A loop's operands and results count in the graph around it. */
 function allMatches() {
-  const isOwn = (entry) => !entry.chart.trips || blockOf(entry).space === "arena";
+  const isOwn = (entry) => !entry.chart.trips || blockOf(entry).role === "arena";
   return report.charts.flatMap((chart) => chart.entries.filter((e) => isOwn(e) && matchesQuery(e)));
 }

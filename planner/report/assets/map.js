@@ -60,18 +60,18 @@ const MAX_OUTLINED = 2500;
 const TINTS = [1, 0.82, 0.64];
 
 class MapLane extends Lane {
-  constructor(canvas, title, axis, space, memory = 0) {
+  constructor(canvas, title, axis, role, memory = 0) {
     super(canvas, title, axis, { top: 8, bottom: 5 });
-    Object.assign(this, { space, memory });
+    Object.assign(this, { role, memory });
   }
 
   holds(entry) {
-    const { space, memory } = blockOf(entry);
-    return space === this.space && memory === this.memory;
+    const { role, memory } = blockOf(entry);
+    return role === this.role && memory === this.memory;
   }
 
   load(chart) {
-    this.blocks = chart.blocks.filter(({ space, memory }) => space === this.space && memory === this.memory);
+    this.blocks = chart.blocks.filter(({ role, memory }) => role === this.role && memory === this.memory);
     this.entries = this.blocks.flatMap((block) => block.entries).filter((e) => e.runs.length);
     this.overlaps = chart.shares.filter((share) => share.overlapped && this.holds(chart.entries[share.entry]));
   }

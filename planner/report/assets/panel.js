@@ -69,13 +69,13 @@ function overview() {
 }
 
 function placeOf(entry) {
-  const { space } = blockOf(entry);
-  if (space === "heap") return "on the heap, outside the arena";
-  if (space === "input" || space === "output") {
-    return entry.chart.outer ? "in the graph around this one" : `the caller's ${space}, outside the arena`;
+  const { role } = blockOf(entry);
+  if (role === "heap") return "on the heap, outside the arena";
+  if (role === "input" || role === "output") {
+    return entry.chart.outer ? "in the graph around this one" : `the caller's ${role}, outside the arena`;
   }
   if (entry.offset === null) return "depends on a bounded dimension";
-  const home = space === "state" ? "the state" : memoryOf(entry);
+  const home = role === "state" ? "the state" : memoryOf(entry);
   return `${formatNumber(entry.offset)} (0x${entry.offset.toString(16)})${home && ` in ${home}`}`;
 }
 

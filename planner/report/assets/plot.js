@@ -58,7 +58,7 @@ function zoomOffsets(factor) {
 const offsetAxisOf = (entry) => arenaLanes[blockOf(entry).memory].axis;
 
 function arenaRangeOf(entry) {
-  if (!entry?.runs.length || blockOf(entry).space !== "arena") return null;
+  if (!entry?.runs.length || blockOf(entry).role !== "arena") return null;
   return entry.runs.reduce(
     ([start, stop], run) => [Math.min(start, run[2]), Math.max(stop, run[3])],
     [Infinity, 0],

@@ -19,7 +19,7 @@ from ir.ops.elementwise import Cast, Requantise
 from ir.ops.integer import DequantiseLinear
 from ir.ops.reduction import Reduce
 from ir.types import TensorType
-from passes.plan import Space
+from passes.plan import Role
 from passes.settings import Technique
 from planner.api.plan import Plan
 from planner.runtime.check.expected import expected_value
@@ -199,7 +199,7 @@ class _Comparer:
             if result.name in self._wanted:
                 array = tensors[result.name].array
                 # Without reuse, nothing in the arena is overwritten before the next run.
-                stays = tensors.memory.buffer_of(result).space is Space.ARENA
+                stays = tensors.memory.buffer_of(result).role is Role.ARENA
                 self._expected[result.name] = result.type, array if stays else array.copy()
 
     def _note_terms(self, name: str, terms: Array) -> None:

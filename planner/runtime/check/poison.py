@@ -5,7 +5,7 @@ from collections import defaultdict
 from ir.dims import fixed, fixed_shape
 from ir.dtypes import Array
 from ir.graph import Tensor
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from planner.runtime.memory.arrays import extent
 
 POISON = 0xFF
@@ -18,7 +18,7 @@ def dying_spans(memory: MemoryPlan) -> dict[int, list[Span]]:
     """For each step, the arena bytes that were live in the step before, and hold nothing now."""
     changes: dict[int, set[int]] = defaultdict(set)
     for index, buffer in enumerate(memory.buffers):
-        if buffer.space is Space.ARENA:
+        if buffer.role is Role.ARENA:
             edges = (step for gap in buffer.gaps for step in (gap.lower, gap.upper))
             for step in (buffer.lower, buffer.upper, *edges):
                 changes[step].add(index)
@@ -44,7 +44,7 @@ def poison(arena: Array, spans: list[Span]) -> None:
 def is_all_live(memory: MemoryPlan, tensor: Tensor, step: int) -> bool:
     """A view may have parts that nothing reads, and their bytes may be another tensor's."""
     buffer, type_ = memory.buffer_of(tensor), tensor.type
-    if buffer.space is not Space.ARENA:
+    if buffer.role is not Role.ARENA:
         return buffer.lower <= step < buffer.upper
     strides = fixed_shape(memory.views[tensor.name].byte_strides)
     address = fixed(memory.address(tensor))

@@ -12,7 +12,7 @@ from ir.errors import InputError, StorageError
 from ir.graph import Tensor
 from ir.names import did_you_mean
 from ir.types import TensorType
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from passes.target import Target, contract_of
 from planner.runtime.memory.arrays import address_of, shared_array, whole_numbers
 from planner.runtime.memory.region import Region
@@ -92,8 +92,8 @@ def new_array(type_: TensorType, alignment: int) -> Array:
 
 def callers_alignments(memory: MemoryPlan, target: Target) -> dict[str, int]:
     """For each input and output that stays in the caller's memory, what its kernels need."""
-    spaces = (Space.INPUT, Space.OUTPUT)
-    needed = {index: 1 for index, buffer in enumerate(memory.buffers) if buffer.space in spaces}
+    roles = (Role.INPUT, Role.OUTPUT)
+    needed = {index: 1 for index, buffer in enumerate(memory.buffers) if buffer.role in roles}
     for node in memory.graph.nodes if needed else ():
         for tensor in (*node.operands, *node.results):
             if not tensor.is_constant and (buffer := memory.views[tensor.name].buffer) in needed:

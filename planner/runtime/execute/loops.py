@@ -11,7 +11,7 @@ from ir.graph import Node, Tensor
 from ir.ops.streams import Callback, ReadInput
 from ir.ops.tiled import Tiled
 from passes.loops import Pieces, Run, Track, Turn, loop_calls
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from passes.target import LOOP_CONTRACT
 from planner.runtime.execute.relocation import constant_track, relocatable
 from planner.runtime.execute.streams import Stream
@@ -75,11 +75,11 @@ def _buffer_bytes(
     plan: MemoryPlan, parts: Sequence[Array], operands: Sequence[Array], results: Sequence[Array]
 ) -> list[Array]:
     """The memory of each buffer of a loop's body."""
-    ends = {Space.INPUT: operands, Space.OUTPUT: results}
+    ends = {Role.INPUT: operands, Role.OUTPUT: results}
     return [
         parts[each.memory][plan.offset_in_part(each) :][: each.nbytes]
-        if each.space is Space.ARENA
-        else ends[each.space][each.offset].reshape(-1, copy=False).view(np.uint8)
+        if each.role is Role.ARENA
+        else ends[each.role][each.offset].reshape(-1, copy=False).view(np.uint8)
         for each in plan.buffers
     ]
 

@@ -12,7 +12,7 @@ from ir.errors import InputError, VerificationError
 from ir.graph import Graph, Tensor
 from ir.ops.control import measured_within
 from ir.types import TensorType
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from passes.target import Target
 from planner.runtime.execute.dims import specialised
 from planner.runtime.execute.loops import piece_watcher
@@ -57,13 +57,13 @@ class Program:
         nodes = enumerate(memory.graph.nodes)
         self._measuring = [index for index, node in nodes if node.op.measured_dims()]
         self._phases: dict[tuple[object, ...], _Phase] = {}
-        self._heap = [self._roots[index] for index in self._buffers_in(Space.HEAP)]
-        self._callers = self._buffers_in(Space.INPUT, Space.OUTPUT)
+        self._heap = [self._roots[index] for index in self._buffers_in(Role.HEAP)]
+        self._callers = self._buffers_in(Role.INPUT, Role.OUTPUT)
         self._inputs: Sequence[Array] = ()
         self._outputs: Sequence[Array | None] = ()
         self._dims: Dims = {}
         graph = memory.graph
-        self._copied_in = [i for i, t in enumerate(graph.inputs) if not self._is_in(t, Space.INPUT)]
+        self._copied_in = [i for i, t in enumerate(graph.inputs) if not self._is_in(t, Role.INPUT)]
         self._copied_out = list(range(len(graph.outputs)))
 
     def prepare(self, dims: Dims) -> Tensors:
@@ -106,7 +106,7 @@ class Program:
             if kept is not None:
                 for tensor in tensors.memory.graph.kept:
                     array = tensors.array(tensor.name)
-                    stays = self._is_in(tensor, Space.ARENA)
+                    stays = self._is_in(tensor, Role.ARENA)
                     kept[tensor.name] = (array if stays else array.copy(), tensor.type)
             return [] if self._hooks.stream.move else self._copy_out(tensors)
         finally:
@@ -207,7 +207,7 @@ class Program:
 
     def _callers_region(self, index: int) -> Region:
         buffer, graph = self._memory.buffers[index], self._memory.graph
-        if buffer.space is Space.INPUT:
+        if buffer.role is Role.INPUT:
             array, dtype = self._inputs[buffer.offset], graph.inputs[buffer.offset].type.dtype
             stored = array if array.dtype == dtype.storage else pack(array, dtype)
             # Feeds are checked to need no copy. A constant that a body captures may need one.
@@ -224,7 +224,7 @@ class Program:
     def _is_home(self, index: int) -> bool:
         """Whether the plan writes this output's memory. It doesn't for an input or a repeat."""
         tensor = self._memory.graph.outputs[index]
-        return self._is_in(tensor, Space.OUTPUT) and self._memory.buffer_of(tensor).offset == index
+        return self._is_in(tensor, Role.OUTPUT) and self._memory.buffer_of(tensor).offset == index
 
     def _copy_in(self, tensors: Tensors) -> None:
         for index in self._copied_in:
@@ -248,11 +248,11 @@ class Program:
             if phase.steps:
                 phase.steps.forget_callers_memory()
 
-    def _is_in(self, tensor: Tensor, space: Space) -> bool:
-        return not tensor.is_constant and self._memory.buffer_of(tensor).space is space
+    def _is_in(self, tensor: Tensor, role: Role) -> bool:
+        return not tensor.is_constant and self._memory.buffer_of(tensor).role is role
 
-    def _buffers_in(self, *spaces: Space) -> list[int]:
-        return [i for i, buffer in enumerate(self._memory.buffers) if buffer.space in spaces]
+    def _buffers_in(self, *roles: Role) -> list[int]:
+        return [i for i, buffer in enumerate(self._memory.buffers) if buffer.role in roles]
 
 
 def _bind_body(

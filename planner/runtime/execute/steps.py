@@ -12,7 +12,7 @@ from ir.ops.foreign import Custom
 from ir.ops.streams import Callback
 from ir.ops.tiled import Tiled
 from ir.types import TensorType
-from passes.plan import Space
+from passes.plan import Role
 from passes.target import LOOP_CONTRACT
 from planner.runtime.execute.loops import WatchPiece, bind_loop
 from planner.runtime.execute.operator import Operator
@@ -115,16 +115,16 @@ class Steps:
             [tensors[result.name] for result in node.results],
             None if step.scratch is None else tensors.roots[step.scratch],
         )
-        written = {memory.buffer_of(result).space for result in node.results}
-        spaces = written | {memory.buffer_of(t).space for t in node.operands if not t.is_constant}
-        if Space.STATE in written:
+        written = {memory.buffer_of(result).role for result in node.results}
+        roles = written | {memory.buffer_of(t).role for t in node.operands if not t.is_constant}
+        if Role.STATE in written:
             self._note_state_write()
         self._calls.append(operator.eval)
-        if Space.HEAP in spaces:
+        if Role.HEAP in roles:
             self._on_heap.append(operator)
             # Its arrays would keep strings and objects alive past their last use.
             self._calls.append(operator._forget)
-        elif Space.INPUT in spaces or Space.OUTPUT in spaces:
+        elif Role.INPUT in roles or Role.OUTPUT in roles:
             self._on_callers_memory.append(operator)
 
     def _note_state_write(self) -> None:
@@ -140,7 +140,7 @@ class Steps:
         starts: dict[int, list[Thunk]] = {}
         ends: dict[int, list[Thunk]] = {}
         for buffer, root in zip(self._memory.buffers, self._tensors.roots, strict=True):
-            if buffer.space is Space.HEAP:
+            if buffer.role is Role.HEAP:
                 start = partial(construct, root, self._hooks.statistics)
                 starts.setdefault(buffer.lower, []).append(start)
                 if buffer.upper < len(self._memory.steps):

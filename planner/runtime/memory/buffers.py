@@ -6,7 +6,7 @@ from ir.dims import fixed, fixed_shape, symbol
 from ir.dtypes import Array, DType
 from ir.graph import Tensor
 from ir.types import TensorType
-from passes.plan import MemoryPlan, PlannedBuffer, Space
+from passes.plan import MemoryPlan, PlannedBuffer, Role
 from planner.runtime.memory.allocator import TensorAllocator
 from planner.runtime.memory.pool import MemoryGroup
 from planner.runtime.memory.region import Region
@@ -25,9 +25,9 @@ def bind_buffers(
     roots = []
     for index, buffer in enumerate(memory.buffers):
         root = _root(buffer, objects.get(index, DType.UINT8))
-        if buffer.space is Space.ARENA:
+        if buffer.role is Role.ARENA:
             in_parts[buffer.memory].manage(root, memory.offset_in_part(buffer))
-        elif buffer.space is Space.STATE:
+        elif buffer.role is Role.STATE:
             in_state.manage(root, buffer.offset)
         roots.append(root)
     for group, region in zip((*in_parts, in_state), (*parts, state), strict=True):
@@ -37,8 +37,8 @@ def bind_buffers(
 
 def _root(buffer: PlannedBuffer, dtype: DType) -> TensorAllocator:
     count = buffer.nbytes // dtype.storage.itemsize
-    is_constructed = dtype.is_object and buffer.space is Space.HEAP
-    is_whole = is_constructed or buffer.space in (Space.ARENA, Space.STATE)
+    is_constructed = dtype.is_object and buffer.role is Role.HEAP
+    is_whole = is_constructed or buffer.role in (Role.ARENA, Role.STATE)
     # Memory from elsewhere is only as large as this run's dimensions make it.
     size = count if is_whole else symbol("count", 0, count)
     return TensorAllocator(TensorType(dtype, (size,)), name=buffer.name)
@@ -63,7 +63,7 @@ class Tensors:
         array = self._unmoving.get(name)
         if array is None:
             array, view = self[name].array, self.memory.views.get(name)
-            if view and self.memory.buffers[view.buffer].space in (Space.ARENA, Space.STATE):
+            if view and self.memory.buffers[view.buffer].role in (Role.ARENA, Role.STATE):
                 self._unmoving[name] = array
         return array
 

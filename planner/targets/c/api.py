@@ -7,7 +7,7 @@ from ir.errors import VerificationError
 from ir.graph import Tensor
 from ir.layout import is_dense
 from ir.ops.cache import caches_of
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from planner.targets.c.dims import dim_functions, dim_macros
 from planner.targets.c.formulas import Formulas
 from planner.targets.c.options import ExportOptions
@@ -135,7 +135,7 @@ def _finder(
     """The function that gives a tensor's address. A kept one may be outside the arena."""
     cases = []
     for index, tensor in enumerate(tensors):
-        is_in_arena = not tensor.is_constant and memory.buffer_of(tensor).space is Space.ARENA
+        is_in_arena = not tensor.is_constant and memory.buffer_of(tensor).role is Role.ARENA
         if role == "kept" and not is_in_arena:
             continue
         kind, view = tensor.type, memory.views.get(tensor.name)

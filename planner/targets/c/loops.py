@@ -19,7 +19,7 @@ from ir.graph import Node, Tensor
 from ir.layout import Layout, align
 from ir.ops.tiled import Tiled
 from passes.loops import Pieces, Run, Track, Turn, loop_calls
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from planner.targets.c.kernel import (
     LARGEST_INT,
     Assign,
@@ -91,13 +91,13 @@ class _Loop:
         self.counters = _Counters(
             *(Symbol(f"loop {depth} {name}", 0, op.trips) for name in _Counters._fields)
         )
-        ends = {Space.INPUT: bound.operands, Space.OUTPUT: bound.results}
+        ends = {Role.INPUT: bound.operands, Role.OUTPUT: bound.results}
         self.starts: dict[int, Operand] = {}
         for index, buffer in enumerate(plan.buffers):
-            if buffer.space is not Space.ARENA:
-                self.starts[index] = ends[buffer.space][buffer.offset]
+            if buffer.role is not Role.ARENA:
+                self.starts[index] = ends[buffer.role][buffer.offset]
             elif buffer.nbytes:
-                part = parts[AddressSpace(Space.ARENA, buffer.memory)]
+                part = parts[AddressSpace(Role.ARENA, buffer.memory)]
                 offset = part.byte_offset + plan.offset_in_part(buffer)
                 self.starts[index] = Operand.dense(part.base, DType.UINT8, (buffer.nbytes,), offset)
 
@@ -149,7 +149,7 @@ class _Loop:
             return self.calls(node, bound)
         planned = self.plan.steps[step]
         parts = {
-            AddressSpace(Space.ARENA): self.starts[i]
+            AddressSpace(Role.ARENA): self.starts[i]
             for i in planned.body_buffers
             if i in self.starts
         }

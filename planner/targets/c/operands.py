@@ -13,7 +13,7 @@ from ir.cases import Size
 from ir.dims import fixed_shape
 from ir.dtypes import Array, DType
 from ir.layout import Layout, dense_strides, is_dense, same_strides
-from passes.plan import Space
+from passes.plan import Role
 from planner.formats.pages import release_pages
 
 Extents = tuple[int, ...]
@@ -23,7 +23,7 @@ Extents = tuple[int, ...]
 class AddressSpace:
     """A part of the arena, the state, or one of the caller's inputs or outputs."""
 
-    space: Space
+    role: Role
     index: int = 0
 
 

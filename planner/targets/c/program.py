@@ -14,7 +14,7 @@ from ir.ops.cache import caches_of
 from ir.ops.chunked import Chunked
 from ir.ops.tiled import Tiled
 from ir.rewrite import specialise_node
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from planner.targets.c.kernel import Assign, Bound, Entries, Entry, Jump, Label, Stage
 from planner.targets.c.kernels.walks import copy_calls
 from planner.targets.c.loops import loop_entries
@@ -82,7 +82,7 @@ def _step_calls(
     if not any(result.type.nbytes for result in sized.results):
         return []
     parts = (_bytes_of(memory, each) for each in step.body_buffers)
-    arena = {AddressSpace(Space.ARENA, at): placed(part) for at, part in enumerate(parts) if part}
+    arena = {AddressSpace(Role.ARENA, at): placed(part) for at, part in enumerate(parts) if part}
     scratch = _bytes_of(memory, step.scratch)
     bound = Bound(
         [placed(operand_of(memory, tensor, case)) for tensor in node.operands],
@@ -108,8 +108,8 @@ def _body_stages(
     outputs: Sequence[Operand],
 ) -> Iterator[Stage]:
     places = dict(arena)
-    for space, operands in ((Space.INPUT, inputs), (Space.OUTPUT, outputs)):
-        places |= {AddressSpace(space, index): each.whole() for index, each in enumerate(operands)}
+    for role, operands in ((Role.INPUT, inputs), (Role.OUTPUT, outputs)):
+        places |= {AddressSpace(role, index): each.whole() for index, each in enumerate(operands)}
     return _stages(body, entries, places, case)
 
 
@@ -123,7 +123,7 @@ def delivery_stages(memory: MemoryPlan) -> Iterator[Stage]:
 
 def _delivery_calls(memory: MemoryPlan, index: int, case: Case) -> list[Entry]:
     source = operand_of(memory, memory.graph.outputs[index], case)
-    output = Operand.dense(AddressSpace(Space.OUTPUT, index), source.dtype, source.shape)
+    output = Operand.dense(AddressSpace(Role.OUTPUT, index), source.dtype, source.shape)
     return list(copy_calls(source, output))
 
 
@@ -147,8 +147,8 @@ def operand_of(memory: MemoryPlan, tensor: Tensor, case: Case = _EVERY_SIZE) -> 
     if tensor.value is not None:
         return array_operand(tensor.name, tensor.value)
     buffer, shape = memory.buffer_of(tensor), tuple(map(case.size, tensor.type.shape))
-    is_callers = buffer.space in (Space.INPUT, Space.OUTPUT)
-    base = AddressSpace(buffer.space, buffer.offset if is_callers else buffer.memory)
+    is_callers = buffer.role in (Role.INPUT, Role.OUTPUT)
+    base = AddressSpace(buffer.role, buffer.offset if is_callers else buffer.memory)
     whole = Operand.dense(base, dtype, shape)
     if whole.is_empty:
         return whole
@@ -164,7 +164,7 @@ def _bytes_of(memory: MemoryPlan, index: int | None) -> Operand | None:
     if index is None:
         return None
     buffer = memory.buffers[index]
-    base, offset = AddressSpace(Space.ARENA, buffer.memory), memory.offset_in_part(buffer)
+    base, offset = AddressSpace(Role.ARENA, buffer.memory), memory.offset_in_part(buffer)
     scratch = Operand.dense(base, DType.UINT8, (buffer.nbytes,), offset)
     return _checked(memory, buffer.name, scratch) if buffer.nbytes else None
 
@@ -175,16 +175,16 @@ def _checked(memory: MemoryPlan, name: str, operand: Operand) -> Operand:
     first, stop = (operand.byte_offset + end * operand.itemsize for end in operand.span)
     if first < 0 or stop > _size(memory, operand.base) or first % operand.itemsize:
         raise VerificationError(
-            f"{name} is misaligned, or reaches outside the {operand.base.space}. "
+            f"{name} is misaligned, or reaches outside the {operand.base.role}. "
             "Compile the model again."
         )
     return operand
 
 
 def _size(memory: MemoryPlan, base: AddressSpace) -> int:
-    if base.space in (Space.INPUT, Space.OUTPUT):
-        tensors = memory.graph.inputs if base.space is Space.INPUT else memory.graph.outputs
+    if base.role in (Role.INPUT, Role.OUTPUT):
+        tensors = memory.graph.inputs if base.role is Role.INPUT else memory.graph.outputs
         return tensors[base.index].type.nbytes if 0 <= base.index < len(tensors) else 0
-    if base.space is Space.ARENA:
+    if base.role is Role.ARENA:
         return len(memory.parts[base.index])
-    return memory.state_bytes if base.space is Space.STATE else 0
+    return memory.state_bytes if base.role is Role.STATE else 0

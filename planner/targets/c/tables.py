@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ir.cases import dim_of
 from ir.dims import Symbol, upper
 from ir.dtypes import DType
-from passes.plan import Space
+from passes.plan import Role
 from planner.targets.c.descriptors import Descriptors
 from planner.targets.c.formulas import Formulas
 from planner.targets.c.kernel import Assign, Call, Due, Entry, Jump, Label, Stage, Watch
@@ -183,7 +183,7 @@ class Tables:
             place = f"WEIGHT_AT({member}, {spelled})" if offset else f"WEIGHT({member})"
         else:
             self._largest_offset = max(self._largest_offset, upper(offset))
-            macro = "MEMORY" if self.memories and base.space is Space.ARENA else base.space.name
+            macro = "MEMORY" if self.memories and base.role is Role.ARENA else base.role.name
             index = "" if macro in ("ARENA", "STATE") else f"{base.index}, "
             place = f"{macro}({index}{spelled})"
         return place if isinstance(offset, int) else self.formulas.word(place)

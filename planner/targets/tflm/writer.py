@@ -7,7 +7,7 @@ from ir.errors import LimitError, VerificationError
 from ir.graph import Graph, Node
 from ir.ops.foreign import Opaque
 from ir.ops.views import Identity, Slice
-from passes.plan import MemoryPlan, Space, Step
+from passes.plan import MemoryPlan, Role, Step
 from planner.formats.tflite.file import TfliteFile
 from planner.formats.tflite.flatbuffer import Table
 from planner.targets.tflm.editor import Editor, SubgraphEditor
@@ -67,7 +67,7 @@ def _write_subgraph(
                 _write_subgraph(editor, graph, callee, body, start)
     ends = (t for node in memory.graph.nodes for t in node.results)
     for tensor in (*memory.graph.inputs, *ends):
-        if tensor.type.nbytes and memory.buffer_of(tensor).space is Space.ARENA:
+        if tensor.type.nbytes and memory.buffer_of(tensor).role is Role.ARENA:
             index = subgraph.index(tensor)
             if not editor.holds_data(subgraph.tensors[index]):
                 subgraph.offsets[index] = base + upper(memory.address(tensor))

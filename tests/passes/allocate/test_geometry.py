@@ -8,7 +8,7 @@ from ir.layout import Layout
 from ir.types import TensorType
 from passes.allocate.liveness import Hold, lifetime
 from passes.allocate.share.geometry import may_share_bytes
-from passes.plan import PlannedBuffer, Space
+from passes.plan import PlannedBuffer, Role
 from passes.verify.ledger import Footprint, Ledger, Write
 
 
@@ -56,7 +56,7 @@ def test_a_lifetime_is_the_hull_of_its_holds_at_each_step():
             Hold(*sorted(rng.sample(range(12), 2)), *sorted(rng.sample(range(9), 2)))
             for _ in range(rng.randint(1, 6))
         ]
-        buffer = PlannedBuffer("b", Space.ARENA, 8, 0, *lifetime(holds, 8))
+        buffer = PlannedBuffer("b", Role.ARENA, 8, 0, *lifetime(holds, 8))
         for step in range(12):
             live = [hold for hold in holds if hold.lower <= step < hold.upper]
             hull = (min(h.start for h in live), max(h.stop for h in live)) if live else None

@@ -3,7 +3,7 @@
 import pytest
 
 import planner
-from passes.plan import Space
+from passes.plan import Role
 from passes.target import dense
 from tests.support.graphs import Permissive, graph, planned, refusal, shares
 from tests.support.needs import need_data
@@ -89,7 +89,7 @@ def test_the_callers_input_is_never_written():
     plan = planned(graph(X, "a = Neg(x)  y = Relu(a)  return y"), caller=True)
     assert "caller's input" in refusal(plan, "a", "x")
     assert plan.arena_bytes == 0
-    assert plan.buffer_of(plan.graph.tensors["a"]).space is Space.OUTPUT
+    assert plan.buffer_of(plan.graph.tensors["a"]).role is Role.OUTPUT
 
 
 @pytest.mark.parametrize(("axis", "layout"), [(0, (64, (16, 4))), (1, (16, (32, 4)))])

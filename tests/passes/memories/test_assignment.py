@@ -3,11 +3,11 @@ import random
 
 from passes.memories.assignment import Item, assign
 from passes.placement import Overlap
-from passes.plan import PlannedBuffer, Space
+from passes.plan import PlannedBuffer, Role
 
 
 def item(nbytes, lower, upper, traffic, memory=None):
-    return Item(PlannedBuffer("", Space.ARENA, nbytes, 0, lower, upper), traffic, memory)
+    return Item(PlannedBuffer("", Role.ARENA, nbytes, 0, lower, upper), traffic, memory)
 
 
 def cost(items, homes, capacities):

@@ -210,7 +210,7 @@ def test_a_piece_may_trail_its_operand_but_not_get_ahead_of_it(target):
         if node.op.kind in ("Nested", "Conv")
         for operand in node.operands[:1]
         for own, other in [(body.buffer_of(node.results[0]), body.buffer_of(operand))]
-        if own.space == other.space == "arena"
+        if own.role == other.role == "arena"
         and own.offset <= other.offset < own.offset + own.nbytes
     ]
     index, body, own, other = overlaps[0]

@@ -8,7 +8,7 @@ import pytest
 
 import planner
 from ir.errors import GraphError, VerificationError
-from passes.plan import Space, View
+from passes.plan import Role, View
 from passes.target import dense
 from passes.verify import verify
 from planner.formats.options import Options
@@ -160,7 +160,7 @@ def test_state_recycled_or_never_updated():
     )
     lost = replace(plan, views={**plan.views, "s_next": plan.views["x"]})
     assert "doesn't find s_next in state s" in rejection(lost)
-    assert "state memory" in rejection(with_buffer(plan, plan.views["s"].buffer, space=Space.ARENA))
+    assert "state memory" in rejection(with_buffer(plan, plan.views["s"].buffer, role=Role.ARENA))
 
 
 def test_a_bounded_plan_is_checked_at_its_largest():
@@ -174,7 +174,7 @@ def test_a_sub_graph_that_reaches_into_its_callers_state():
     body = "graph b(v: float32[4,4]) { t = Neg(v)  w = Softmax(t, axis=0)  return w }"
     plan = apart(f"y = If(c, x, then_body={body}, else_body={body})  return y", f"c: bool[], {X}")
     taken, other = plan.steps[0].bodies
-    taken = with_buffer(taken, taken.views["t"].buffer, space=Space.STATE, offset=0)
+    taken = with_buffer(taken, taken.views["t"].buffer, role=Role.STATE, offset=0)
     edited = with_step(plan, 0, bodies=(replace(taken, state_bytes=64), other))
     assert "step 0 (If y) has a sub-graph that uses state memory" in rejection(edited)
 

@@ -7,7 +7,7 @@ import pytest
 
 import planner
 from ir.names import brief
-from passes.plan import Space
+from passes.plan import Role
 from planner.api.show import with_savings
 from planner.report.findings import describe_change, describe_replan, findings, refusals_at_peak
 from planner.report.from_plan import plan_report
@@ -94,7 +94,7 @@ def check_against_bytes(chart, memory):
     for entry in tensors:
         tensor = memory.graph.tensors[entry.name]
         buffer = memory.buffer_of(tensor)
-        if buffer.space is Space.ARENA:
+        if buffer.role is Role.ARENA:
             assert entry.offset == memory.address(tensor)
         for run in entry.runs:
             start, stop = buffer.taken_at(run.lower)

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import planner
-from passes.plan import Space
+from passes.plan import Role
 from planner.report.from_plan import plan_report
 from planner.report.model import Kind
 from tests.support.graphs import graph
@@ -38,7 +38,7 @@ def test_a_ring_lies_within_its_part_of_the_loops_arena():
     for step, planned in enumerate(plan.memory.steps):
         for index, body in zip(whole.operations[step].bodies, planned.bodies, strict=True):
             for block, buffer in zip(loops[index - 1].blocks, body.buffers, strict=True):
-                if buffer.space is Space.ARENA and block.runs:
+                if buffer.role is Role.ARENA and block.runs:
                     outer = whole.blocks[planned.body_buffers[buffer.memory]]
                     assert (block.memory, block.reason) == (outer.memory, outer.reason)
                     assert outer.runs[0].start <= block.runs[0].start < outer.runs[0].stop

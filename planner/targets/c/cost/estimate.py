@@ -7,7 +7,7 @@ from ir.dtypes import DType
 from ir.graph import Node, Tensor
 from ir.ops.tiled import Tiled
 from passes.loops import Turn, loop_calls
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from passes.target import TilingCosts
 from planner.targets.c.cost.work import Work, work_of
 from planner.targets.c.kernel import Bound, Call, Entry, Stage, Value, kernel_for
@@ -67,19 +67,19 @@ def step_instructions(node: Node, cpu: Cpu) -> float:
 def dense_calls(node: Node, cpu: Cpu) -> list[Call]:
     """With all its operands at the start of the arena, and its results at that of the state."""
 
-    def placed(tensor: Tensor, space: Space) -> Operand:
+    def placed(tensor: Tensor, role: Role) -> Operand:
         if tensor.value is not None:
             return array_operand(tensor.name, tensor.value)
-        return Operand.dense(AddressSpace(space), tensor.type.dtype, tensor.type.static_shape)
+        return Operand.dense(AddressSpace(role), tensor.type.dtype, tensor.type.static_shape)
 
     if not any(result.type.nbytes for result in node.results):
         return []
     kernel = kernel_for(node, cpu)
     nbytes = max(kernel.contract.scratch_bytes, kernel.contract.wanted_scratch_bytes)
     bound = Bound(
-        [placed(tensor, Space.ARENA) for tensor in node.operands],
-        [placed(tensor, Space.STATE) for tensor in node.results],
-        Operand.dense(AddressSpace(Space.STATE), DType.UINT8, (nbytes,)) if nbytes else None,
+        [placed(tensor, Role.ARENA) for tensor in node.operands],
+        [placed(tensor, Role.STATE) for tensor in node.results],
+        Operand.dense(AddressSpace(Role.STATE), DType.UINT8, (nbytes,)) if nbytes else None,
     )
     return list(_calls(kernel.calls(bound)))
 

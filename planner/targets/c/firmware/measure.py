@@ -8,7 +8,7 @@ import numpy as np
 
 from ir.dtypes import Array
 from ir.types import TensorType
-from passes.plan import MemoryPlan, Space
+from passes.plan import MemoryPlan, Role
 from planner.targets.c.firmware.emulator import Emulator, board_file
 from planner.targets.c.generate import model_files
 
@@ -45,7 +45,7 @@ def measure(
     kept = {
         index: tensor
         for index, tensor in enumerate(graph.kept)
-        if not tensor.is_constant and memory.buffer_of(tensor).space is Space.ARENA
+        if not tensor.is_constant and memory.buffer_of(tensor).role is Role.ARENA
     }
     lists = {"INPUTS": range(len(graph.inputs)), "OUTPUTS": range(len(graph.outputs)), "KEPT": kept}
     lists["MEMORIES"] = range(len(memory.memories))

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from ir.dtypes import DType
 from ir.graph import Node
 from ir.ops.streams import Callback, ReadInput
-from passes.plan import Space
+from passes.plan import Role
 from planner.targets.c.kernel import Bound, Call, Fields, Kernel, kernel
 from planner.targets.c.operands import AddressSpace, Operand, merged, with_rank
 from planner.targets.shared.streams import callback_contract
 
-_CALLBACKS = Operand.dense(AddressSpace(Space.INPUT), DType.UINT8, ())
+_CALLBACKS = Operand.dense(AddressSpace(Role.INPUT), DType.UINT8, ())
 """A stream's run has one input, which is its `struct kernel_stream`."""
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import planner
-from passes.plan import Space
+from passes.plan import Role
 from planner import VerificationError, check, custom_operator, ops, seeded_feeds
 from tests.support.needs import need_data, need_program
 from tests.support.runtime_cases import X, compiled, onnx_model
@@ -66,7 +66,7 @@ def test_state_is_compared_after_each_run():
     inputs, state = "x: float32[4], u: float32[4], v: float32[4]", {"u": "p", "v": "q"}
     plan = compiled(inputs, body, state=state, without=["reuse"])
     assert check(plan).runs == 3
-    first = next(each for each in plan.memory.buffers if each.space is Space.STATE)
+    first = next(each for each in plan.memory.buffers if each.role is Role.STATE)
     with pytest.raises(VerificationError, match="run 1 gives a wrong u"):
         check(with_buffer(plan, "v", offset=first.offset))
 
@@ -87,7 +87,7 @@ def test_a_piece_that_a_loop_overwrites_is_reported():
     steps = list(plan.memory.steps)
     index = next(index for index, step in enumerate(steps) if step.bodies)
     (body,) = steps[index].bodies
-    stacked = (replace(b, offset=0) if b.space == "arena" else b for b in body.buffers)
+    stacked = (replace(b, offset=0) if b.role == "arena" else b for b in body.buffers)
     steps[index] = replace(steps[index], bodies=(replace(body, buffers=tuple(stacked)),))
     steps[index] = replace(steps[index], scratch=None)
     with pytest.raises(VerificationError, match=r"piece \d+ of Conv.* a wrong (wide|y)"):

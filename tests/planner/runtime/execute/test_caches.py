@@ -5,7 +5,7 @@ import pytest
 
 import planner
 from ir.ops.cache import Append
-from passes.plan import Space
+from passes.plan import Role
 from tests.support.decoders import HEADS, STATE, WIDTH, decoded, decoder
 from tests.support.graphs import graph
 from tests.support.needs import need_program
@@ -39,7 +39,7 @@ def test_a_cache_is_appended_to_in_place(plan):
     appends = [node for node in memory.graph.nodes if isinstance(node.op, Append)]
     assert len(appends) == 2
     for node in appends:
-        assert memory.buffer_of(node.results[0]).space is Space.STATE
+        assert memory.buffer_of(node.results[0]).role is Role.STATE
         assert memory.views[node.results[0].name] == memory.views[node.operands[0].name]
     assert 0 < plan.state_bytes - 2 * HEADS * 10 * WIDTH * 4 <= 64
 

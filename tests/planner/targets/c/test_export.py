@@ -13,7 +13,7 @@ import pytest
 import planner
 from ir.ops.movement import Gather
 from ir.ops.normalisation import Softmax
-from passes.plan import PlannedBuffer, Space
+from passes.plan import PlannedBuffer, Role
 from passes.verify import verify
 from planner.formats.options import Options
 from planner.targets import target_of
@@ -253,7 +253,7 @@ def test_scratch_that_a_kernel_never_asked_for_is_left_alone():
     edited = replace(
         memory,
         arena_bytes=end + 8,
-        buffers=(*memory.buffers, PlannedBuffer("spare", Space.ARENA, 8, end, 0, 1)),
+        buffers=(*memory.buffers, PlannedBuffer("spare", Role.ARENA, 8, end, 0, 1)),
         steps=(replace(memory.steps[0], scratch=len(memory.buffers)),),
     )
     verify(edited, target_of(Options("c")))

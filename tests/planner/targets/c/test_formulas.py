@@ -15,7 +15,7 @@ from ir.errors import InputError, UnsupportedError
 from ir.graph import Node, Tensor
 from ir.ops.views import resized
 from ir.rewrite import specialise_node
-from passes.plan import Space
+from passes.plan import Role
 from planner.targets.c.kernel import Bound, Stage, kernel_for
 from planner.targets.c.operands import AddressSpace, Operand, array_operand
 from planner.targets.c.tables import Tables
@@ -51,11 +51,11 @@ def entries(node, cpu, case):
     places = [
         array_operand(each.name, each.value)
         if each.is_constant
-        else Operand.dense(AddressSpace(Space.OUTPUT, index), each.type.dtype, each.type.shape)
+        else Operand.dense(AddressSpace(Role.OUTPUT, index), each.type.dtype, each.type.shape)
         for index, each in enumerate((*sized.operands, *sized.results))
     ]
     scratch, count = (
-        Operand.dense(AddressSpace(Space.ARENA), DType.UINT8, (1 << 30,)),
+        Operand.dense(AddressSpace(Role.ARENA), DType.UINT8, (1 << 30,)),
         len(node.operands),
     )
     return kernel_for(sized, cpu).entries(Bound(places[:count], places[count:], scratch))
