@@ -49,6 +49,12 @@ Sample = tuple[Call, Work]
 RATES = Path(cpus.__file__).with_name("rates.csv")
 _ROOM = 1 << 18
 _MOST_PRODUCTS = 300_000
+_SHARING = {
+    **dict.fromkeys(("depthwise_s8", "reduce_int", "conv_int"), "conv_s8"),
+    "depthwise_s16": "conv_s16",
+    "depthwise_f32": "conv_f32",
+}
+"""Kernels that link much of what a convolution does, such as floats in software."""
 
 
 class Layers:
@@ -216,7 +222,20 @@ def samples(nodes: Sequence[Node], cpu: Cpu) -> dict[str, list[Sample]]:
     for nbytes in (64, 320, 1000, 4096):
         turn = Call("turn", {"from": 1024, "bytes": nbytes}, [ring])
         found["turn"].append((turn, {"calls": 1, "bytes": nbytes}))
-    return found
+    return {**found, "totals_s8": totals_samples(nodes[0], cpu)}
+
+
+def totals_samples(node: Node, cpu: Cpu) -> list[Sample]:
+    """Only tiling makes these calls, whose work doesn't depend on the node."""
+    x, totals = (
+        Operand.dense(AddressSpace(role), planner.DType.UINT8, (_ROOM,))
+        for role in (Role.ARENA, Role.STATE)
+    )
+    calls = []
+    for channels, pixels in ((8, 0), (64, 0), (8, 3), (64, 5), (200, 1), (32, 24)):
+        fields = {"channels": channels, "pixels": pixels, "stride": channels, "divisor": 9}
+        calls.append(Call("totals_s8", {**fields, "low": -128, "high": 127}, [x, totals]))
+    return [(call, work_of(call, node, cpu)) for call in calls]
 
 
 def emulate(emulator: Emulator, calls: Sequence[Call]) -> Emulation:
@@ -248,14 +267,12 @@ def code_bytes(emulator: Emulator, calls: Sequence[Call], done: Emulation) -> in
 
 
 def add_shared_code(rates: Rates, found: dict[str, list[Sample]], emulator: Emulator) -> None:
-    """A convolution and its depthwise twin link much of the same, such as software floats."""
-    for kind in ("s8", "s16", "f32"):
-        conv, depthwise = f"conv_{kind}", f"depthwise_{kind}"
-        if conv in found and depthwise in found:
-            calls = [found[conv][0][0], found[depthwise][0][0]]
+    for kernel, conv in _SHARING.items():
+        if kernel in found and conv in found:
+            calls = [found[conv][0][0], found[kernel][0][0]]
             both = code_bytes(emulator, calls, emulate(emulator, calls))
-            shared = rates[conv]["flash"] + rates[depthwise]["flash"] - both
-            rates[depthwise][f"flash shared with {conv}"] = max(shared, 0)
+            shared = rates[conv]["flash"] + rates[kernel]["flash"] - both
+            rates[kernel][f"flash shared with {conv}"] = max(shared, 0)
 
 
 def kernel_rates(nodes: Sequence[Node], emulator: Emulator) -> Rates:

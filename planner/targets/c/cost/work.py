@@ -57,6 +57,9 @@ def work_of(call: Call, node: Node, cpu: Cpu) -> Work:
         work = _blocked(fields, has_scratch=call.tensors[-1] is not None)
     elif call.kernel == "depthwise_s8":
         work = _blocked_depthwise(fields)
+    elif call.kernel == "totals_s8":
+        pixels, channels = fields.get("pixels", 0), fields["channels"]
+        work = {"pixels": pixels, "values": pixels * channels, "results": channels * (not pixels)}
     elif call.kernel.startswith("conv_f32"):
         work = _float_tiles(fields)
     elif all(isinstance(fields.get(axis), Mapping) for axis in ("rows", "columns")):
