@@ -15,9 +15,14 @@ from tests.support.needs import ROOT, missing, need_data, need_program
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run -->\n)?```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # A page whose reader brings a model of their own.
-MODELS = {"memories.md": "tflite/vww.tflite", "tflm.md": "tflite/vww.tflite"}
+MODELS = {
+    "README.md": "tflite/kws.tflite",
+    "memories.md": "tflite/vww.tflite",
+    "tflm.md": "tflite/vww.tflite",
+}
 # A page that is slow, with the packages and programs that it needs.
 TOOLS = {
+    "README.md": ["qemu-system-arm", "arm-none-eabi-gcc"],
     "pytorch.md": [
         "torch",
         "torchao",
@@ -25,7 +30,7 @@ TOOLS = {
         "onnxscript",
         "qemu-system-arm",
         "arm-none-eabi-gcc",
-    ]
+    ],
 }
 
 
@@ -81,11 +86,21 @@ def test_a_pages_code_runs(page, run, tmp_path):
     run(sys.executable, "page.py")
 
 
+def prose(page):
+    return BLOCK.sub("", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_links_lead_somewhere(page):
-    text = BLOCK.sub("", page.read_text(encoding="utf-8"))
-    for link in re.findall(r"\]\((?!https?:)([^)#\s]+)", text):
-        assert (page.parent / link).exists(), link
+    for link, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(page)):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), f"{link}#{anchor}"
 
 
 def test_the_readme_lists_every_page():
