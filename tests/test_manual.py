@@ -20,7 +20,7 @@ MODELS = {
     "memories.md": "tflite/vww.tflite",
     "tflm.md": "tflite/vww.tflite",
 }
-# A page that is slow, with the packages and programs that it needs.
+# The packages and programs that a page needs.
 TOOLS = {
     "README.md": ["qemu-system-arm", "arm-none-eabi-gcc"],
     "pytorch.md": [
@@ -61,10 +61,11 @@ def test_an_example_runs(example, run):
     assert run(sys.executable, f"examples/{example}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in TOOLS))
+        pytest.param(page, id=page.name)
         for page in PAGES
         if blocks(page, "sh") or blocks(page, "python")
     ],

@@ -19,6 +19,7 @@ def exir(torch):
     return need_module("executorch.exir")
 
 
+@pytest.mark.slow
 def test_the_program_is_smaller_and_computes_what_torch_does(torch, exir):
     class Model(torch.nn.Module):
         def __init__(self):
@@ -47,6 +48,7 @@ def test_the_program_is_smaller_and_computes_what_torch_does(torch, exir):
         torch.testing.assert_close(method.execute([feed])[0], model(feed))
 
 
+@pytest.mark.slow
 def test_memories_in_place_results_and_reserved_bytes_are_honoured(torch, exir):
     rng = random.Random(0)
     specs = []

@@ -1,12 +1,15 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.needs import ROOT, need_program
 
 NATIVE = ROOT / "passes" / "placement" / "native"
 ROUNDS = 1500
 
 
+@pytest.mark.slow
 def test_each_algorithm_is_sound_and_complete_under_sanitizers(tmp_path):
     sources = [path for path in sorted(NATIVE.glob("*.cpp")) if path.name != "module.cpp"]
     sources.append(Path(__file__).with_name("native_check.cpp"))

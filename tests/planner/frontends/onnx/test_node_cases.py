@@ -13,6 +13,7 @@ LEAST_SHARE = 0.93
 LEAST_SHARE_IN_C = 0.78
 
 
+@pytest.mark.slow
 def test_cases_pass_or_are_refused_as_the_docs_say():
     passed, faults = outcomes(node_cases())
     assert faults == {}

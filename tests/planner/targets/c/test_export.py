@@ -55,6 +55,7 @@ def symbols(folder):
     return [(row[-1], row[-2]) for row in rows if len(row) > 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "level"),
     [("portable", "-O0"), ("portable", "-O3"), ("tuned", "-O0"), ("tuned", "-O3"), ("arm", "-Os")],

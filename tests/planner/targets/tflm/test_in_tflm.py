@@ -117,6 +117,7 @@ def test_subgraphs_and_variables(name, without, tmp_path, capfd):
     assert_sizes_are_known(planned, capfd)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(18))
 def test_random_networks_overlapped_and_tiled(seed, tmp_path, capfd):
     data = random_network(seed)
