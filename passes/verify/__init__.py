@@ -26,6 +26,8 @@ def verify(plan: MemoryPlan, target: Target) -> None:
     validate(plan.graph)
     check_structure(plan, target)
     check_stream(plan)
+    if plan.cuts and not plan.memories:
+        raise VerificationError("the arena is in parts, but the plan names no memory for them")
     if not plan.dims:
         replay(plan, target)
         return

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ir.cases import dim_of
 from ir.dims import Symbol, upper
 from ir.dtypes import DType
+from ir.limits import check_limit
 from passes.plan import Role
 from planner.targets.c.descriptors import Descriptors
 from planner.targets.c.formulas import Formulas
@@ -16,6 +17,8 @@ from planner.targets.c.syntax import commented, filled_lines, string_literal
 from planner.targets.c.weights import Weights
 
 _DESCRIPTOR_SHIFT = 10
+_KINDS = 64
+"""Of entry, which the low bits of its first word tell apart."""
 
 
 class _Goto(NamedTuple):
@@ -104,6 +107,7 @@ class Tables:
         stems = [*headers, *(kernel_stem(self.library, kernel) for kernel in self.kernels)]
         controls = ["STOP", "JUMP", *["BRANCH", "ASSIGN"] * bool(variables)]
         controls += ["DUE", "WATCH"] * self.has_loops
+        check_limit("the kinds of C kernel", len(self.kernels), _KINDS - len(controls))
         descriptors = [self._descriptors[kernel] for kernel in self.kernels]
         starts = [each.start for each in timed] + [each.stop for each in timed[-1:]]
         return filled(

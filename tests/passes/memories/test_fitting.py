@@ -128,6 +128,7 @@ def test_the_verifier_checks_each_memory():
     faults = {
         "outside its memory": replace(memory, cuts=(512,)),
         "a has 1000 bytes": replace(memory, memories=(replace(a, capacity_bytes=1000), b)),
+        "names no memory": replace(memory, memories=()),
         "x is not in a": replace(memory, memories=(replace(a, required=("x",)), b)),
     }
     for message, broken in faults.items():
