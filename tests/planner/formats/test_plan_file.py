@@ -66,7 +66,9 @@ def test_a_released_plan_whose_steps_cannot_be_kept_is_planned_again(path, tmp_p
     def spoil(header):
         content = json.loads(header)
         recorded.append(content["memory"]["arena_bytes"])
-        return json.dumps(content | {"graph": "graph main() { y = Gone() return y }"})
+        return json.dumps(
+            content | {"revision": 0, "graph": "graph main() { y = Gone() return y }"}
+        )
 
     recorded = []
     (tmp_path / "a.plan").write_bytes(edited(path.read_bytes(), spoil))
