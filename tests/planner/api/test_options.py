@@ -11,7 +11,7 @@ from tests.support.graphs import graph
         ({"budget": True}, "Give bytes"),
         ({"progress": True}, "Give a function"),
         ({"state": {"x": ["y"]}}, "the name of one output"),
-        ({"io": 1}, "'arena', 'caller' or 'stream'"),
+        ({"io": 1}, "'arena' or 'caller'"),
     ],
 )
 def test_an_option_of_the_wrong_type(options, message):
