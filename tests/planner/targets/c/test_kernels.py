@@ -437,6 +437,7 @@ def tflite_operators(cases):
         cases.add_graph(label, graph, random_inputs(data)[0])
 
 
+RARE_FAMILIES = (rare_elementwise, indexing, signals, dynamic_quantisation)
 FAMILIES = (
     float_products,
     int8_products,
@@ -446,10 +447,7 @@ FAMILIES = (
     partial_sums,
     empty_operands,
     recurrent_layers,
-    *(
-        pytest.param(each, marks=pytest.mark.slow)
-        for each in (rare_elementwise, indexing, signals, dynamic_quantisation)
-    ),
+    *RARE_FAMILIES,
     tflite_operators,
 )
 
@@ -462,6 +460,9 @@ def cases_of(family):
 
 
 @pytest.mark.parametrize("path", PATHS)
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    "family",
+    [pytest.param(f, marks=[pytest.mark.slow] * (f in RARE_FAMILIES)) for f in FAMILIES],
+)
 def test_kernels_compute_what_numpy_does(family, path):
     cases_of(family).check(path)
