@@ -108,10 +108,20 @@ class Operand:
         return replace(self, shape=shape, strides=(*(0,) * (len(shape) - len(self.shape)), *kept))
 
     def values(self) -> Array:
-        """The elements of a constant."""
+        """The elements of a constant. One that is stored transposed is seldom copied for this."""
         assert isinstance(self.base, Constant)
-        stored = np.ascontiguousarray(self.base.make()).reshape(-1)
-        first = stored[self.byte_offset // self.itemsize :]
+        stored, start = self.base.make(), self.byte_offset // self.itemsize
+        if not stored.flags.c_contiguous and not self.is_empty and self.span[0] == 0:
+            moves = (s * (dim > 1) for dim, s in zip(self.shape, self.strides, strict=True))
+            places = np.transpose(np.unravel_index([start, *moves], stored.shape))
+            corner, steps = places[0], places[1:]
+            # It is a view of what is stored unless it runs off the end of an axis, into the next.
+            if np.all(corner + np.subtract(self.shape, 1) @ steps < stored.shape):
+                first = stored[*(slice(index, None) for index in corner)]
+                return as_strided(
+                    first, self.shape, (steps @ stored.strides).tolist(), False, False
+                )
+        first = np.ascontiguousarray(stored).reshape(-1)[start:]
         return as_strided(first, self.shape, fixed_shape(self.layout.strides), writeable=False)
 
     def whole(self) -> Operand:
