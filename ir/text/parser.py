@@ -74,6 +74,8 @@ class _Scope:
     nodes: list[Node] = field(default_factory=list)
     states: dict[Tensor, State] = field(default_factory=dict)
     kept: list[Tensor] = field(default_factory=list)
+    types: dict[TensorType, TensorType] = field(default_factory=dict)
+    """A model repeats its layers, so tensors share few types."""
 
     def define(
         self, declared: _Declaration, inferred: TensorType | None = None, value: Array | None = None
@@ -83,6 +85,7 @@ class _Scope:
             raise GraphError(f"{declared.name} needs a type, as in `{declared.name}: float32[4]`")
         if declared.name in self.tensors:
             raise GraphError(f"{declared.name} is defined twice. Give each value its own name")
+        kind = self.types.setdefault(kind, kind)
         tensor = Tensor(declared.name, kind, value, declared.origin, declared.provenance)
         self.tensors[declared.name] = tensor
         return tensor

@@ -31,7 +31,9 @@ class Cursor:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._tokens: list[str] = [*_TOKEN.findall(text), "", ""]
+        distinct: dict[str, str] = {}  # Most tokens repeat, and are held once.
+        self._tokens = [distinct.setdefault(t := each[1], t) for each in _TOKEN.finditer(text)]
+        self._tokens += ["", ""]
         self.position = 0
 
     def peek(self, ahead: int = 0) -> str:

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -206,7 +207,7 @@ def _decode(version: int, encoded: bytes, data: memoryview) -> SavedPlan:
     def read_steps() -> MemoryPlan:
         graph = parse_graph(header.graph, fetch=fetch)
         dims = {each.name: symbol(each.name, each.low, each.high) for each in symbols_in(graph)}
-        return _read_memory(memory_data, graph, lambda text: parse_dim(text, dims))
+        return _read_memory(memory_data, graph, cache(lambda text: parse_dim(text, dims)))
 
     sizes = (header.arena_bytes, header.unshared_bytes)
     return SavedPlan(model, header.options, *sizes, header.revision, read_steps)
@@ -245,8 +246,8 @@ def _read_memory(data: Any, graph: Graph, read_dim: Callable[[str], Dim]) -> Mem
     for buffer in data["buffers"] if isinstance(data.get("buffers"), list) else ():
         if isinstance(buffer, dict) and "space" in buffer:  # As format 1 calls it.
             buffer["role"] = buffer.pop("space")
-    views = _with_dims(data.get("views"), read_dim, depth=4)
-    memory: MemoryPlan = from_data(data | {"graph": graph, "views": views}, MemoryPlan)
+    data["views"] = _with_dims(data.get("views"), read_dim, depth=4)
+    memory: MemoryPlan = from_data(data | {"graph": graph}, MemoryPlan)
     return memory
 
 
