@@ -311,11 +311,11 @@ def runner_rates(layers: Layers, cpu: Cpu) -> Rates:
         memory, guess = plan.memory, estimate(plan.memory, cpu)
         flash, stack = found.flash_bytes - guess.flash_bytes, found.stack_bytes - guess.stack_bytes
         steps = zip(memory.graph.nodes, memory.steps, strict=True)
-        loops = [(node.op, step.bodies[0]) for node, step in steps if isinstance(node.op, Tiled)]
+        loops = [(node.op, step) for node, step in steps if isinstance(node.op, Tiled)]
         if budget is None:
             rates["firmware"] = {"flash": max(flash, 0), "stack": stack}
         elif loops and guess.instructions:
-            each = [loop_work(*loop, cpu)[1] for loop in loops]
+            each = [loop_work(*loop, memory, cpu)[1] for loop in loops]
             works.append({term: sum(work[term] for work in each) for term in ("pieces", "checks")})
             rests.append(found.instructions - guess.instructions)
             totals.append(found.instructions)

@@ -7,7 +7,7 @@ from ir.dtypes import DType
 from ir.graph import Node, Tensor
 from ir.ops.tiled import Tiled
 from passes.loops import Turn, loop_calls
-from passes.plan import MemoryPlan, Role
+from passes.plan import MemoryPlan, Role, Step
 from passes.target import TilingCosts
 from planner.targets.c.cost.work import Work, work_of
 from planner.targets.c.kernel import Bound, Call, Entry, Stage, Value, kernel_for
@@ -59,12 +59,12 @@ def data_bytes(calls: Iterable[Call]) -> int:
     return weights.nbytes + _WORD_BYTES * (words + sum(descriptors.values()))
 
 
-def step_instructions(node: Node, cpu: Cpu) -> float:
-    """For a node with no sub-graph, on dense tensors."""
-    return _cost(dense_calls(node, cpu), node, cpu)
+def step_instructions(node: Node, cpu: Cpu, room: int | None = None) -> float:
+    """For a node with no sub-graph, on dense tensors, with `room` bytes of scratch if it says."""
+    return _cost(dense_calls(node, cpu, room), node, cpu)
 
 
-def dense_calls(node: Node, cpu: Cpu) -> list[Call]:
+def dense_calls(node: Node, cpu: Cpu, room: int | None = None) -> list[Call]:
     """With all its operands at the start of the arena, and its results at that of the state."""
 
     def placed(tensor: Tensor, role: Role) -> Operand:
@@ -75,7 +75,8 @@ def dense_calls(node: Node, cpu: Cpu) -> list[Call]:
     if not any(result.type.nbytes for result in node.results):
         return []
     kernel = kernel_for(node, cpu)
-    nbytes = max(kernel.contract.scratch_bytes, kernel.contract.wanted_scratch_bytes)
+    wanted = kernel.contract.wanted_scratch_bytes
+    nbytes = max(kernel.contract.scratch_bytes, wanted if room is None else room)
     bound = Bound(
         [placed(tensor, Role.ARENA) for tensor in node.operands],
         [placed(tensor, Role.STATE) for tensor in node.results],
@@ -96,17 +97,23 @@ def tiling_costs(cpu: Cpu) -> TilingCosts:
     )
 
 
-def loop_work(op: Tiled, plan: MemoryPlan, cpu: Cpu) -> tuple[float, Work]:
+def loop_work(op: Tiled, step: Step, memory: MemoryPlan, cpu: Cpu) -> tuple[float, Work]:
     """The instructions of a loop's kernels, and the work of the loop itself."""
+    (plan,) = step.bodies
     total, pieces, calls = 0.0, 0, loop_calls(op, plan)
     for call in calls:
         if isinstance(call, Turn):
             total += call.count * _priced({"calls": 1, "bytes": call.nbytes}, cpu.rates["turn"])
             continue
         pieces += call.pace.count
+        room = max(_scratch_bytes(step, memory), _scratch_bytes(plan.steps[call.step], plan))
         for run in call.runs:
-            total += (run.stop - run.first) * step_instructions(call.node(run.first), cpu)
+            total += (run.stop - run.first) * step_instructions(call.node(run.first), cpu, room)
     return total, {"pieces": pieces, "checks": op.trips * len(calls), "trips": op.trips}
+
+
+def _scratch_bytes(step: Step, memory: MemoryPlan) -> int:
+    return 0 if step.scratch is None else memory.buffers[step.scratch].nbytes
 
 
 def _instructions(memory: MemoryPlan, stages: list[Stage], cpu: Cpu) -> int | None:
@@ -115,7 +122,7 @@ def _instructions(memory: MemoryPlan, stages: list[Stage], cpu: Cpu) -> int | No
         if memory.dims or (step.bodies and not isinstance(node.op, Tiled)):
             return None
         if isinstance(node.op, Tiled):
-            kernels, work = loop_work(node.op, step.bodies[0], cpu)
+            kernels, work = loop_work(node.op, step, memory, cpu)
             total += kernels + _priced(work, cpu.rates["loop"])
         else:
             total += _cost(list(_calls(stage.calls)), node, cpu)

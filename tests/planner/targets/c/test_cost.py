@@ -22,6 +22,7 @@ from tests.support.tflm import model_path
         *(("kws", cpu, "min") for cpu in BOARDS if CPUS[cpu].like in ("", cpu)),
         ("vww", "cortex-m7", None),
         ("resnet", "cortex-m85", None),
+        ("resnet", "aarch64", "min"),  # Its loops have no room for the scratch that they want.
     ],
 )
 def test_estimates_are_close(name, cpu, budget):
