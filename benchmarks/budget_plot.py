@@ -7,7 +7,7 @@ from html import escape
 from typing import NamedTuple
 
 WIDTH, HEIGHT = 440, 350
-LEFT, RIGHT, TOP, BOTTOM = 60, 420, 40, 296
+LEFT, RIGHT, TOP, BOTTOM = 60, 410, 40, 296
 COLOURS = {"numpy": "#0072b2", "c": "#d55e00", "tflm-reference": "#007a5a"}
 PEER_COLOUR = "#333333"
 

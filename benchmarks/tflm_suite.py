@@ -44,8 +44,7 @@ def timed_outputs(path: Path, runs: list[Any]) -> tuple[list[bytes], float]:
 
 def measure(path: Path, folder: Path) -> list[Result]:
     runs = random_inputs(path, runs=3)
-    timed_outputs(path, runs[:1])
-    expected, run_seconds = timed_outputs(path, runs)
+    expected, _ = timed_outputs(path, runs)
     results = []
     for target, budget in SETTINGS:
         started = cpu_seconds()
@@ -53,7 +52,9 @@ def measure(path: Path, folder: Path) -> list[Result]:
         done = planner.export(plan, folder / path.name)
         seconds = cpu_seconds() - started
         figures: Any = done.figures
-        found, new_seconds = timed_outputs(done.files[0], runs)
+        found, _ = timed_outputs(done.files[0], runs)
+        turns = [[timed_outputs(f, runs)[1] for f in (path, done.files[0])] for _ in range(3)]
+        run_seconds, new_seconds = map(min, zip(*turns, strict=True))
         sizes = figures["before"], figures["after"]
         results.append(Result(*sizes, seconds, new_seconds / run_seconds, found == expected))
     return results
