@@ -210,6 +210,9 @@ class MemoryPlan:
     def buffer_of(self, tensor: Tensor) -> PlannedBuffer:
         return self.buffers[self.views[tensor.name].buffer]
 
+    def scratch_bytes(self, step: Step) -> int:
+        return 0 if step.scratch is None else self.buffers[step.scratch].nbytes
+
     def offset_in_part(self, buffer: PlannedBuffer) -> int:
         return buffer.offset - self.parts[buffer.memory].start
 

@@ -264,7 +264,7 @@ class _Proof:
         """Also gives the operands that each piece's result may replace, and those it may trail."""
         pieces = range(run.first, run.stop) if run.varies else sorted({run.first, run.stop - 1})
         step, first = self.plan.steps[call.step], call.node(run.first)
-        scratch_bytes = 0 if step.scratch is None else self.plan.buffers[step.scratch].nbytes
+        scratch_bytes = self.plan.scratch_bytes(step)
         replaceable, trailed = set(range(len(first.operands))), set(range(len(first.operands)))
         for piece in pieces:
             node = call.node(piece)

@@ -69,8 +69,7 @@ class _Replay:
             for _, place in placed.reads():
                 self._read(place)
         else:
-            scratch_bytes = 0 if step.scratch is None else self.plan.buffers[step.scratch].nbytes
-            placed.require_runnable(scratch_bytes)
+            placed.require_runnable(self.plan.scratch_bytes(step))
             self._run_bodies(node, step, contract)
             self._compute(placed, step)
         for result in node.results:

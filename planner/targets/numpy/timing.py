@@ -25,7 +25,7 @@ def quantised_run_ns(plan: MemoryPlan, target: Target) -> float | None:
 def _step_ns(plan: MemoryPlan, index: int, node: Node, lent_bytes: int, target: Target) -> float:
     """A loop lends its own scratch to the pieces that have less."""
     step = plan.steps[index]
-    nbytes = max(lent_bytes, 0 if step.scratch is None else plan.buffers[step.scratch].nbytes)
+    nbytes = max(lent_bytes, plan.scratch_bytes(step))
     if isinstance(node.op, Tiled):
         (body,) = step.bodies
         return sum(

@@ -60,7 +60,7 @@ def data_bytes(calls: Iterable[Call]) -> int:
 
 
 def step_instructions(node: Node, cpu: Cpu, room: int | None = None) -> float:
-    """For a node with no sub-graph, on dense tensors, with `room` bytes of scratch if it says."""
+    """For a node with no sub-graph, on dense tensors, with `room` of scratch or all it wants."""
     return _cost(dense_calls(node, cpu, room), node, cpu)
 
 
@@ -106,14 +106,10 @@ def loop_work(op: Tiled, step: Step, memory: MemoryPlan, cpu: Cpu) -> tuple[floa
             total += call.count * _priced({"calls": 1, "bytes": call.nbytes}, cpu.rates["turn"])
             continue
         pieces += call.pace.count
-        room = max(_scratch_bytes(step, memory), _scratch_bytes(plan.steps[call.step], plan))
+        room = max(memory.scratch_bytes(step), plan.scratch_bytes(plan.steps[call.step]))
         for run in call.runs:
             total += (run.stop - run.first) * step_instructions(call.node(run.first), cpu, room)
     return total, {"pieces": pieces, "checks": op.trips * len(calls), "trips": op.trips}
-
-
-def _scratch_bytes(step: Step, memory: MemoryPlan) -> int:
-    return 0 if step.scratch is None else memory.buffers[step.scratch].nbytes
 
 
 def _instructions(memory: MemoryPlan, stages: list[Stage], cpu: Cpu) -> int | None:
