@@ -32,8 +32,8 @@ class Cursor:
     def __init__(self, text: str) -> None:
         self._text = text
         distinct: dict[str, str] = {}  # Most tokens repeat, and are held once.
-        self._tokens = [distinct.setdefault(t := each[1], t) for each in _TOKEN.finditer(text)]
-        self._tokens += ["", ""]
+        tokens = (each[1] for each in _TOKEN.finditer(text))
+        self._tokens = [*(distinct.setdefault(token, token) for token in tokens), "", ""]
         self.position = 0
 
     def peek(self, ahead: int = 0) -> str:

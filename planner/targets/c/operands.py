@@ -118,9 +118,8 @@ class Operand:
             # It is a view of what is stored unless it runs off the end of an axis, into the next.
             if np.all(corner + np.subtract(self.shape, 1) @ steps < stored.shape):
                 first = stored[*(slice(index, None) for index in corner)]
-                return as_strided(
-                    first, self.shape, (steps @ stored.strides).tolist(), False, False
-                )
+                strides = (steps @ stored.strides).tolist()
+                return as_strided(first, self.shape, strides, writeable=False)
         first = np.ascontiguousarray(stored).reshape(-1)[start:]
         return as_strided(first, self.shape, fixed_shape(self.layout.strides), writeable=False)
 
